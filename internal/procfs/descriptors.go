@@ -1,0 +1,56 @@
+package procfs
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/tenure/tenure/internal/sys"
+)
+
+// A Descriptor is an open descriptor of this process. Numbers are reused, so
+// two are the same only if all their fields are.
+type Descriptor struct {
+	FD     int
+	File   sys.FileID
+	Target string // a path, or such as "pipe:[1234]"
+}
+
+// Descriptors lists this process's descriptors, even when it has none to spare.
+func Descriptors() ([]Descriptor, error) {
+	numbers, own, err := readNumbers(pathOf(Self, "fd"))
+	if errors.Is(err, syscall.EMFILE) {
+		numbers = everyNumber()
+	} else if err != nil {
+		return nil, err
+	}
+	list := make([]Descriptor, 0, len(numbers))
+	for _, fd := range slices.DeleteFunc(numbers, func(fd int) bool { return fd == own }) {
+		if d, ok := identify(fd); ok {
+			list = append(list, d)
+		}
+	}
+	return list, nil
+}
+
+// CountDescriptors returns how many descriptors a process has open.
+func CountDescriptors(pid int) (int, error) {
+	numbers, _, err := readNumbers(pathOf(pid, "fd"))
+	if pid == Self && err == nil {
+		return len(numbers) - 1, nil
+	}
+	return len(numbers), err
+}
+
+// Process reports whether d is a pidfd, and returns its pid, which is zero once
+// the process has been reaped.
+func (d Descriptor) Process() (pid int, ok bool) {
+	if d.Target != "anon_inode:[pidfd]" && !strings.HasPrefix(d.Target, "pidfd:[") {
+		return 0, false
+	}
+	info, _ := readFile(pathOf(Self, "fdinfo/"+strconv.Itoa(d.FD))) // unreadable counts as reaped
+	n, _ := keyed(info, "Pid:")
+	return int(n), true
+}

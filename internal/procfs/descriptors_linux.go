@@ -1,0 +1,74 @@
+package procfs
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tenure/tenure/internal/sys"
+)
+
+// everyNumber returns all numbers that a descriptor can have.
+func everyNumber() []int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return nil
+	}
+	numbers := make([]int, min(limit.Cur, 1<<20))
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
+}
+
+// identify reports false for a descriptor that has been closed meanwhile.
+func identify(fd int) (Descriptor, bool) {
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) != nil {
+		return Descriptor{}, false
+	}
+	var target [unix.PathMax]byte
+	n, err := unix.Readlink(pathOf(Self, "fd/"+strconv.Itoa(fd)), target[:])
+	if err != nil {
+		return Descriptor{}, false
+	}
+	id := sys.FileID{Dev: uint64(st.Dev), Ino: st.Ino} //nolint:unconvert // 32 bits on some architectures
+	return Descriptor{fd, id, string(target[:n])}, true
+}
+
+// PipeSize returns the capacity of a pipe, and zero for anything else.
+func (d Descriptor) PipeSize() int {
+	size, _ := unix.FcntlInt(uintptr(d.FD), unix.F_GETPIPE_SZ, 0)
+	return max(size, 0)
+}
+
+// Describe returns the target, with the addresses if it is a socket.
+func (d Descriptor) Describe() string {
+	if !strings.HasPrefix(d.Target, "socket:") {
+		return d.Target
+	}
+	text := "socket"
+	if local, _ := unix.Getsockname(d.FD); address(local) != "" {
+		text += " at " + address(local)
+	}
+	if peer, _ := unix.Getpeername(d.FD); address(peer) != "" {
+		text += " to " + address(peer)
+	}
+	return text
+}
+
+func address(sa unix.Sockaddr) string {
+	switch a := sa.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port)).String()
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr), uint16(a.Port)).String()
+	case *unix.SockaddrUnix:
+		if a.Name != "@" {
+			return a.Name
+		}
+	}
+	return ""
+}

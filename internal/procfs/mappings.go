@@ -1,0 +1,46 @@
+package procfs
+
+import (
+	"bytes"
+
+	"github.com/tenure/tenure/internal/sys"
+)
+
+// A Mapping is a range of addresses backed by a file, a memfd, or shared
+// anonymous memory.
+type Mapping struct {
+	Start, End uintptr
+	File       sys.FileID // comparable only with that of another Mapping
+	Path       string
+	Shared     bool
+	Executable bool
+}
+
+// Mappings lists the mappings of a process, in order of address. It leaves out
+// private anonymous memory, which merges with its neighbours and so has no
+// identity.
+func Mappings(pid int) ([]Mapping, error) {
+	text, err := readFile(pathOf(pid, "maps"))
+	var list []Mapping
+	for line := range bytes.Lines(text) {
+		span, line := cutField(line)
+		perms, line := cutField(line)
+		_, line = cutField(line)
+		dev, line := cutField(line)
+		inode, line := cutField(line)
+		if string(dev) == "00:00" || len(perms) < 4 {
+			continue
+		}
+		start, end, _ := bytes.Cut(span, []byte("-"))
+		major, minor, _ := bytes.Cut(dev, []byte(":"))
+		list = append(list, Mapping{
+			Start:      uintptr(number(start, 16)),
+			End:        uintptr(number(end, 16)),
+			File:       sys.FileID{Dev: number(major, 16)<<32 | number(minor, 16), Ino: number(inode, 10)},
+			Path:       string(bytes.TrimSuffix(bytes.TrimLeft(line, " "), []byte("\n"))),
+			Shared:     perms[3] == 's',
+			Executable: perms[2] == 'x',
+		})
+	}
+	return list, err
+}

@@ -1,0 +1,96 @@
+package procfs
+
+import (
+	"bytes"
+	"math"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Memory is what one process has in RAM, in bytes.
+type Memory struct {
+	Private      int64 // pages that it alone has mapped
+	Anonymous    int64 // pages with no file behind them: heaps and stacks
+	Proportional int64 // each page divided by the processes that map it
+	Shared       int64 // its proportion of memfds, /dev/shm and shared anonymous memory
+}
+
+// MemoryOf measures a process.
+func MemoryOf(pid int) (Memory, error) {
+	text, err := readFile(pathOf(pid, "smaps_rollup"))
+	get := func(key string) int64 { n, _ := keyed(text, key); return n }
+	return Memory{
+		Private:      get("Private_Clean:") + get("Private_Dirty:"),
+		Anonymous:    get("Anonymous:"),
+		Proportional: get("Pss:"),
+		Shared:       get("Pss_Shmem:"),
+	}, err
+}
+
+// AvailableMemory estimates how much more this process can take before the OOM
+// killer acts, and says what sets that bound. Without /proc there is no bound.
+func AvailableMemory() (bytes int64, bound string) {
+	return availableMemory(readFile, memoryCgroups())
+}
+
+func availableMemory(read func(string) ([]byte, error), groups []cgroup) (int64, string) {
+	available, bound := int64(math.MaxInt64), ""
+	info, _ := read("/proc/meminfo")
+	if n, ok := keyed(info, "MemAvailable:"); ok {
+		swap, _ := keyed(info, "SwapFree:")
+		available, bound = n+swap, "the machine"
+	}
+	for _, g := range groups {
+		text, _ := read(path.Join(g.dir, g.limit))
+		limit := int64(min(number(text, 10), math.MaxInt64)) // "max" reads as zero
+		if limit == 0 || limit > math.MaxInt64/2 {
+			continue
+		}
+		text, _ = read(path.Join(g.dir, g.usage))
+		stat, _ := read(path.Join(g.dir, "memory.stat"))
+		// The kernel would drop cached files before it killed anyone.
+		active, _ := keyed(stat, g.prefix+"active_file ")
+		inactive, _ := keyed(stat, g.prefix+"inactive_file ")
+		if n := max(limit-int64(number(text, 10))+active+inactive, 0); n < available {
+			available, bound = n, "the cgroup "+g.dir
+		}
+	}
+	return available, bound
+}
+
+// A cgroup is a directory that may limit this process's memory.
+type cgroup struct{ dir, limit, usage, prefix string }
+
+var memoryCgroups = sync.OnceValue(func() []cgroup {
+	text, _ := readFile(pathOf(Self, "cgroup"))
+	return parseCgroups(text)
+})
+
+// parseCgroups returns the process's memory cgroups and all their ancestors.
+// In a container only some of these directories exist.
+func parseCgroups(text []byte) (groups []cgroup) {
+	for line := range bytes.Lines(text) {
+		fields := strings.SplitN(strings.TrimSpace(string(line)), ":", 3)
+		var g cgroup
+		switch {
+		case len(fields) < 3:
+			continue
+		case fields[1] == "":
+			g = cgroup{"/sys/fs/cgroup", "memory.max", "memory.current", ""}
+		case slices.Contains(strings.Split(fields[1], ","), "memory"):
+			g = cgroup{"/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"}
+		default:
+			continue
+		}
+		root := g.dir
+		for dir := path.Clean("/" + fields[2]); ; dir = path.Dir(dir) {
+			g.dir = path.Join(root, dir)
+			if groups = append(groups, g); dir == "/" {
+				break
+			}
+		}
+	}
+	return groups
+}

@@ -1,0 +1,113 @@
+package procfs
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+)
+
+// A Process is one line of the process table.
+type Process struct {
+	PID, Parent int
+	Name        string
+	State       byte   // such as 'R', 'S', 'T' or 'Z'
+	Threads     int    // a process whose first thread has ended looks like a zombie
+	Started     uint64 // with PID, tells it from a later holder of that number
+}
+
+// Dead reports whether the process has exited, and only waits to be reaped.
+func (p Process) Dead() bool { return (p.State == 'Z' || p.State == 'X') && p.Threads <= 1 }
+
+// Stat describes a process.
+func Stat(pid int) (Process, error) {
+	text, err := readFile(pathOf(pid, "stat"))
+	if err != nil {
+		return Process{}, err
+	}
+	// The name is in parentheses, and may itself hold any character.
+	from, to := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
+	fields := bytes.Fields(text[to+1:])
+	if from < 0 || to < from || len(fields) < 20 {
+		return Process{}, fmt.Errorf("%s is not in the expected form", pathOf(pid, "stat"))
+	}
+	return Process{
+		PID: int(number(text[:from], 10)), Parent: int(number(fields[1], 10)), Name: string(text[from+1 : to]),
+		State: fields[0][0], Threads: int(number(fields[17], 10)), Started: number(fields[19], 10),
+	}, nil
+}
+
+// Command returns the command line, or the name of a process that has none.
+func (p Process) Command() string {
+	text, _ := readFile(pathOf(p.PID, "cmdline"))
+	if text = bytes.TrimRight(text, "\x00"); len(text) == 0 {
+		return p.Name
+	}
+	return string(bytes.ReplaceAll(text, []byte{0}, []byte(" ")))
+}
+
+// Select lists the processes on the machine whose pid passes keep.
+func Select(keep func(pid int) bool) ([]Process, error) {
+	pids, _, err := readNumbers("/proc")
+	var list []Process
+	for _, pid := range pids {
+		if keep(pid) {
+			if p, err := Stat(pid); err == nil { // otherwise it has just gone
+				list = append(list, p)
+			}
+		}
+	}
+	return list, err
+}
+
+// Group lists the members of a process group, zombies included.
+func Group(group int) ([]Process, error) {
+	return Select(func(pid int) bool { return groupOf(pid) == group })
+}
+
+// listsChildren is false on a kernel without CONFIG_PROC_CHILDREN.
+var listsChildren = sync.OnceValue(func() bool {
+	_, err := os.Stat("/proc/thread-self/children")
+	return err == nil
+})
+
+// Children lists the children of a process, zombies included.
+func Children(pid int) ([]Process, error) {
+	if pid == Self && childless() {
+		return nil, nil
+	}
+	var list []Process
+	if !listsChildren() {
+		if pid == Self {
+			pid = os.Getpid()
+		}
+		all, err := Select(func(int) bool { return true })
+		for _, p := range all {
+			if p.Parent == pid {
+				list = append(list, p)
+			}
+		}
+		return list, err
+	}
+	threads, _, err := readNumbers(pathOf(pid, "task"))
+	for _, tid := range threads {
+		text, _ := readFile(pathOf(pid, "task/"+strconv.Itoa(tid)+"/children")) // the thread may have ended
+		for child := range bytes.FieldsSeq(text) {
+			if p, err := Stat(int(number(child, 10))); err == nil {
+				list = append(list, p)
+			}
+		}
+	}
+	return list, err
+}
+
+// Descendants lists the children of a process, theirs, and so on.
+func Descendants(pid int) ([]Process, error) {
+	list, err := Children(pid)
+	for i := 0; i < len(list); i++ {
+		more, _ := Children(list[i].PID) // it may have ended
+		list = append(list, more...)
+	}
+	return list, err
+}

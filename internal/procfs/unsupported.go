@@ -1,0 +1,15 @@
+//go:build !linux
+
+package procfs
+
+import "github.com/tenure/tenure/internal/sys"
+
+func readFile(string) ([]byte, error)        { return nil, sys.ErrUnsupported }
+func readNumbers(string) ([]int, int, error) { return nil, -1, sys.ErrUnsupported }
+func groupOf(int) int                        { return -1 }
+func childless() bool                        { return false }
+func everyNumber() []int                     { return nil }
+func identify(int) (Descriptor, bool)        { return Descriptor{}, false }
+
+func (d Descriptor) Describe() string { return d.Target }
+func (d Descriptor) PipeSize() int    { return 0 }

@@ -1,0 +1,101 @@
+// Package sys is every system call that acquires or releases a resource, behind
+// a seam through which tests make any of them fail.
+//
+// Descriptors are plain integers, because an os.File has a finalizer, and each
+// is made close-on-exec by the call that creates it. Outside Linux most
+// functions return errors.ErrUnsupported.
+package sys
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"sync/atomic"
+	"syscall"
+)
+
+var injector atomic.Pointer[func(op string) error]
+
+// Inject offers every call, by name, to fail until restore is called. If fail
+// returns an error, a call that acquires is not made, and a call that releases
+// is made and then reports the error, as close(2) does.
+func Inject(fail func(op string) error) (restore func()) {
+	old := injector.Swap(&fail)
+	return func() { injector.Store(old) }
+}
+
+func fault(op string) error {
+	if fail := injector.Load(); fail != nil {
+		return (*fail)(op)
+	}
+	return nil
+}
+
+// Call runs fn as the system call op, again for as long as it is interrupted.
+func Call(op string, fn func() error) error {
+	for {
+		err := fault(op)
+		if err == nil {
+			err = fn()
+		}
+		if err != syscall.EINTR { //nolint:errorlint // a bare errno, not an error that wraps one
+			return os.NewSyscallError(op, err)
+		}
+	}
+}
+
+// released reports the result of a call that must not be made twice: even when
+// interrupted it has let go, and the number may already be someone else's.
+func released(op string, err error) error {
+	if err == nil {
+		err = fault(op)
+	}
+	if errors.Is(err, syscall.EINTR) {
+		return nil
+	}
+	return os.NewSyscallError(op, err)
+}
+
+// A FileID identifies a file for as long as it exists.
+type FileID struct{ Dev, Ino uint64 }
+
+// Stat is what the library needs to know of a file.
+type Stat struct {
+	ID   FileID
+	Size int64
+	Type fs.FileMode // only the type bits
+}
+
+// Access is what a mapping allows.
+type Access int
+
+// The kinds of access.
+const (
+	NoAccess Access = iota
+	Read
+	ReadWrite
+)
+
+// Advice is a hint about a range of memory.
+type Advice int
+
+// The hints. Populate and PopulateWrite fault pages in. Discard drops them, so
+// that a private page reads as zero or as the file again.
+const (
+	Normal Advice = iota
+	Sequential
+	Random
+	WillNeed
+	Discard
+	Populate
+	PopulateWrite
+)
+
+// PageSize is the size of a page on this machine.
+var PageSize = os.Getpagesize()
+
+// RoundUp rounds n up to whole pages. n is at most MaxSize.
+func RoundUp(n int) int { return (n + PageSize - 1) &^ (PageSize - 1) }
+
+// MaxSize bounds every size, so that sums of a few of them cannot overflow.
+const MaxSize = int(^uint(0) >> 3)

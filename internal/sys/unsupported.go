@@ -1,0 +1,33 @@
+//go:build !linux
+
+package sys
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+)
+
+// ErrUnsupported is the answer of every call that needs Linux.
+var ErrUnsupported = fmt.Errorf("%w: this needs Linux", errors.ErrUnsupported)
+
+func Open(string, int, fs.FileMode) (int, error)        { return -1, ErrUnsupported }
+func Dup(int) (int, error)                              { return -1, ErrUnsupported }
+func Memfd(string) (int, error)                         { return -1, ErrUnsupported }
+func SealSize(int) error                                { return ErrUnsupported }
+func Fstat(int) (Stat, error)                           { return Stat{}, ErrUnsupported }
+func Truncate(int, int64) error                         { return ErrUnsupported }
+func Allocate(int, int64, int64) error                  { return ErrUnsupported }
+func Available(int) (int64, bool, error)                { return 0, false, ErrUnsupported }
+func WriteAt(int, []byte, int64) error                  { return ErrUnsupported }
+func RemoveIfSame(string, FileID) error                 { return ErrUnsupported }
+func RemoveOpen(string, int) error                      { return ErrUnsupported }
+func MayBeMainThread() bool                             { return true }
+func Map(int, int64, int, Access, bool) ([]byte, error) { return nil, ErrUnsupported }
+func Unmap([]byte) error                                { return ErrUnsupported }
+func Blank([]byte) error                                { return ErrUnsupported }
+func Protect([]byte, Access) error                      { return ErrUnsupported }
+func Sync([]byte) error                                 { return ErrUnsupported }
+func Advise([]byte, Advice) error                       { return ErrUnsupported }
+func Lock([]byte) error                                 { return ErrUnsupported }
+func Unlock([]byte) error                               { return ErrUnsupported }

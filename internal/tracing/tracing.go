@@ -1,0 +1,77 @@
+// Package tracing decides how much is recorded about each resource.
+package tracing
+
+import (
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// Mode says when tracing is on.
+type Mode int32
+
+const (
+	// Off records entries only while a check runs, and without stacks.
+	Off Mode = iota
+	// DuringChecks is On while a check runs, and records nothing otherwise.
+	DuringChecks
+	// On records every entry with its stack.
+	On
+)
+
+var (
+	mode      atomic.Int32
+	observers atomic.Int32 // running checks, plus one in mode On
+)
+
+func init() { Set(Choose(os.Getenv("TENURE_TRACE"), testing.Testing(), Benchmarking())) }
+
+// Choose returns the mode for a value of TENURE_TRACE and a kind of binary.
+func Choose(env string, test, bench bool) Mode {
+	switch {
+	case env == "1":
+		return On
+	case env == "0" || !test:
+		return Off
+	case bench:
+		return DuringChecks
+	}
+	return On
+}
+
+// Benchmarking reports whether this is a test binary that runs benchmarks. It
+// reads the arguments because flags are not yet parsed during initialisation.
+func Benchmarking() bool {
+	for _, arg := range os.Args {
+		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if name == "test.bench" && (value != "" || !joined) {
+			return testing.Testing()
+		}
+	}
+	return false
+}
+
+// Set changes the mode and returns the one before.
+func Set(m Mode) Mode {
+	old := Mode(mode.Swap(int32(m)))
+	if m == On {
+		observers.Add(1)
+	}
+	if old == On {
+		observers.Add(-1)
+	}
+	return old
+}
+
+// BeginCheck makes Recording true until the matching EndCheck.
+func BeginCheck() { observers.Add(1) }
+
+// EndCheck undoes one BeginCheck.
+func EndCheck() { observers.Add(-1) }
+
+// Recording reports whether new entries are made known to the leak checker.
+func Recording() bool { return observers.Load() != 0 }
+
+// Enabled reports whether the costly aids are on: stacks and quarantine.
+func Enabled() bool { return Recording() && Mode(mode.Load()) != Off }

@@ -1,0 +1,158 @@
+package lifecycle
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/tenure/tenure/internal/tracing"
+)
+
+// TestingT is the part of *testing.T and *testing.B that the checks use.
+type TestingT interface {
+	Helper()
+	Name() string
+	Cleanup(func())
+	Errorf(string, ...any)
+	Logf(string, ...any)
+}
+
+// AssertNoLeaks fails the test if it leaks. Call it first in the test: it
+// judges when the test ends, after its defers and the cleanups registered later.
+//
+// The scope layer finds the scopes and arenas that the test left open, and the
+// entries that it left in older scopes. The kernel layer finds descriptors,
+// mappings and children that no scope owns, those of a C library included.
+//
+// Deferred, or called last, it still finds the test's open scopes, but the
+// kernel layer has no earlier baseline to compare with. In a parallel test the
+// scope layer follows the test's goroutines by a pprof label, and the kernel
+// layer is skipped; [VerifyTestMain] covers what that misses.
+func AssertNoLeaks(t TestingT, opts ...CheckOption) {
+	t.Helper()
+	c := &Check{config: newCheckConfig(opts), test: identify(t), judges: true}
+	serial := !c.test.parallel()
+	c.start(serial, serial)
+	if c.test.hasEarlierEntries() {
+		c.notes = append(c.notes, "AssertNoLeaks was called after the test had begun to open things, so the kernel layer "+
+			"has no baseline for them; call it on the first line, without defer")
+	}
+	t.Cleanup(func() {
+		t.Helper()
+		defer c.test.end()
+		defer c.Finish() // even if a release panics
+		closeTestScopes(t)
+		if c.test.parallel() {
+			c.base = nil
+			c.notes = append(c.notes, "the kernel layer was skipped, because it cannot tell parallel tests apart; VerifyTestMain covers them")
+		}
+		tell(t, c.Finish())
+	})
+}
+
+func tell(t TestingT, r Report) {
+	t.Helper()
+	if !r.Clean() {
+		t.Errorf("%s", r)
+		return
+	}
+	for _, note := range r.Notes {
+		t.Logf("leak check: %s", note)
+	}
+}
+
+// AssertEmpty fails the test if owner, a scope or an arena, holds anything
+// right now.
+func AssertEmpty(t TestingT, owner interface{ Usage() Usage }) {
+	t.Helper()
+	if owner == nil {
+		t.Errorf("AssertEmpty was given nil; pass a scope or an arena")
+		return
+	}
+	u := owner.Usage()
+	if s, ok := owner.(*Scope); ok && u != (Usage{}) {
+		t.Errorf("scope %s is not empty: it holds %s%s", s.Path(), u, s.largestHolders(fieldResources))
+	} else if u != (Usage{}) {
+		t.Errorf("%T is not empty: it holds %s", owner, u)
+	}
+}
+
+// VerifyTestMain runs the tests, then reports every leak that no test was
+// blamed for, such as the descriptors of parallel tests. It exits the process,
+// with the tests' own code, or with 1 if they passed but something leaked.
+//
+//	func TestMain(m *testing.M) { lifecycle.VerifyTestMain(m) }
+func VerifyTestMain(m interface{ Run() int }, opts ...CheckOption) {
+	c := &Check{config: newCheckConfig(opts)}
+	benchmarking := tracing.Benchmarking()
+	c.start(true, !benchmarking)
+	if benchmarking {
+		// Benchmarks run as a program would, untraced and with the collector.
+		tracing.EndCheck()
+	}
+	code := m.Run()
+	if benchmarking {
+		tracing.BeginCheck()
+	}
+	if r := c.Finish(); !r.Clean() {
+		fmt.Fprintf(os.Stderr, "lifecycle: after all tests had ended, %s\n", r)
+		code = max(code, 1)
+	}
+	os.Exit(code)
+}
+
+// testScopes lets AssertNoLeaks close a test's scopes before its verdict,
+// whichever of the two cleanups comes first.
+var testScopes struct {
+	sync.Mutex
+	open map[TestingT][]*Scope
+}
+
+// NewTestScope returns a scope, named after the test, that is closed when the
+// test ends and before [AssertNoLeaks] judges it. An error from closing fails
+// the test.
+func NewTestScope(t TestingT) *Scope {
+	t.Helper()
+	s := NewScope(t.Name())
+	keyed := reflect.ValueOf(t).Comparable()
+	if keyed {
+		testScopes.Lock()
+		if testScopes.open == nil {
+			testScopes.open = map[TestingT][]*Scope{}
+		}
+		testScopes.open[t] = append(testScopes.open[t], s)
+		testScopes.Unlock()
+	}
+	t.Cleanup(func() {
+		t.Helper()
+		if keyed {
+			testScopes.Lock()
+			removeFrom(testScopes.open, t, s)
+			testScopes.Unlock()
+		}
+		closeTestScope(t, s)
+	})
+	return s
+}
+
+func closeTestScopes(t TestingT) {
+	t.Helper()
+	if !reflect.ValueOf(t).Comparable() {
+		return
+	}
+	testScopes.Lock()
+	open := slices.Clone(testScopes.open[t])
+	testScopes.Unlock()
+	for _, s := range slices.Backward(open) {
+		closeTestScope(t, s)
+	}
+}
+
+func closeTestScope(t TestingT, s *Scope) {
+	t.Helper()
+	if err := s.Close(); err != nil {
+		t.Errorf("closing the test's scope: %v", err)
+	}
+}

@@ -1,0 +1,151 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tenure/tenure/internal/gchold"
+	"github.com/tenure/tenure/internal/kernel"
+	"github.com/tenure/tenure/internal/tracing"
+)
+
+// A Check is [AssertNoLeaks] for a program that is not a test. It covers the
+// whole process, from [StartCheck] to [Check.Finish].
+type Check struct {
+	config checkConfig
+	since  time.Time
+	base   *kernel.View // nil if the kernel layer is off
+	holds  bool         // the collector is held back
+	test   *testIdentity
+	judges bool // what it sees is not reported again by a check around it
+
+	settled map[string]bool // kernel objects that inner checks have judged; guarded by checks
+	notes   []string
+
+	once   sync.Once
+	report Report
+}
+
+// checks lists the checks that are running.
+var checks struct {
+	sync.Mutex
+	running map[*Check]bool
+}
+
+// StartCheck begins a leak check, which the caller must finish. Until then the
+// collector runs only when memory calls for it, because it would close a
+// forgotten os.File and so hide the leak. Reports have stacks only with tracing
+// on: set TENURE_TRACE=1.
+func StartCheck(opts ...CheckOption) *Check {
+	c := &Check{config: newCheckConfig(opts)}
+	c.start(true, true)
+	return c
+}
+
+func (c *Check) start(kernelLayer, holdCollector bool) {
+	tracing.BeginCheck()
+	c.since = time.Now()
+	if c.holds = holdCollector; c.holds {
+		gchold.Begin()
+	}
+	if kernelLayer {
+		c.base = kernel.Look()
+	}
+	checks.Lock()
+	defer checks.Unlock()
+	if checks.running == nil {
+		checks.running = map[*Check]bool{}
+	}
+	checks.running[c] = true
+}
+
+// Finish ends the check and reports what was created since its start and is
+// still there. Later calls return the same report.
+func (c *Check) Finish() Report {
+	c.once.Do(func() {
+		defer c.stop()
+		c.report = c.judge()
+	})
+	return c.report
+}
+
+func (c *Check) stop() {
+	if c.holds {
+		gchold.End()
+	}
+	tracing.EndCheck()
+	checks.Lock()
+	defer checks.Unlock()
+	delete(checks.running, c)
+}
+
+func (c *Check) judge() Report {
+	deadline := time.Now().Add(c.config.patience)
+	f := c.look()
+	for pause := 100 * time.Microsecond; len(f.groups) > 0 && time.Now().Before(deadline); pause *= 2 {
+		time.Sleep(min(pause, time.Until(deadline)))
+		f = c.look()
+	}
+	if c.judges {
+		c.settle(f)
+	}
+	return f.report(c.notes)
+}
+
+// settle keeps other checks from reporting what c has seen.
+func (c *Check) settle(f *findings) {
+	for _, o := range f.origins {
+		o.judged.Store(true)
+	}
+	checks.Lock()
+	defer checks.Unlock()
+	for other := range checks.running {
+		for _, key := range f.objects {
+			if other.settled == nil {
+				other.settled = map[string]bool{}
+			}
+			other.settled[key] = true
+		}
+	}
+}
+
+// look runs both layers once.
+func (c *Check) look() *findings {
+	f := new(findings)
+	live := liveOrigins()
+	c.lookAtScopes(f, live)
+	if c.base != nil {
+		c.lookAtKernel(f, live)
+	}
+	return f
+}
+
+func (c *Check) lookAtKernel(f *findings, live []*origin) {
+	now := kernel.Look()
+	for kind, what := range []string{"descriptors", "mappings", "child processes"} {
+		err := now.Errs[kind]
+		if err == nil {
+			err = c.base.Errs[kind]
+		}
+		if errors.Is(err, errors.ErrUnsupported) {
+			f.notes = append(f.notes, "the kernel layer was skipped: it needs Linux")
+			return
+		} else if err != nil {
+			f.notes = append(f.notes, fmt.Sprintf("unowned %s were not checked: %v", what, err))
+		}
+	}
+	if len(now.Gained(c.base, kernel.Owned{})) == 0 {
+		return
+	}
+	for _, o := range now.Gained(c.base, ownedBy(live)) {
+		checks.Lock()
+		settled := c.settled[o.Key]
+		checks.Unlock()
+		f.objects = append(f.objects, o.Key)
+		if !settled && !c.config.ignoresFile(o.Path) {
+			f.addObject(o)
+		}
+	}
+}

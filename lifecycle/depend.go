@@ -1,0 +1,127 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+)
+
+// An edge says that dependent must close before on. It is a node in the list of
+// on's dependents, and is guarded as on is.
+type edge struct {
+	dependent, on Handle
+	older, newer  *edge
+	isCut         atomic.Bool
+}
+
+// attach makes an edge. The entry on is locked and open.
+func attach(dependent, on Handle) *edge {
+	x := on.e.extras()
+	d := &edge{dependent: dependent, on: on, older: x.dependents}
+	if d.older != nil {
+		d.older.newer = d
+	}
+	x.dependents = d
+	return d
+}
+
+// cut takes d out of its list, which is locked.
+func (d *edge) cut() {
+	if d.isCut.Swap(true) {
+		return
+	}
+	if d.newer != nil {
+		d.newer.older = d.older
+	} else {
+		d.on.e.more.dependents = d.older
+	}
+	if d.older != nil {
+		d.older.newer = d.newer
+	}
+	d.older, d.newer = nil, nil
+}
+
+func (d *edge) untie() {
+	s := d.on.e.lock()
+	d.cut()
+	s.mu.Unlock()
+}
+
+// tie makes h, which is opening and has the extras x, depend on another entry.
+// Nothing can depend on h yet, so there can be no cycle.
+func (x *extras) tie(h, on Handle) error {
+	if on.e == nil {
+		return fmt.Errorf("dependency: %w", errNoHandle)
+	}
+	s := on.e.lock()
+	if !on.open() {
+		s.mu.Unlock()
+		return closedDependency(on)
+	}
+	x.needs = append(x.needs, attach(h, on))
+	s.mu.Unlock()
+	return nil
+}
+
+func closedDependency(on Handle) error {
+	return fmt.Errorf("its dependency %s is %w", on.path(), ErrClosed)
+}
+
+func (e *entry) hasDependents() bool { return e.more != nil && e.more.dependents != nil }
+
+func (e *entry) newestDependent() (*edge, bool) {
+	if !e.hasDependents() {
+		return nil, false
+	}
+	return e.more.dependents, true
+}
+
+// firstDependent closes a dependent of the top entry.
+func (c *closer) firstDependent(d *edge) {
+	ended, blocker, stuck := c.take(d.dependent)
+	if ended {
+		d.untie() // its closer is about to, but may not be running
+	} else if stuck {
+		c.abandon(blocker)
+	}
+}
+
+// DependOn is [DependsOn] for an entry that already exists, a scope included:
+// from now on, closing any of hs closes h first. A dependency that would make a
+// cycle is an error, and on error nothing changes.
+func (h Handle) DependOn(hs ...Handle) error {
+	return h.fail("add dependency to", h.dependOn(hs))
+}
+
+func (h Handle) dependOn(hs []Handle) error {
+	if h.e == nil || slices.Contains(hs, Handle{}) {
+		return errNoHandle
+	}
+	topology.Lock()
+	defer topology.Unlock()
+	for _, on := range hs {
+		if h.needs(on) {
+			return fmt.Errorf("on %s: %w", on.path(), errCycle)
+		}
+	}
+
+	var locks lockSet
+	locks.add(h.e.scope())
+	if !h.open() {
+		locks.unlock()
+		return ErrClosed
+	}
+	if closed, ok := locks.addOpen(hs); !ok {
+		locks.unlock()
+		return closedDependency(closed)
+	}
+	x := h.e.extras()
+	x.needs = slices.DeleteFunc(x.needs, func(d *edge) bool { return d.isCut.Load() })
+	for _, on := range hs {
+		if !slices.ContainsFunc(x.needs, func(d *edge) bool { return d.on == on }) {
+			x.needs = append(x.needs, attach(h, on))
+		}
+	}
+	locks.unlock()
+	return nil
+}

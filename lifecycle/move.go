@@ -1,0 +1,161 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// topology is held to change who owns or needs an entry that already exists.
+// Owners stay put under it, and its holder alone may lock several scopes.
+var topology sync.Mutex
+
+// A lockSet is the scopes that the holder of topology has locked.
+type lockSet map[*Scope]bool
+
+func (l *lockSet) add(s *Scope) {
+	if *l == nil {
+		*l = lockSet{}
+	}
+	if !(*l)[s] {
+		(*l)[s] = true
+		s.mu.Lock()
+	}
+}
+
+// addOpen locks the entries hs, and returns the first that is not open.
+func (l *lockSet) addOpen(hs []Handle) (closed Handle, ok bool) {
+	for _, h := range hs {
+		if l.add(h.e.scope()); !h.open() {
+			return h, false
+		}
+	}
+	return Handle{}, true
+}
+
+func (l *lockSet) unlock() {
+	for s := range *l {
+		s.mu.Unlock()
+	}
+	*l = nil
+}
+
+var errIntoItself = errors.New("a scope cannot move into itself or its descendant; choose a scope outside it")
+
+// MoveTo makes s the owner of the entry, which becomes its newest. h and its
+// copies stay valid. A scope can be moved too, a root included, but not into
+// its own descendant. Nothing moves to another thread, nor on or off one, apart
+// from an [OnThread] scope, which takes its thread along. On error ([ErrClosed],
+// [ErrLimit], a dependency cycle) nothing changes.
+func (h Handle) MoveTo(s *Scope) error {
+	switch {
+	case h.e == nil:
+		return h.fail("move", errNoHandle)
+	case s.missing():
+		return h.fail("move", errNoScope)
+	}
+	if err := move(h, s); err != nil {
+		return h.fail("move", fmt.Errorf("to %s: %w", s.Path(), err))
+	}
+	return nil
+}
+
+// move gives h to dst. A nil dst makes a root of a scope.
+func move(h Handle, dst *Scope) error {
+	topology.Lock()
+	defer topology.Unlock()
+	if dst != nil && h.needs(dst.Handle()) {
+		for s := dst; s != nil; s = s.self.parent() {
+			if &s.self == h.e {
+				return errIntoItself
+			}
+		}
+		return errCycle
+	}
+	var locks lockSet
+	over, err := locks.move(h, dst)
+	locks.unlock()
+	if over != nil {
+		return over.explain()
+	}
+	return err
+}
+
+func (l *lockSet) move(h Handle, dst *Scope) (*overrun, error) {
+	e := h.e
+	l.add(e.scope())
+	if !h.open() {
+		return nil, ErrClosed
+	}
+	src := e.parent()
+	var from, to *budget
+	var has, gets *thread
+	if src != nil {
+		from, has = src.budget, src.thread
+	}
+	if dst != nil {
+		if l.add(dst); dst.sealed {
+			return nil, ErrClosed
+		}
+		to, gets = dst.budget, dst.thread
+	}
+	if e.kind == kindScope {
+		has = e.asScope().thread
+	}
+	if has != gets && (e.kind != kindScope || e.asScope().flags&flagOwnsThread == 0) {
+		return nil, errThread
+	}
+	if from != to {
+		if over := l.rebudget(e, from, to); over != nil {
+			return over, nil
+		}
+	}
+
+	if src != nil {
+		src.unlink(e)
+	}
+	if dst != nil {
+		dst.link(e)
+	} else {
+		dst = e.asScope()
+		l.add(dst)
+	}
+	e.moved = e.moved || src != dst
+	atomic.StorePointer(&e.owner, unsafe.Pointer(dst))
+	return nil, nil
+}
+
+// rebudget carries the charges of e, and of all within it, to other limits.
+func (l *lockSet) rebudget(e *entry, from, to *budget) *overrun {
+	var weights []weight
+	var scopes []*Scope
+	for todo := []*entry{e}; len(todo) > 0; {
+		e, todo = todo[len(todo)-1], todo[:len(todo)-1]
+		if e.kind != kindScope {
+			weights = append(weights, e.weight())
+			continue
+		}
+		s := e.asScope()
+		l.add(s)
+		scopes = append(scopes, s)
+		for in := s.newest; in != nil; in = in.older {
+			todo = append(todo, in)
+		}
+	}
+
+	budgets.Lock()
+	defer budgets.Unlock()
+	if over := transfer(weights, from, to); over != nil {
+		return over
+	}
+	for _, s := range scopes {
+		if s.budget == from {
+			s.budget = to
+		} else if s.budget.scope == s && s.budget.outer == from {
+			s.budget.outer = to
+		}
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/sys"
+)
+
+// A Ref guards a value that must not be used once it is released, such as a C
+// pointer. The value is reached through [Ref.Use] or [Ref.Borrow], which hold
+// off the release. A Ref is safe for concurrent use, and a nil Ref acts as a
+// closed one.
+type Ref[T any] struct {
+	gate    gate
+	value   T
+	release func(T) error
+	entry   entry
+}
+
+// guarded is a Ref of any type, as its entry sees it.
+type guarded interface {
+	users() *gate
+	held() any
+	drop() // forgets the value unreleased, for an owner that is not the last
+}
+
+// refTarget is a Ref whose Close is the release itself.
+type refTarget[T any] Ref[T]
+
+func (r *refTarget[T]) users() *gate { return &r.gate }
+func (r *refTarget[T]) held() any    { return r.value }
+
+func (r *refTarget[T]) drop() {
+	var zero T
+	r.value, r.release = zero, nil
+}
+
+func (r *refTarget[T]) Close() error {
+	value, release := r.value, r.release
+	r.drop()
+	return release(value)
+}
+
+func newRef[T any](v T, release func(T) error) *Ref[T] {
+	r := &Ref[T]{value: v, release: release}
+	r.entry.kind = kindRef
+	return r
+}
+
+// Own hands v over to s, which calls release(v) exactly once. If s refuses it
+// ([ErrClosed], [ErrLimit]), v is released before Own returns. Only when
+// release is nil does v stay the caller's.
+func Own[T any](s *Scope, name string, v T, release func(T) error, opts ...OwnOption) (*Ref[T], error) {
+	if release == nil {
+		return nil, opError("add", s.pathTo(name), fmt.Errorf("release: %w", errNilFunc))
+	}
+	r := newRef(v, release)
+	if _, err := s.adopt(&r.entry, name, (*refTarget[T])(r), opts); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Acquire opens a resource and hands it to s in one step, and is the way for
+// bindings to create things. It charges the limits first, so that open is not
+// called for a resource that would be refused; runs open on the scope's thread;
+// and meanwhile holds off the closing of s and of any dependency. If s began to
+// close while open ran, the value is released and the error is [ErrClosed].
+//
+// When open fails or panics, release is not called and nothing stays charged.
+// An error that means a shortage in the kernel (EMFILE, ENOMEM, ENOSPC) comes
+// back with the largest holders of what ran short.
+func Acquire[T any](s *Scope, name string, open func() (T, error), release func(T) error, opts ...OwnOption) (*Ref[T], error) {
+	if open == nil || release == nil {
+		return nil, opError("open", s.pathTo(name), fmt.Errorf("open or release: %w", errNilFunc))
+	}
+	var zero T
+	r := newRef(zero, release)
+	p, err := s.reserve(&r.entry, name, (*refTarget[T])(r), opts)
+	if err != nil {
+		return nil, opError("open", s.pathTo(name), err)
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			_ = p.cancel() // the panic is the news
+		}
+	}()
+	if s.thread == nil {
+		r.value, err = open()
+	} else {
+		// The place keeps the scope, and so its thread, alive.
+		_, err = s.thread.do(func() (err error) { r.value, err = open(); return err }, false)
+	}
+	returned = true
+	if err != nil {
+		late := p.cancel()
+		return nil, multierr.Append(opError("open", s.pathTo(name), s.explainShortage(err)), late)
+	}
+	if _, err := p.commit("open"); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// OwnFD hands a raw file descriptor over to s, and counts it as one of FDs. As
+// with [Own], a refused descriptor is closed. On Windows fd is a handle.
+func OwnFD(s *Scope, name string, fd int) (*Ref[int], error) {
+	if fd < 0 {
+		return nil, opError("add", s.pathTo(name),
+			fmt.Errorf("%w %d; check the result of the call that opened it", syscall.EBADF, fd))
+	}
+	r, err := Own(s, name, fd, sys.Close, Cost(Usage{FDs: 1}))
+	if err == nil {
+		r.Handle().SetBacking(Backing{FDs: []int{fd}})
+	}
+	return r, err
+}
+
+var errNilUse = errors.New("use: the function is nil; pass one")
+
+// Use calls fn with the value, on the caller's goroutine, and returns fn's
+// error. The value is not released while fn runs. Calls may overlap and nest,
+// and do not allocate. Once it is the entry's turn to close, Use returns
+// [ErrClosed] without calling fn.
+//
+// fn must not close r or a scope above it: that would wait for fn.
+func (r *Ref[T]) Use(fn func(T) error) error {
+	if fn == nil {
+		return errNilUse
+	}
+	if r == nil || !r.gate.enter() {
+		return r.closed()
+	}
+	defer r.gate.leave()
+	return fn(r.value)
+}
+
+func (r *Ref[T]) closed() error {
+	if r == nil {
+		return opError("use", "(nil Ref)", ErrClosed)
+	}
+	return opError("use", r.entry.path(), ErrClosed)
+}
+
+// A Loan is a value that cannot be released until [Loan.Return] is called. It
+// belongs to one goroutine and must not be copied.
+type Loan[T any] struct {
+	Value T
+	gate  *gate
+}
+
+// Borrow is [Ref.Use] without a closure, for a call that takes many handles:
+//
+//	model, err := modelRef.Borrow()
+//	if err != nil {
+//		return err
+//	}
+//	defer model.Return()
+//
+// A loan that is never returned blocks Close for ever.
+func (r *Ref[T]) Borrow() (Loan[T], error) {
+	if r == nil || !r.gate.enter() {
+		return Loan[T]{}, r.closed()
+	}
+	return Loan[T]{r.value, &r.gate}, nil
+}
+
+// Return ends the loan and clears its Value. It does nothing a second time, or
+// on the zero Loan.
+func (l *Loan[T]) Return() {
+	if g := l.gate; g != nil {
+		*l = Loan[T]{}
+		g.leave()
+	}
+}
+
+// Share makes s a second owner of the value, which is released when the last
+// owner closes. The new Ref is the newest entry of s, and has the dependencies
+// and the [Interrupt] function of r. s must be on the same thread as r. On
+// error nothing changes.
+func (r *Ref[T]) Share(s *Scope) (*Ref[T], error) {
+	if r == nil {
+		return nil, r.closed()
+	}
+	var zero T
+	twin := newRef(zero, nil)
+	twin.entry.name, twin.entry.target = r.entry.name, (*refTarget[T])(twin)
+	err := share(r.Handle(), &twin.entry, s, func() { twin.value, twin.release = r.value, r.release })
+	if err != nil {
+		return nil, opError("share", r.entry.path(), err)
+	}
+	return twin, nil
+}
+
+// Close ends this owner's hold ahead of its scope, as [Handle.Close] does.
+func (r *Ref[T]) Close() error { return r.Handle().Close() }
+
+// Handle returns the handle of r's entry.
+func (r *Ref[T]) Handle() Handle {
+	if r == nil || r.entry.target == nil {
+		return Handle{}
+	}
+	return Handle{e: &r.entry}
+}

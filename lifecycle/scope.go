@@ -1,0 +1,278 @@
+package lifecycle
+
+import (
+	"context"
+	"sync"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/tracing"
+)
+
+// A Scope owns resources and child scopes, and releases them, newest first,
+// when it is closed. Its methods may be called from any goroutine. Make one
+// with [NewScope]: a nil or zero Scope refuses every resource.
+type Scope struct {
+	self entry // this scope as its parent sees it
+
+	mu     sync.Mutex
+	newest *entry
+	spare  *entry
+	budget *budget // of the nearest scope with a Limit, this one included
+	thread *thread // constant
+	rare   *scopeExtras
+
+	opening    int32 // entries in stateOpening
+	spares     uint8
+	inlineUsed uint8
+	sealed     bool       // closing has begun
+	flags      scopeFlags // constant
+
+	inline [inlineEntries]entry
+}
+
+type scopeFlags uint8
+
+const (
+	flagUnordered scopeFlags = 1 << iota
+	flagPermanent
+	flagOwnsThread
+)
+
+// scopeExtras holds what most scopes do without.
+type scopeExtras struct {
+	ctx        context.Context
+	cancel     context.CancelCauseFunc
+	cause      error
+	unreported []*outcome // of Shutdowns that gave up, here or in a child
+}
+
+func (s *Scope) extras() *scopeExtras {
+	if s.rare == nil {
+		s.rare = new(scopeExtras)
+	}
+	return s.rare
+}
+
+// NewScope returns a scope with no parent. The caller must close it. The name
+// begins the path of everything in it, in errors and in reports.
+func NewScope(name string, opts ...ScopeOption) *Scope {
+	return newScope(nil, name, opts)
+}
+
+// Child returns a scope that is one entry of s, and so closes with s unless it
+// is closed sooner. The child of a closed scope is a closed scope.
+func (s *Scope) Child(name string, opts ...ScopeOption) *Scope {
+	if s.missing() {
+		s = NewScope("(no scope)")
+		_ = s.Close() // empty, so it cannot fail
+	}
+	return newScope(s, name, opts)
+}
+
+func newScope(parent *Scope, name string, opts []ScopeOption) *Scope {
+	s := new(Scope)
+	s.self.name, s.self.kind, s.self.target = name, kindScope, s
+	s.self.owner = unsafe.Pointer(s)
+	if parent != nil {
+		s.self.owner, s.thread = unsafe.Pointer(parent), parent.thread
+	}
+	for _, opt := range opts {
+		if opt != nil {
+			opt.applyScope(s)
+		}
+	}
+	var born *origin
+	if tracing.Recording() {
+		born = newOrigin()
+	}
+	if parent == nil {
+		born.register(&s.self)
+		return s
+	}
+
+	parent.mu.Lock()
+	defer parent.mu.Unlock()
+	if parent.sealed {
+		s.sealed, s.self.gen = true, 1
+		if parent.rare != nil {
+			s.extras().cause = parent.rare.cause
+		}
+		s.stopThread()
+		return s
+	}
+	if s.budget != nil {
+		s.budget.outer = parent.budget
+	} else {
+		s.budget = parent.budget
+	}
+	parent.link(&s.self)
+	born.register(&s.self)
+	return s
+}
+
+func (s *Scope) missing() bool { return s == nil || s.self.target == nil }
+
+// Handle returns the handle of s as an entry: to move it, or to depend on it.
+func (s *Scope) Handle() Handle {
+	if s.missing() {
+		return Handle{}
+	}
+	return Handle{e: &s.self}
+}
+
+// Path returns the names of the scopes from the root down to s, joined by "/".
+func (s *Scope) Path() string {
+	if s.missing() {
+		return ""
+	}
+	return s.self.path()
+}
+
+// Run calls fn with a new child scope, and closes the child however fn ends:
+// by returning, panicking or calling runtime.Goexit. It returns fn's error
+// followed by any from closing. If s is closed, fn is not called.
+func (s *Scope) Run(name string, fn func(*Scope) error, opts ...ScopeOption) error {
+	_, err := s.enter("run", name, fn, opts, false)
+	return err
+}
+
+// Build is like [Scope.Run], but if fn returns nil the child stays open, owned
+// by s, and is returned. It is the way to write a constructor of several
+// steps: one that fails or panics leaves nothing behind.
+func (s *Scope) Build(name string, fn func(*Scope) error, opts ...ScopeOption) (*Scope, error) {
+	return s.enter("build", name, fn, opts, true)
+}
+
+func (s *Scope) enter(op, name string, fn func(*Scope) error, opts []ScopeOption, keep bool) (*Scope, error) {
+	if s.missing() {
+		return nil, opError(op, name, errNoScope)
+	}
+	if fn == nil {
+		return nil, opError(op, s.pathTo(name), errNilFunc)
+	}
+	child := newScope(s, name, opts)
+	if child.isSealed() {
+		return nil, opError(op, child.Path(), ErrClosed)
+	}
+	err := child.call(fn)
+	if keep && err == nil {
+		if !child.isSealed() {
+			return child, nil
+		}
+		err = opError(op, child.Path(), ErrClosed)
+	}
+	return nil, multierr.Append(err, child.Handle().close(err, nil))
+}
+
+// call returns fn(s), and closes s if fn does not return.
+func (s *Scope) call(fn func(*Scope) error) error {
+	returned := false
+	defer func() {
+		if !returned {
+			s.closeUnwinding(recover(), nil)
+		}
+	}()
+	err := fn(s)
+	returned = true
+	return err
+}
+
+// closeUnwinding closes s during a panic or a Goexit, which then carries on.
+func (s *Scope) closeUnwinding(recovered any, into *error) {
+	if recovered != nil {
+		// Deferred, so that it also outranks a later panic in a release.
+		defer panic(recovered)
+	}
+	_ = s.Handle().close(unwindError(recovered), into) // nobody is left to return it to
+}
+
+// Close releases everything that s owns, newest first, and returns when all of
+// it is gone. Every release runs, whatever the others do. Errors are combined,
+// each naming its path, and the first panic is raised again at the end. A
+// second Close waits for the first and returns nil.
+//
+// When Close is deferred and runs because of a panic, that panic is the cause
+// of [Scope.Context].
+func (s *Scope) Close() error {
+	if recovered := recover(); recovered != nil {
+		s.closeUnwinding(recovered, nil)
+	}
+	return s.Handle().close(nil, nil)
+}
+
+// CloseInto closes s and appends any error to *err, after the one already
+// there, which becomes the cause of [Scope.Context]. It is meant for defer:
+//
+//	func train() (err error) {
+//		scope := lifecycle.NewScope("train")
+//		defer scope.CloseInto(&err)
+func (s *Scope) CloseInto(err *error) {
+	if recovered := recover(); recovered != nil {
+		s.closeUnwinding(recovered, err)
+	}
+	var cause error
+	if err != nil {
+		cause = *err
+	}
+	_ = s.Handle().close(cause, err) // already appended to *err
+}
+
+// Context returns a context that ends when s starts to close; for a child,
+// that is when its turn comes. [context.Cause] then gives the error or panic
+// that led to the close, as [Scope.Run], [Scope.Build], [Scope.CloseInto] or a
+// deferred [Scope.Close] saw it, here or in the ancestor that is closing. After
+// an ordinary close the cause is exactly [ErrClosed].
+func (s *Scope) Context() context.Context {
+	if s.missing() {
+		return s.Child("").Context()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	x := s.extras()
+	if x.ctx == nil {
+		x.ctx, x.cancel = context.WithCancelCause(context.Background())
+		if s.sealed {
+			x.endContext()
+		}
+	}
+	return x.ctx
+}
+
+func (x *scopeExtras) endContext() {
+	if x.cause != nil {
+		x.cancel(x.cause)
+	} else {
+		x.cancel(ErrClosed)
+	}
+}
+
+// seal makes s refuse new entries, and ends its context. The first cause stays.
+func (s *Scope) seal(cause error) {
+	s.mu.Lock()
+	first := !s.sealed
+	s.sealed = true
+	if first && cause != nil {
+		s.extras().cause = cause
+	}
+	x := s.rare
+	notify := first && x != nil && x.cancel != nil
+	s.mu.Unlock()
+	if notify {
+		x.endContext()
+	}
+}
+
+func (s *Scope) isSealed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sealed
+}
+
+func (s *Scope) pathTo(name string) string {
+	if s.missing() {
+		return name
+	}
+	return s.Path() + "/" + name
+}

@@ -1,0 +1,101 @@
+package lifecycle
+
+import (
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tenure/tenure/internal/tracing"
+)
+
+// shared is what the owners of one value have in common.
+type shared struct {
+	owners atomic.Int64
+
+	// Guarded by budgets.
+	cost    Usage
+	holders map[*budget]int // how many owners each limit covers
+}
+
+// share makes twin, in dst, a second owner of the Ref h. It calls copyValue at
+// a moment when the value cannot be released.
+func share(h Handle, twin *entry, dst *Scope, copyValue func()) error {
+	if h.e == nil {
+		return errNoHandle
+	}
+	if dst.missing() {
+		return errNoScope
+	}
+	var born *origin
+	if tracing.Recording() {
+		born = newOrigin()
+	}
+	topology.Lock()
+	defer topology.Unlock()
+	var locks lockSet
+	over, err := locks.share(h, twin, dst)
+	if over == nil && err == nil {
+		copyValue()
+		born.register(twin)
+	}
+	locks.unlock()
+	if over != nil {
+		err = over.explain()
+	}
+	if err != nil {
+		return fmt.Errorf("with %s: %w", dst.Path(), err)
+	}
+	return nil
+}
+
+func (l *lockSet) share(h Handle, twin *entry, dst *Scope) (*overrun, error) {
+	src := h.e.scope()
+	l.add(src)
+	l.add(dst)
+	if !h.open() || dst.sealed {
+		return nil, ErrClosed
+	}
+	if src.thread != dst.thread {
+		return nil, errThread
+	}
+	x := h.e.extras()
+	var needs []Handle
+	for _, d := range x.needs {
+		if l.add(d.on.e.scope()); !d.isCut.Load() {
+			needs = append(needs, d.on)
+		}
+	}
+	if _, ok := l.addOpen(needs); !ok {
+		return nil, ErrClosed // h is about to be
+	}
+	if x.shared == nil {
+		x.shared = src.budget.beginSharing(x.cost.atLeastOne())
+	}
+	if over := dst.budget.charge(weight{shared: x.shared}); over != nil {
+		return over, nil
+	}
+
+	x.shared.owners.Add(1)
+	twin.owner, twin.more = unsafe.Pointer(dst), &extras{shared: x.shared, backing: x.backing}
+	if x.interrupt != nil {
+		twin.more.interrupt = &interrupter{fn: x.interrupt.fn}
+	}
+	for _, on := range needs {
+		twin.more.needs = append(twin.more.needs, attach(twin.handle(), on))
+	}
+	dst.link(twin)
+	return nil, nil
+}
+
+// beginSharing returns the record for a value with one owner, whose cost is
+// already charged to b.
+func (b *budget) beginSharing(cost Usage) *shared {
+	sh := &shared{cost: cost, holders: map[*budget]int{}}
+	sh.owners.Store(1)
+	budgets.Lock()
+	defer budgets.Unlock()
+	for ; b != nil; b = b.outer {
+		sh.holders[b] = 1
+	}
+	return sh
+}

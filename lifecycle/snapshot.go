@@ -1,0 +1,152 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tenure/tenure/internal/units"
+)
+
+// A Snapshot is a copy of a scope's tree. It encodes to JSON and back with
+// encoding/json, and its String method draws it.
+type Snapshot struct {
+	Version int    `json:"version,omitempty"` // of the JSON format; set at the top only
+	Name    string `json:"name"`
+	Scope   bool   `json:"scope,omitempty"`   // a scope, rather than a resource
+	Closing bool   `json:"closing,omitempty"` // it has begun to close, or has closed
+	Shared  bool   `json:"shared,omitempty"`  // it has had more than one owner
+
+	Usage   Usage      `json:"usage"` // a resource's cost, or all that a scope holds
+	Limit   Usage      `json:"limit,omitzero"`
+	Stack   []Frame    `json:"stack,omitempty"`   // of creation, with tracing on
+	Entries []Snapshot `json:"entries,omitempty"` // oldest first
+}
+
+// Snapshot copies the tree under s. Each scope is copied at one moment, but the
+// tree as a whole is not frozen meanwhile.
+func (s *Scope) Snapshot() Snapshot {
+	if s.missing() {
+		return Snapshot{Version: formatVersion}
+	}
+	stacks := symbolizer{}
+	guard := s.self.lock()
+	top := capture(&s.self)
+	guard.mu.Unlock()
+	snap, _ := top.expand(stacks)
+	snap.Version = formatVersion
+	return snap
+}
+
+// captured is what is copied from an entry under its lock.
+type captured struct {
+	Snapshot
+	scope  *Scope
+	weight weight
+	stack  []uintptr
+}
+
+func capture(e *entry) captured {
+	c := captured{Snapshot: Snapshot{Name: e.name, Closing: e.state == stateClosing}}
+	if e.kind == kindScope {
+		c.Scope, c.scope = true, e.asScope()
+	} else {
+		c.weight = e.weight()
+	}
+	if e.more != nil && e.more.origin != nil {
+		c.stack = e.more.origin.stack
+	}
+	return c
+}
+
+// expand completes c, and also returns the cost of each shared value in it.
+func (c captured) expand(stacks symbolizer) (Snapshot, map[*shared]Usage) {
+	snap := c.Snapshot
+	snap.Stack = slices.Clone(stacks.frames(c.stack))
+	if c.scope == nil {
+		snap.Usage = new(tally).count(c.weight)
+		if snap.Shared = c.weight.shared != nil; snap.Shared {
+			return snap, map[*shared]Usage{c.weight.shared: snap.Usage}
+		}
+		return snap, nil
+	}
+
+	s := c.scope
+	var entries []captured
+	s.mu.Lock()
+	snap.Closing = s.sealed
+	if s.budget != nil && s.budget.scope == s {
+		snap.Limit = s.budget.max
+	}
+	for e := s.newest; e != nil; e = e.older {
+		entries = append(entries, capture(e))
+	}
+	s.mu.Unlock()
+
+	var counted map[*shared]Usage
+	for _, e := range slices.Backward(entries) {
+		inner, sharing := e.expand(stacks)
+		snap.Entries = append(snap.Entries, inner)
+		snap.Usage.add(inner.Usage, 1)
+		if counted == nil {
+			counted = sharing
+			continue
+		}
+		for sh, cost := range sharing {
+			if _, twice := counted[sh]; twice {
+				snap.Usage.add(cost, -1)
+			}
+			counted[sh] = cost
+		}
+	}
+	return snap, counted
+}
+
+// String draws the tree, one line for each entry. A run of resources that are
+// alike takes one line, with a count.
+func (s Snapshot) String() string {
+	var b strings.Builder
+	s.draw(&b, 0, 1)
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+func (s Snapshot) draw(b *strings.Builder, depth, count int) {
+	b.WriteString(strings.Repeat("  ", depth) + s.Name)
+	u := s.Usage
+	if s.Scope {
+		b.WriteString("/")
+	} else if u.Resources == 1 {
+		u.Resources = 0
+	}
+	if count > 1 {
+		b.WriteString(" ×" + units.Number(int64(count)))
+	}
+	if u != (Usage{}) {
+		b.WriteString(": " + u.String())
+		if count > 1 {
+			b.WriteString(" each")
+		}
+	}
+	if s.Limit != (Usage{}) {
+		fmt.Fprintf(b, " (limit: %s)", s.Limit)
+	}
+	if s.Shared {
+		b.WriteString(" (shared)")
+	}
+	if s.Closing {
+		b.WriteString(" (closing)")
+	}
+	b.WriteString("\n")
+	for rest := s.Entries; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[0].alike(rest[n]) {
+			n++
+		}
+		rest[0].draw(b, depth+1, n)
+		rest = rest[n:]
+	}
+}
+
+func (s Snapshot) alike(t Snapshot) bool {
+	return !s.Scope && !t.Scope && s.Name == t.Name && s.Usage == t.Usage && s.Shared == t.Shared && s.Closing == t.Closing
+}
