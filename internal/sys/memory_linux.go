@@ -8,12 +8,11 @@ import (
 
 var protections = [...]int{NoAccess: unix.PROT_NONE, Read: unix.PROT_READ, ReadWrite: unix.PROT_READ | unix.PROT_WRITE}
 
+var modes = [...]int{Shared: unix.MAP_SHARED, Private: unix.MAP_PRIVATE, Overcommitted: unix.MAP_PRIVATE | unix.MAP_NORESERVE}
+
 // Map maps length bytes of fd, or anonymous memory if fd is negative.
-func Map(fd int, offset int64, length int, access Access, shared bool) ([]byte, error) {
-	flags := unix.MAP_PRIVATE
-	if shared {
-		flags = unix.MAP_SHARED
-	}
+func Map(fd int, offset int64, length int, access Access, mode Mode) ([]byte, error) {
+	flags := modes[mode]
 	if fd < 0 {
 		flags |= unix.MAP_ANONYMOUS
 	}

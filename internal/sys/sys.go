@@ -76,6 +76,16 @@ const (
 	ReadWrite
 )
 
+// Mode is who sees the writes to a mapping.
+type Mode int
+
+// The modes. Overcommitted is Private, and may be larger than the machine.
+const (
+	Shared Mode = iota
+	Private
+	Overcommitted
+)
+
 // Advice is a hint about a range of memory.
 type Advice int
 

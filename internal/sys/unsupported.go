@@ -23,7 +23,7 @@ func WriteAt(int, []byte, int64) error                  { return ErrUnsupported 
 func RemoveIfSame(string, FileID) error                 { return ErrUnsupported }
 func RemoveOpen(string, int) error                      { return ErrUnsupported }
 func MayBeMainThread() bool                             { return true }
-func Map(int, int64, int, Access, bool) ([]byte, error) { return nil, ErrUnsupported }
+func Map(int, int64, int, Access, Mode) ([]byte, error) { return nil, ErrUnsupported }
 func Unmap([]byte) error                                { return ErrUnsupported }
 func Blank([]byte) error                                { return ErrUnsupported }
 func Protect([]byte, Access) error                      { return ErrUnsupported }

@@ -1,0 +1,156 @@
+// Package arena allocates by bumping a pointer through memory that lies off the
+// Go heap, and takes it all back at once.
+//
+// The memory is zeroed and aligned, and never moves, so C may keep pointers to
+// it. The collector does not look inside it, so types that hold Go pointers are
+// refused. It is valid until [Arena.Reset], [Arena.Close], or an [Arena.Rewind]
+// past it; nothing guards it after that.
+//
+// It needs Linux. Elsewhere it compiles, and allocation returns
+// [errors.ErrUnsupported].
+package arena
+
+import (
+	"errors"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// An Arena hands out memory. It is for one goroutine at a time, apart from
+// Close, which may come from any: the arena's own state stays sound, and the
+// next allocation gets [lifecycle.ErrClosed].
+type Arena struct {
+	// The allocating goroutine's.
+	base       unsafe.Pointer // of the current chunk
+	used, size uintptr        // within it
+	handed     int64
+	vetted     [4]any // a nil *T for types lately found free of pointers
+	nextVetted int
+	marks      []position
+	serial     uint64
+	resetting  bool
+
+	closed atomic.Bool
+	home   *lifecycle.Scope // owns memory, and after it scope
+	memory lifecycle.Handle
+	keep   int
+
+	mu      sync.Mutex
+	scope   *lifecycle.Scope // made when first asked for
+	chunks  []chunk
+	current int // chunks before it are full, and those after it idle and zeroed
+}
+
+// An Option configures an arena.
+type Option interface{ apply(*config) }
+
+type option func(*config)
+
+func (f option) apply(c *config) { f(c) }
+
+type config struct {
+	name string
+	keep int64
+}
+
+// Keep sets how many bytes the arena keeps for reuse when memory is taken back,
+// so that a steady loop makes no system call. The default is 64 MiB.
+func Keep(bytes int64) Option { return option(func(c *config) { c.keep = bytes }) }
+
+// Name sets the arena's name in paths and reports. The default is "arena".
+func Name(name string) Option { return option(func(c *config) { c.name = name }) }
+
+// New returns an empty arena that belongs to s. As it grows, the memory that it
+// maps counts against the limits of s.
+func New(s *lifecycle.Scope, opts ...Option) (*Arena, error) {
+	c := config{name: "arena", keep: 64 << 20}
+	for _, opt := range opts {
+		if opt != nil {
+			opt.apply(&c)
+		}
+	}
+	a := &Arena{keep: int(c.keep), current: -1}
+	_, err := s.Build(c.name, func(home *lifecycle.Scope) (err error) {
+		a.home = home
+		if err := layout.CheckSize("size given to Keep", c.keep); err != nil {
+			return a.fail("make", err)
+		}
+		a.memory, err = home.Defer("memory", a.release)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *Arena) fail(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: a.home.Path(), Err: err}
+}
+
+// Scope returns the scope for resources that live as long as the current
+// allocations. It closes before their memory is taken back, so its releases may
+// still read them. After a Reset there is a new one; after Close, a closed one.
+func (a *Arena) Scope() *lifecycle.Scope {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.scope == nil {
+		// The arena is what a leak report should name, not this part of it.
+		a.scope = a.home.Child("allocations", lifecycle.Permanent())
+	}
+	return a.scope
+}
+
+func (a *Arena) madeScope() *lifecycle.Scope {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.scope
+}
+
+// Usage returns the bytes handed out, plus what [Arena.Scope] owns. It is zero
+// after Reset and Close. Pages kept for reuse show only in the owner's Usage.
+func (a *Arena) Usage() lifecycle.Usage {
+	u := a.madeScope().Usage()
+	if !a.closed.Load() {
+		u.Bytes += a.handed
+	}
+	return u
+}
+
+// Reset closes [Arena.Scope], then takes all memory back, even if a release
+// fails or panics. The arena is then as good as new.
+func (a *Arena) Reset() (err error) {
+	if a.resetting {
+		return a.fail("reset", errors.New("called by a release during a Reset; leave the arena to the outer call"))
+	}
+	a.resetting = true
+	defer func() {
+		a.resetting, a.marks = false, a.marks[:0]
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.scope = nil
+		err = multierr.Append(err, a.fail("reset", a.retreat(position{})))
+	}()
+	return a.madeScope().Close()
+}
+
+// Close closes [Arena.Scope], then returns all memory to the kernel.
+func (a *Arena) Close() error { return a.Handle().Close() }
+
+// Handle returns the handle of the arena's entry in its scope.
+func (a *Arena) Handle() lifecycle.Handle {
+	if a == nil {
+		return lifecycle.Handle{}
+	}
+	return a.home.Handle()
+}

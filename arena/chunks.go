@@ -1,0 +1,155 @@
+package arena
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/vm"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// Each new chunk is as large as all before it, within these bounds, unless one
+// allocation needs more.
+const (
+	minChunk = 64 << 10
+	maxChunk = 64 << 20
+)
+
+type chunk struct {
+	mem  []byte
+	used int // when the arena moved on from it
+}
+
+// advance makes current a chunk with room for an allocation.
+func (a *Arena) advance(size, align int) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.closed.Load() {
+		return lifecycle.ErrClosed
+	}
+	need := sys.RoundUp(size + max(align-sys.PageSize, 0))
+	next := a.current + 1
+	idle := a.chunks[next:]
+	if i := slices.IndexFunc(idle, func(c chunk) bool { return len(c.mem) >= need }); i >= 0 {
+		idle[0], idle[i] = idle[i], idle[0]
+	} else if err := a.addChunk(need); err != nil {
+		return err
+	}
+	if a.current >= 0 {
+		a.chunks[a.current].used = int(a.used)
+	}
+	a.enter(next, 0)
+	return nil
+}
+
+func (a *Arena) enter(i, used int) {
+	a.current, a.base, a.used, a.size = -1, nil, 0, 0
+	if i < len(a.chunks) {
+		mem := a.chunks[i].mem
+		a.current, a.base, a.used, a.size = i, unsafe.Pointer(&mem[0]), uintptr(used), uintptr(len(mem))
+	}
+}
+
+// addChunk maps at least need bytes, and places them after the current chunk.
+func (a *Arena) addChunk(need int) error {
+	// The idle chunks are all too small, and would only crowd this one out of
+	// what Reset keeps.
+	if err := a.dropFrom(a.current + 1); err != nil {
+		return err
+	}
+	size := max(need, sys.RoundUp(min(max(int(a.cost().Bytes), minChunk), maxChunk)))
+	err := a.mapChunk(size)
+	for size > need && (errors.Is(err, lifecycle.ErrLimit) || errors.Is(err, syscall.ENOMEM)) {
+		size = max(need, sys.RoundUp(size/2))
+		err = a.mapChunk(size)
+	}
+	if errors.Is(err, syscall.ENOMEM) {
+		return fmt.Errorf("%w; ask for less, or Reset more often", err)
+	}
+	return err
+}
+
+func (a *Arena) mapChunk(size int) error {
+	cost := a.cost()
+	cost.Mappings, cost.Bytes = cost.Mappings+1, cost.Bytes+int64(size)
+	if err := a.memory.SetCost(cost); err != nil {
+		return err
+	}
+	var mem []byte
+	err := vm.CheckMemory(int64(size))
+	if err == nil {
+		mem, err = vm.Map(-1, 0, size, sys.ReadWrite, sys.Private)
+	}
+	if err != nil {
+		return multierr.Append(err, a.memory.SetCost(a.cost()))
+	}
+	a.chunks = append(a.chunks, chunk{mem: mem})
+	return nil
+}
+
+func (a *Arena) cost() lifecycle.Usage {
+	u := lifecycle.Usage{Mappings: len(a.chunks)}
+	for _, c := range a.chunks {
+		u.Bytes += int64(len(c.mem))
+	}
+	return u
+}
+
+// dropFrom unmaps the chunks from index i on.
+func (a *Arena) dropFrom(i int) (err error) {
+	if i >= len(a.chunks) {
+		return nil
+	}
+	for _, c := range a.chunks[i:] {
+		err = multierr.Append(err, vm.Unmap(c.mem))
+	}
+	a.chunks = slices.Delete(a.chunks, i, len(a.chunks))
+	return multierr.Append(err, a.memory.SetCost(a.cost()))
+}
+
+// retreat takes back all that lies after p. Zeroing it here, in one sweep, is
+// what lets an allocation leave the memory untouched. a.mu is held.
+func (a *Arena) retreat(p position) error {
+	if a.closed.Load() {
+		return lifecycle.ErrClosed
+	}
+	if a.current >= 0 {
+		a.chunks[a.current].used = int(a.used)
+	}
+	kept, room := 0, a.keep
+	for i := range a.chunks {
+		c, from := &a.chunks[i], 0
+		switch {
+		case i < p.chunk:
+			kept++
+			continue
+		case i == p.chunk && p.used > 0:
+			from = p.used
+		case len(c.mem) > room:
+			continue
+		default:
+			room -= len(c.mem)
+		}
+		clear(c.mem[from:c.used])
+		c.used = 0
+		a.chunks[kept], a.chunks[i] = a.chunks[i], a.chunks[kept]
+		kept++
+	}
+	err := a.dropFrom(kept)
+	a.enter(p.chunk, p.used)
+	a.handed = p.handed
+	return err
+}
+
+func (a *Arena) release() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closed.Store(true)
+	return a.dropFrom(0)
+}

@@ -1,0 +1,115 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"reflect"
+	"sync"
+	"time"
+)
+
+// A command is an exec.Cmd that has been taken over.
+//
+// cmd.Wait would reap the process before its group was signalled, and close
+// StdoutPipe under its reader. So the process is waited for apart from cmd, and
+// cmd.Wait is called only by dispose, to close what os/exec still holds.
+type command struct {
+	*exec.Cmd
+
+	mu       sync.Mutex // held while starting, and while Cancel runs
+	disposed bool
+	cause    error // set once the context has cancelled the command
+	escalate *time.Timer
+}
+
+// borrow prepares cmd for starting. After that, restore puts back the fields
+// that the caller set, apart from those that os/exec still reads.
+func (c *command) borrow(kill func()) (restore func()) {
+	cmd := c.Cmd
+	path, args, env, dir, extra, attr := cmd.Path, cmd.Args, cmd.Env, cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr
+	stdin, stdout, stderr := cmd.Stdin, cmd.Stdout, cmd.Stderr
+	cancel, delay, ctx := cmd.Cancel, cmd.WaitDelay, contextOf(cmd)
+	cmd.WaitDelay = 0 // os/exec would kill only one process
+	if cancel != nil || ctx != nil && delay > 0 {
+		cmd.Cancel = func() error { return c.cancel(ctx, cancel, delay, kill) }
+	}
+	c.mu.Lock()
+	return func() {
+		cmd.Path, cmd.Args, cmd.Env, cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = path, args, env, dir, extra, attr
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
+		c.mu.Unlock()
+	}
+}
+
+func (c *command) cancel(ctx context.Context, cancel func() error, delay time.Duration, kill func()) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.disposed {
+		return os.ErrProcessDone
+	}
+	if cancel != nil {
+		err = cancel()
+	}
+	if errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	if c.cause = context.Canceled; ctx != nil {
+		c.cause = ctx.Err()
+	}
+	if delay > 0 {
+		c.escalate = time.AfterFunc(delay, kill)
+	}
+	return err
+}
+
+// cancelled returns the context's error, if that cancelled the command.
+func (c *command) cancelled() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.cause
+}
+
+// contextOf returns the context of exec.CommandContext, which has no accessor.
+func contextOf(cmd *exec.Cmd) context.Context {
+	field := reflect.ValueOf(cmd).Elem().FieldByName("ctx")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[context.Context]() {
+		return nil
+	}
+	return *(*context.Context)(field.Addr().UnsafePointer())
+}
+
+// dispose closes the pipes that os/exec made, and ends its goroutine. The
+// process has been reaped.
+func (c *command) dispose() {
+	c.mu.Lock()
+	already := c.disposed
+	c.disposed = true
+	if c.escalate != nil {
+		c.escalate.Stop()
+	}
+	c.mu.Unlock()
+	if already {
+		return
+	}
+	// Given the real process, Wait could reap a later child with the same id.
+	real, stub := c.Process, new(os.Process)
+	_ = stub.Release()
+	c.Process = stub
+	_ = c.Wait() // fails for the stub, after cleaning up
+	c.Process = real
+}
+
+// abandon closes the pipes of a command that is not going to run.
+func (c *command) abandon(cause error) {
+	if c.Process != nil {
+		c.dispose()
+		return
+	}
+	// A Start that fails closes them, and nothing else can.
+	old := c.Err
+	c.Err = cause
+	_ = c.Start()
+	c.Err = old
+}

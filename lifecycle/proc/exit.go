@@ -1,0 +1,78 @@
+package proc
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// An ExitError says how a command failed. If Close ended the command, it also
+// matches [lifecycle.ErrClosed]; if the context of exec.CommandContext did, that
+// context's error.
+type ExitError struct {
+	Name   string // of the program
+	Pid    int
+	Code   int            // the exit code, or -1 if there is none
+	Signal syscall.Signal // what killed it, or zero
+	Stderr []byte         // the last few KiB, unless cmd.Stderr was an *os.File
+
+	cause error
+}
+
+// Error gives the program, its pid, the code or signal, and its last output.
+func (e *ExitError) Error() string {
+	text := fmt.Sprintf("%s (pid %d) ", e.Name, e.Pid)
+	switch {
+	case e.Signal != 0:
+		text += fmt.Sprintf("was killed by signal %d (%v)", e.Signal, e.Signal)
+	case e.Code >= 0:
+		text += fmt.Sprintf("exited with code %d", e.Code)
+	default:
+		text += "was lost"
+	}
+	if e.cause != nil {
+		text += ": " + e.cause.Error()
+	}
+	if last := strings.TrimSpace(strings.ToValidUTF8(string(e.Stderr), "?")); last != "" {
+		text += "; its last output:\n" + last
+	}
+	return text
+}
+
+// Unwrap returns what ended the command, if that was not the command itself.
+func (e *ExitError) Unwrap() error { return e.cause }
+
+// result is what Wait returns. The tree is gone.
+func (p *Process) result() error {
+	status := p.exit.status
+	e := &ExitError{Name: p.name, Pid: p.pid, Code: status.ExitStatus(), cause: p.command.cancelled()}
+	switch {
+	case p.exit.err != nil:
+		e.Code, e.cause = -1, p.exit.err
+	case status.Signaled():
+		e.Signal = status.Signal()
+	case e.Code == 0 && e.cause == nil:
+		return p.fail("copy the streams of", p.streams.failure())
+	}
+	if e.cause == nil && p.wasStopped() {
+		e.cause = lifecycle.ErrClosed
+	}
+	e.Stderr = p.streams.tail.bytes()
+	return e
+}
+
+// wasStopped reports whether the way that the command ended is only the echo of
+// our asking it to. A crash on the way out is not.
+func (p *Process) wasStopped() bool {
+	if p.exit.err != nil || !p.exit.asked && p.command.cancelled() == nil {
+		return false
+	}
+	switch p.exit.status.Signal() {
+	case syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT:
+		return false
+	default:
+		return true
+	}
+}

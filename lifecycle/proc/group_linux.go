@@ -1,0 +1,183 @@
+package proc
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// A group holds a tree by its process group. The leader is left unreaped until
+// the last signal has been sent, because that keeps its id from being reused.
+type group struct {
+	leader *os.Process
+	target int // what kill(2) takes to reach all of it
+
+	mu     sync.Mutex
+	reaped bool
+	asked  bool
+	killed bool
+}
+
+func treeFDs(*config) int { return 1 }
+
+func (p *Process) spawn(*config) error { return p.spawnGroup() }
+
+// ownGroup returns a copy of attr that starts a new process group, unless it
+// says to join another.
+func ownGroup(attr *syscall.SysProcAttr) *syscall.SysProcAttr {
+	own := new(syscall.SysProcAttr)
+	if attr != nil {
+		*own = *attr
+	}
+	if !own.Setsid && !own.Setpgid && !own.Foreground {
+		own.Setpgid, own.Pgid = true, 0
+	}
+	if own.Pdeathsig == 0 {
+		own.Pdeathsig = syscall.SIGKILL
+	}
+	return own
+}
+
+func (p *Process) spawnGroup() error {
+	cmd := p.command.Cmd
+	cmd.SysProcAttr = ownGroup(cmd.SysProcAttr)
+	joins := cmd.SysProcAttr.Pgid != 0 && !cmd.SysProcAttr.Setsid
+	started := make(chan error)
+	go func() {
+		// Pdeathsig fires when the spawning thread ends, as it does if another
+		// goroutine locks it and exits. So keep the thread until the child is gone.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if err := startCommand(cmd.Start); err != nil {
+			started <- err
+			return
+		}
+		g := &group{leader: cmd.Process, target: -cmd.Process.Pid}
+		if joins {
+			g.target = cmd.Process.Pid
+		}
+		p.adopt(g, cmd.Process.Pid)
+		started <- nil
+		p.watch(g)
+	}()
+	return <-started
+}
+
+// startCommand passes the start of a process through the system-call seam.
+func startCommand(start func() error) (err error) {
+	if injected := sys.Call("fork", func() error { err = start(); return nil }); injected != nil {
+		return injected
+	}
+	return err
+}
+
+func (g *group) backing() lifecycle.Backing { return lifecycle.Backing{PIDs: []int{g.leader.Pid}} }
+
+func (g *group) signal(sig syscall.Signal) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.reaped || hasExited(g.leader.Pid, unix.WNOHANG) {
+		return os.ErrProcessDone
+	}
+	return os.NewSyscallError("kill", unix.Kill(g.leader.Pid, sig))
+}
+
+// A stopped process handles SIGTERM only once it runs again.
+func (g *group) terminate() { g.stop(unix.SIGTERM, unix.SIGCONT) }
+
+func (g *group) kill() { g.stop(unix.SIGKILL) }
+
+func (g *group) stop(signals ...syscall.Signal) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.reaped {
+		return
+	}
+	g.asked = g.asked || !hasExited(g.leader.Pid, unix.WNOHANG)
+	for _, sig := range signals {
+		g.killed = g.killed || sig == unix.SIGKILL
+		// The leader may have left its group.
+		if unix.Kill(g.target, sig) != nil || sig == unix.SIGKILL {
+			_ = unix.Kill(g.leader.Pid, sig)
+		}
+	}
+}
+
+// hasExited reports whether a child has exited, and leaves it unreaped.
+func hasExited(pid, flags int) bool {
+	for {
+		var info unix.Siginfo
+		if err := unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT|flags, nil); !errors.Is(err, unix.EINTR) {
+			return err != nil || info.Signo != 0
+		}
+	}
+}
+
+func (g *group) wait() exit {
+	pid := g.leader.Pid
+	hasExited(pid, 0)
+	// The grace period is for the others too: a wrapper script ends at once.
+	poll(func() bool {
+		g.mu.Lock()
+		graceful := g.asked && !g.killed
+		g.mu.Unlock()
+		return !graceful || g.target > 0 || !groupLives(pid)
+	})
+
+	g.mu.Lock()
+	_ = unix.Kill(g.target, unix.SIGKILL) // fails if nobody is left
+	g.reaped = true
+	e := exit{asked: g.asked}
+	g.mu.Unlock()
+	state, err := g.leader.Wait()
+	if err != nil {
+		e.err = errStolen
+		_ = g.leader.Release() // only closes its pidfd
+	} else {
+		e.status = state.Sys().(syscall.WaitStatus)
+	}
+	if g.target < 0 {
+		awaitGroup(pid)
+	}
+	return e
+}
+
+var errStolen = errors.New("something else in this program took its exit status; do not call cmd.Wait, wait for any child, or ignore SIGCHLD")
+
+// awaitGroup waits for the members of a group that has been sent SIGKILL. The
+// wait is bounded, since by now the id could name another group.
+func awaitGroup(id int) {
+	deadline := time.Now().Add(10 * time.Second)
+	poll(func() bool { return unix.Kill(-id, 0) != nil || !groupLives(id) || time.Now().After(deadline) })
+}
+
+// groupLives ignores zombies, which only their new parent can reap.
+func groupLives(id int) bool {
+	members, _ := procfs.Group(id) // without /proc there is nobody to wait for
+	return slices.ContainsFunc(members, func(p procfs.Process) bool { return !p.Dead() })
+}
+
+// poll is for processes that are not our children, and so send no event.
+func poll(done func() bool) {
+	for pause := 100 * time.Microsecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
+		time.Sleep(pause)
+	}
+}
+
+// buffered returns how many bytes are waiting in a pipe.
+func buffered(pipe *os.File) (n int) {
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) }) // closed counts as empty
+	}
+	return n
+}

@@ -1,0 +1,170 @@
+// Package proc runs child processes that end with their [lifecycle.Scope].
+//
+// The resource is the tree: the command, and whatever it starts. When the
+// command exits, or its scope closes, the rest is ended too.
+//
+// It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// A Process is a running or finished command, with its descendants. Its methods
+// may be called from any goroutine.
+type Process struct {
+	ref   *lifecycle.Ref[*Process]
+	name  string
+	pid   int
+	grace time.Duration
+
+	command *command
+	streams streams
+
+	mu     sync.Mutex
+	tree   tree // nil until started
+	doomed bool // a deadline passed before then
+
+	gone      chan struct{} // the tree is dead and reaped, and exit is set
+	done      chan struct{} // its output is delivered too
+	exit      exit
+	collected atomic.Bool // Wait has returned the result
+}
+
+// A tree is one way of holding on to a command and its descendants. Its methods
+// do nothing once wait has returned.
+type tree interface {
+	signal(syscall.Signal) error // the command alone
+	terminate()                  // asks all of it to end
+	kill()                       // ends all of it
+
+	// wait returns when all of it has ended and been reaped.
+	wait() exit
+	backing() lifecycle.Backing
+}
+
+// An exit is how a command ended.
+type exit struct {
+	status syscall.WaitStatus
+	asked  bool  // it was still running at terminate or kill
+	err    error // trouble with the tree itself
+}
+
+// Pid returns the process id of the command itself.
+func (p *Process) Pid() int { return p.pid }
+
+// Signal sends sig to the command alone. It never reaches a later holder of the
+// same id: once the command has ended the error is [os.ErrProcessDone], and
+// after Close it is [lifecycle.ErrClosed].
+func (p *Process) Signal(sig os.Signal) error {
+	number, ok := sig.(syscall.Signal)
+	if !ok {
+		return p.fail("signal", fmt.Errorf("%v is not a signal of this system; pass one from package syscall", sig))
+	}
+	loan, err := p.ref.Borrow()
+	if err != nil {
+		return err
+	}
+	loan.Return() // a user would have Close kill it with no grace
+	return p.fail("signal", p.tree.signal(number))
+}
+
+// Done returns a channel that is closed when the tree has ended and its output
+// has been delivered.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait waits for [Process.Done], and returns nil if the command exited with code
+// zero and an [*ExitError] otherwise. If ctx ends first it returns ctx's error,
+// and the process runs on. It may be called any number of times.
+func (p *Process) Wait(ctx context.Context) error {
+	if ctx == nil {
+		return p.fail("wait for", errors.New("the context is nil; pass context.Background()"))
+	}
+	select {
+	case <-p.done:
+	default:
+		select {
+		case <-p.done:
+		case <-ctx.Done():
+			return p.fail("wait for", ctx.Err())
+		}
+	}
+	p.collected.Store(true)
+	return p.result()
+}
+
+// Close ends the tree: SIGTERM, then SIGKILL after the [Grace] period. It
+// returns when all of it is dead and reaped, and its pipes are closed. The
+// result is nil when Close ended it, but a failure that nobody has collected
+// with [Process.Wait] is returned here.
+func (p *Process) Close() error { return p.Handle().Close() }
+
+// Handle returns the handle of the process's entry in its scope.
+func (p *Process) Handle() lifecycle.Handle {
+	if p == nil {
+		return lifecycle.Handle{}
+	}
+	return p.ref.Handle()
+}
+
+func (p *Process) fail(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s (pid %d): %w", op, p.name, p.pid, err)
+}
+
+// watch waits for the tree, and then for its output.
+func (p *Process) watch(t tree) {
+	p.exit = t.wait()
+	close(p.gone)
+	p.streams.finish()
+	close(p.done)
+}
+
+// kill is the entry's Interrupt function.
+func (p *Process) kill() {
+	p.mu.Lock()
+	p.doomed = true
+	t := p.tree
+	p.mu.Unlock()
+	if t != nil {
+		t.kill()
+	}
+}
+
+func (p *Process) release() error {
+	p.tree.terminate()
+	if !closedWithin(p.gone, p.grace) {
+		p.tree.kill()
+		<-p.gone
+	}
+	err := p.streams.close(p.done)
+	p.command.dispose()
+	if !p.collected.Load() && !p.wasStopped() {
+		err = multierr.Append(p.result(), err)
+	}
+	return err
+}
+
+func closedWithin(c <-chan struct{}, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-c:
+		return true
+	case <-timer.C:
+		return false
+	}
+}

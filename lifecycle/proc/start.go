@@ -1,0 +1,115 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// An Option configures a process.
+type Option interface{ apply(*config) }
+
+type option func(*config)
+
+func (f option) apply(c *config) { f(c) }
+
+type config struct {
+	grace time.Duration
+}
+
+// Grace sets how long Close waits between SIGTERM and SIGKILL. The default is
+// two seconds.
+func Grace(d time.Duration) Option { return option(func(c *config) { c.grace = d }) }
+
+// Start starts cmd as a process that belongs to s.
+//
+// It takes cmd over, even on error: do not call cmd.Start or cmd.Wait. What is
+// set on cmd keeps its meaning: Dir, Env, ExtraFiles, SysProcAttr, the streams,
+// and the context of exec.CommandContext with Cancel and WaitDelay. The pipes
+// from StdoutPipe and StderrPipe stay readable after the exit, until Close.
+//
+// The command gets a process group of its own, so the terminal's Ctrl-C reaches
+// only this program. One that reads the terminal needs SysProcAttr.Foreground.
+func Start(s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Process, error) {
+	switch {
+	case cmd == nil:
+		return nil, errors.New("start: the command is nil; make one with exec.Command")
+	case cmd.Process != nil:
+		return nil, fmt.Errorf("start %s: the command has already been started; make a new one for each process", cmd.Path)
+	}
+	c := config{grace: 2 * time.Second}
+	for _, opt := range opts {
+		if opt != nil {
+			opt.apply(&c)
+		}
+	}
+	p := &Process{
+		name: filepath.Base(cmd.Path), grace: c.grace, command: &command{Cmd: cmd},
+		gone: make(chan struct{}), done: make(chan struct{}),
+	}
+	var err error
+	if c.grace < 0 {
+		err = fmt.Errorf("start %s: the grace period is %v; it must be zero or more", p.name, c.grace)
+	} else {
+		cost := lifecycle.Usage{Processes: 1, FDs: treeFDs(&c) + countPipes(cmd)}
+		p.ref, err = lifecycle.Acquire(s, p.name, func() (*Process, error) { return p, p.start(&c) },
+			(*Process).release, lifecycle.Cost(cost), lifecycle.Interrupt(p.kill))
+	}
+	if err != nil {
+		p.command.abandon(err)
+		return nil, err
+	}
+	backing := p.tree.backing()
+	backing.FDs = append(backing.FDs, p.streams.fds()...)
+	p.Handle().SetBacking(backing)
+	return p, nil
+}
+
+func (p *Process) start(c *config) error {
+	restore := p.command.borrow(p.kill)
+	defer restore()
+	err := p.streams.open(p.command.Cmd)
+	if err == nil {
+		err = p.spawn(c)
+	}
+	p.streams.closeChildEnds()
+	if err != nil {
+		return multierr.Append(explainStart(err), p.streams.close(nil))
+	}
+	return nil
+}
+
+// adopt records the started tree, which someone must then watch.
+func (p *Process) adopt(t tree, pid int) {
+	p.pid = pid
+	p.streams.start()
+	p.mu.Lock()
+	p.tree = t
+	doomed := p.doomed
+	p.mu.Unlock()
+	if doomed {
+		t.kill()
+	}
+}
+
+func explainStart(err error) error {
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return fmt.Errorf("%w; install it, or give its full path", err)
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w; check the program's path, its interpreter and cmd.Dir", err)
+	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.ENOEXEC):
+		return fmt.Errorf("%w; it must be an executable file, and a script needs a #! line", err)
+	case errors.Is(err, syscall.EAGAIN):
+		return fmt.Errorf("%w: no more processes can be made; start fewer at once, or raise ulimit -u or the cgroup's pids.max", err)
+	}
+	return err
+}

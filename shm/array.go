@@ -1,0 +1,128 @@
+// Package shm provides typed N-dimensional arrays in shared memory, each owned
+// by a [lifecycle.Scope].
+//
+// An array is anonymous by default, so nothing survives a crash. Its pages are
+// reserved, so a shortage is an error at creation and never a bus error later.
+// Its element type must be free of Go pointers.
+//
+// It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/tenure/tenure/internal/segment"
+	"github.com/tenure/tenure/internal/vm"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// A Shape gives an array's length along each axis, slowest first. The empty
+// Shape is that of a single element.
+type Shape []int
+
+// An Array is a row-major array of T in shared memory. Its methods may be called
+// from any goroutine. Ordering the accesses to its elements is the caller's job,
+// and the race detector does not see them.
+type Array[T any] struct {
+	block segment.Block
+	name  string
+	shape Shape
+	data  []T
+}
+
+func (a *Array[T]) fail(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: a.name, Err: err}
+}
+
+// Data returns all elements in row-major order, or nil after Close. The slice is
+// valid until Close, and nothing guards it: see [Array.Use].
+func (a *Array[T]) Data() []T {
+	if a.block.Closed.Load() {
+		return nil
+	}
+	return a.data
+}
+
+// Shape returns a copy of the array's shape.
+func (a *Array[T]) Shape() Shape { return slices.Clone(a.shape) }
+
+// Use calls fn with the elements, and returns its error. Close waits for fn, and
+// after Close the error is [lifecycle.ErrClosed]. If fn faults on the array, by
+// writing to a read-only one or because its file was truncated, the error is
+// mmap.ErrFault.
+func (a *Array[T]) Use(fn func([]T) error) error {
+	if fn == nil {
+		return a.fail("use", errors.New("the function is nil; pass one"))
+	}
+	return a.block.Ref.Use(func(b *segment.Block) error {
+		return vm.Guard("use", a.name, b.Mem, func() error { return fn(a.data) })
+	})
+}
+
+// View returns the elements whose leading indices are those given, without
+// copying: of a three-dimensional array, View(i) is a plane and View(i, j) a
+// row. It is valid for as long as [Array.Data] is.
+func (a *Array[T]) View(index ...int) ([]T, error) {
+	if a.block.Closed.Load() {
+		return nil, a.fail("index", lifecycle.ErrClosed)
+	}
+	if len(index) > len(a.shape) {
+		return nil, a.wrongRank(index)
+	}
+	start, span := 0, len(a.data)
+	for axis, i := range index {
+		n := a.shape[axis]
+		if i < 0 || i >= n {
+			return nil, a.fail("index", fmt.Errorf("%d is out of range on axis %d of shape %v; stay below %d", i, axis, a.shape, n))
+		}
+		span /= n
+		start += i * span
+	}
+	return a.data[start : start+span : start+span], nil
+}
+
+func (a *Array[T]) wrongRank(index []int) error {
+	return a.fail("index", fmt.Errorf("%d indices do not suit shape %v; give one for each axis", len(index), a.shape))
+}
+
+// At returns one element, as safely as [Array.Use]. In a loop, range over a
+// [Array.View] instead.
+func (a *Array[T]) At(index ...int) (v T, err error) {
+	err = a.element(index, func(p *T) { v = *p })
+	return v, err
+}
+
+// Set changes one element, as safely as [Array.Use].
+func (a *Array[T]) Set(v T, index ...int) error {
+	return a.element(index, func(p *T) { *p = v })
+}
+
+func (a *Array[T]) element(index []int, fn func(*T)) error {
+	if len(index) != len(a.shape) {
+		return a.wrongRank(index)
+	}
+	return a.Use(func([]T) error {
+		view, err := a.View(index...)
+		if err == nil {
+			fn(&view[0])
+		}
+		return err
+	})
+}
+
+// Close frees the array, once calls of [Array.Use] have ended.
+func (a *Array[T]) Close() error { return a.Handle().Close() }
+
+// Handle returns the handle of the array's entry in its scope.
+func (a *Array[T]) Handle() lifecycle.Handle {
+	if a == nil {
+		return lifecycle.Handle{}
+	}
+	return a.block.Ref.Handle()
+}
