@@ -35,7 +35,7 @@ func Unmap(b []byte) error {
 // Blank replaces a mapping with addresses that fault and hold nothing. Taking
 // away its access would not do: that keeps the file, and its locks, alive.
 func Blank(b []byte) error {
-	return Call("mmap", func() error {
+	return Call("mmap (quarantine)", func() error {
 		_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&b[0]), uintptr(len(b)), unix.PROT_NONE,
 			unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 		return err

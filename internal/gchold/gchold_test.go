@@ -1,0 +1,33 @@
+package gchold
+
+import (
+	"runtime"
+	"runtime/debug"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestLastEndRestoresTheCollector(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(73))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 40))
+	Begin()
+	Begin()
+	End()
+	assert.Equal(t, -1, debug.SetGCPercent(-1))
+	assert.Less(t, debug.SetMemoryLimit(-1), int64(1<<40))
+	End()
+	assert.Equal(t, 73, debug.SetGCPercent(73))
+	assert.EqualValues(t, 1<<40, debug.SetMemoryLimit(-1))
+}
+
+func TestLimitFollowsTheLiveHeap(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	Begin()
+	defer End()
+	live := make([]byte, headroom+headroom/2)
+	runtime.GC()
+	follow()
+	assert.GreaterOrEqual(t, debug.SetMemoryLimit(-1), int64(2*len(live)))
+	runtime.KeepAlive(live)
+}

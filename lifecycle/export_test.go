@@ -1,0 +1,18 @@
+package lifecycle
+
+// Footprint counts the entries, spare entries and edges that s keeps.
+func Footprint(s *Scope) (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, list := range []*entry{s.newest, s.spare} {
+		for e := list; e != nil; e = e.older {
+			n++
+			if e.more != nil {
+				for d := e.more.dependents; d != nil; d = d.older {
+					n++
+				}
+			}
+		}
+	}
+	return n
+}

@@ -1,0 +1,102 @@
+package lifecycle_test
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+func init() { runtime.LockOSThread() } // for the role that serves the main thread
+
+var roles = map[string]func([]string){}
+
+func TestMain(m *testing.M) {
+	testenv.Play(roles)
+	lifecycle.VerifyTestMain(m)
+}
+
+// checked begins a test: it checks for leaks, and returns the test's scope.
+func checked(t *testing.T) *lifecycle.Scope {
+	lifecycle.AssertNoLeaks(t)
+	return lifecycle.NewTestScope(t)
+}
+
+// A journal records the order of events.
+type journal struct {
+	mu     sync.Mutex
+	events []string
+}
+
+func (j *journal) note(event string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.events = append(j.events, event)
+}
+
+func (j *journal) read() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clone(j.events)
+}
+
+func (j *journal) String() string { return strings.Join(j.read(), " ") }
+
+// add adds an entry whose release notes its name.
+func (j *journal) add(s *lifecycle.Scope, name string, opts ...lifecycle.OwnOption) lifecycle.Handle {
+	return j.addThen(s, name, nothing, opts...)
+}
+
+// addThen adds an entry whose release calls fn, and then notes its name.
+func (j *journal) addThen(s *lifecycle.Scope, name string, fn func() error, opts ...lifecycle.OwnOption) lifecycle.Handle {
+	return testenv.Must(s.Defer(name, func() error {
+		defer j.note(name)
+		return fn()
+	}, opts...))
+}
+
+func (j *journal) own(s *lifecycle.Scope, name string, opts ...lifecycle.OwnOption) *lifecycle.Ref[string] {
+	return testenv.Must(lifecycle.Own(s, name, name, j.release, opts...))
+}
+
+func (j *journal) release(name string) error {
+	j.note(name)
+	return nil
+}
+
+func nothing() error { return nil }
+
+func ignore[T any](T) error { return nil }
+
+// A stage holds a function at the moment that a test wants.
+type stage struct{ entered, resume chan struct{} }
+
+func newStage() stage { return stage{make(chan struct{}), make(chan struct{})} }
+
+func (s stage) hold() error {
+	close(s.entered)
+	<-s.resume
+	return nil
+}
+
+// awaitBlocked waits until n goroutines are parked inside a Close.
+func awaitBlocked(t *testing.T, n int) {
+	t.Helper()
+	buf := make([]byte, 1<<20)
+	testenv.Until(t, "Close blocks", func() bool {
+		return strings.Count(string(buf[:runtime.Stack(buf, true)]), "lifecycle.await(") >= n
+	})
+}
+
+func succeeds(t *testing.T, results ...<-chan error) {
+	t.Helper()
+	for _, c := range results {
+		require.NoError(t, testenv.Recv(t, c))
+	}
+}
