@@ -153,7 +153,8 @@ func TestCheckWorksWithNoDescriptorToSpare(t *testing.T) {
 func useNet(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") }))
 	defer server.Close()
-	resp := testenv.Must(server.Client().Get(server.URL))
+	resp, err := server.Client().Get(server.URL)
+	require.NoError(t, err)
 	assert.Equal(t, "ok", string(testenv.Must(io.ReadAll(resp.Body))))
 	require.NoError(t, resp.Body.Close())
 

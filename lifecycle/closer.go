@@ -42,11 +42,7 @@ func (c *closer) run(into *error) error {
 	returned := false
 	defer func() {
 		if !returned {
-			// Reporting here, above the frames that panicked, keeps them in
-			// the traceback.
-			defer func() { _ = c.report(into) }()
-			c.survive(recover())
-			c.persist()
+			c.finishUnwinding(recover(), into)
 		}
 	}()
 	c.work()
@@ -55,6 +51,14 @@ func (c *closer) run(into *error) error {
 		return nil
 	}
 	return c.report(into)
+}
+
+// finishUnwinding is the rest of run, from a deferred call. Raising the panic
+// again there, above the frames that panicked, keeps them in the traceback.
+func (c *closer) finishUnwinding(recovered any, into *error) {
+	defer func() { _ = c.report(into) }()
+	c.survive(recovered)
+	c.persist()
 }
 
 // persist is work that outlasts any number of panics and Goexits.
@@ -130,7 +134,7 @@ func (c *closer) work() {
 // begin takes on h with an empty stack: it claims the entry, or waits until it
 // has ended, or leaves it to the close under way that it would have to wait for.
 func (c *closer) begin(h Handle) {
-	if (h.e.kind != kindScope || !h.e.asScope().entangled()) && c.claimAlone(h) {
+	if c.claimAlone(h) {
 		return
 	}
 	for c.top == nil {
@@ -150,9 +154,12 @@ func (c *closer) begin(h Handle) {
 	}
 }
 
-// claimAlone claims h if nobody is closing it and nothing depends on it.
+// claimAlone claims h if it is plain to see that nothing can block it.
 func (c *closer) claimAlone(h Handle) bool {
 	e := h.e
+	if e.kind == kindScope && e.asScope().entangled() {
+		return false
+	}
 	s := e.lock()
 	if !h.live() || e.driver != 0 || e.hasDependents() {
 		s.mu.Unlock()
@@ -193,6 +200,11 @@ func (c *closer) push(s *Scope, e *entry) {
 	}
 	c.top = e
 	cause := c.cause
+	if e == &s.self && cause == nil && s.rare == nil {
+		s.sealed = true // all there is to sealing this root
+		s.mu.Unlock()
+		return
+	}
 	if s.sealed && s.rare != nil && s.rare.cause != nil {
 		cause = s.rare.cause
 	}
@@ -238,20 +250,19 @@ func (c *closer) stepScope(s *Scope) {
 			c.closeTogether(s)
 			return
 		}
-		if e.kind != kindPlain || e.more != nil || e.driver != 0 || s.thread != nil {
+		if !s.isSimple(e) {
 			h := e.handle()
 			s.mu.Unlock()
 			c.first(h)
 			return
 		}
-		// The common case, with one lock for each entry.
-		e.state, e.driver = stateClosing, c.self
+		c.releaseSimple(s)
+	}
+	if guard == s && s.rare == nil && s.self.more == nil && s.thread == nil {
+		s.forget(&s.self) // all there is to finishing this root
 		s.mu.Unlock()
-		c.releasePlain(s, e)
-		s.mu.Lock()
-		if x := s.forget(e); x != nil {
-			c.then = append(c.then, x.then...)
-		}
+		c.pop()
+		return
 	}
 	unreported := s.rare != nil && len(s.rare.unreported) > 0
 	s.mu.Unlock()
@@ -262,19 +273,34 @@ func (c *closer) stepScope(s *Scope) {
 	c.finish()
 }
 
-// releasePlain releases e without pushing it, unless the release does not return.
-func (c *closer) releasePlain(s *Scope, e *entry) {
-	returned := false
+// isSimple reports whether closing e, an entry of the locked s, takes nothing
+// but a call of its release.
+func (s *Scope) isSimple(e *entry) bool {
+	return e.kind == kindPlain && e.more == nil && e.driver == 0 && s.thread == nil
+}
+
+// releaseSimple releases the newest entries of s while they are simple, with one
+// lock for each and without pushing them. s is locked, and is again on return.
+func (c *closer) releaseSimple(s *Scope) {
+	var releasing *entry
 	defer func() {
-		if !returned {
+		if releasing != nil {
 			c.below = append(c.below, &s.self)
-			c.top, c.releasing = e, true
+			c.top, c.releasing = releasing, true
 		}
 	}()
-	if err := e.target.Close(); err != nil {
-		c.outcome().add(opError("close", e.path(), err))
+	for e := s.newest; e != nil && s.isSimple(e); e = s.newest {
+		e.state, e.driver, releasing = stateClosing, c.self, e
+		s.mu.Unlock()
+		if err := e.target.Close(); err != nil {
+			c.outcome().add(opError("close", e.path(), err))
+		}
+		releasing = nil
+		s.mu.Lock()
+		if x := s.forget(e); x != nil {
+			c.then = append(c.then, x.then...)
+		}
 	}
-	returned = true
 }
 
 // stepResource makes some progress on the resource at the top of the stack.

@@ -149,13 +149,14 @@ func (s *Scope) link(e *entry) {
 func (s *Scope) unlink(e *entry) {
 	if e.newer != nil {
 		e.newer.older = e.older
-	} else {
-		s.newest = e.older
+		if e.older != nil {
+			e.older.newer = e.newer
+		}
+		e.newer = nil
+	} else if s.newest = e.older; e.older != nil {
+		e.older.newer = nil
 	}
-	if e.older != nil {
-		e.older.newer = e.newer
-	}
-	e.older, e.newer = nil, nil
+	e.older = nil
 }
 
 // forget ends e, which the caller drives and s guards. s is locked. The caller
@@ -182,7 +183,7 @@ func (s *Scope) forget(e *entry) *extras {
 	e.gen++
 	if e.kind == kindPlain {
 		e.target = nil
-		if !e.moved && s.spares < maxSpare && e.gen != math.MaxUint32 {
+		if !s.sealed && !e.moved && s.spares < maxSpare && e.gen != math.MaxUint32 {
 			e.older, s.spare = s.spare, e
 			s.spares++
 		}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"go.uber.org/multierr"
+
 	"github.com/tenure/tenure/internal/goroutine"
 )
 
@@ -24,7 +26,40 @@ func (h Handle) open() bool { return h.live() && h.e.state == stateOpen }
 // Close releases the entry ahead of its scope, after any that depend on it, and
 // the scope forgets it. It waits for users of the entry, and for a close that
 // is already under way. Only the call that ran the release returns its error.
-func (h Handle) Close() error { return h.close(nil, nil) }
+func (h Handle) Close() (err error) {
+	e := h.e
+	if e == nil || e.kind != kindPlain {
+		return h.close(nil, nil)
+	}
+	self := goroutine.Current()
+	s := e.lock()
+	if !h.live() || !s.isSimple(e) {
+		s.mu.Unlock()
+		return h.close(nil, nil)
+	}
+	// The common case needs a closer only if something happens.
+	e.state, e.driver = stateClosing, self
+	s.mu.Unlock()
+	returned := false
+	defer func() {
+		if !returned {
+			c := closer{self: self, top: e, releasing: true}
+			c.finishUnwinding(recover(), nil)
+		}
+	}()
+	if err = e.target.Close(); err != nil {
+		err = opError("close", e.path(), err)
+	}
+	returned = true
+	s.mu.Lock()
+	x := s.forget(e)
+	s.mu.Unlock()
+	if x != nil {
+		c := closer{then: x.then}
+		err = multierr.Append(err, c.run(nil))
+	}
+	return err
+}
 
 // path returns the entry's path, for as long as that can be known.
 func (h Handle) path() string {

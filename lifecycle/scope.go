@@ -61,6 +61,19 @@ func NewScope(name string, opts ...ScopeOption) *Scope {
 	return newScope(nil, name, opts)
 }
 
+// Run is [Scope.Run] for a scope with no parent: the whole of a small program.
+func Run(name string, fn func(*Scope) error, opts ...ScopeOption) error {
+	if fn == nil {
+		return opError("run", name, errNilFunc)
+	}
+	return NewScope(name, opts...).runAndClose(fn)
+}
+
+func (s *Scope) runAndClose(fn func(*Scope) error) error {
+	err := s.call(fn)
+	return multierr.Append(err, s.Handle().close(err, nil))
+}
+
 // Child returns a scope that is one entry of s, and so closes with s unless it
 // is closed sooner. The child of a closed scope is a closed scope.
 func (s *Scope) Child(name string, opts ...ScopeOption) *Scope {

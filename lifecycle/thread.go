@@ -197,10 +197,7 @@ func RunOnMainThread(name string, fn func(*Scope) error, opts ...ScopeOption) er
 	t := newThread()
 	onMain := scopeOption(func(s *Scope) { s.thread, s.flags = t, s.flags|flagOwnsThread })
 	s := NewScope(name, append([]ScopeOption{onMain}, opts...)...)
-	c := newCall(func() (err error) {
-		defer s.CloseInto(&err)
-		return s.call(fn)
-	})
+	c := newCall(func() error { return s.runAndClose(fn) })
 	c.boss = 0 // the caller is not blocked on it, but serving
 	go c.run()
 	t.serve()

@@ -49,6 +49,8 @@ func FailEveryCall(t *testing.T, work func(*lifecycle.Scope) error, after func(w
 			case (!fired || errno == syscall.EINTR) && err != nil:
 				t.Fatalf("%s: %v", when, err)
 			case !fired || errno == syscall.EINTR:
+			case err == nil && op == "mmap" && errno == syscall.ENOMEM:
+				// It found room by emptying the quarantine, or by asking for less.
 			case err == nil && !isAmong(op, dispensable):
 				t.Fatalf("%s: no error; the scope held %v", when, held)
 			case err != nil && !errors.Is(err, errno):

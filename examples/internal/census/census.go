@@ -1,0 +1,79 @@
+// Package census counts what this process holds, by asking the kernel rather
+// than Tenure, so that the examples can show the one against the other.
+package census
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/tenure/tenure/internal/kernel"
+	"github.com/tenure/tenure/internal/units"
+)
+
+// Count is what the process held at one moment.
+type Count struct {
+	Descriptors int
+	Mappings    int // of files and of shared memory
+	Children    int
+	Shared      int64 // bytes of shared memory that it has mapped
+}
+
+// Take reads a Count from /proc.
+func Take() (Count, error) {
+	view := kernel.Look()
+	c := Count{Descriptors: len(view.Descriptors), Mappings: len(view.Mappings), Children: len(view.Children)}
+	for _, m := range view.Mappings {
+		if strings.HasPrefix(m.Path, "/memfd:") || strings.HasPrefix(m.Path, "/dev/shm/") || strings.HasPrefix(m.Path, "/dev/zero") {
+			c.Shared += int64(m.End - m.Start)
+		}
+	}
+	return c, errors.Join(view.Errs[:]...)
+}
+
+// A Ledger follows the counts through a run.
+type Ledger struct{ Start, Peak, End Count }
+
+// Open takes the count at the start.
+func Open() (*Ledger, error) {
+	c, err := Take()
+	return &Ledger{c, c, c}, err
+}
+
+// Sample takes a count, which is the End until the next.
+func (l *Ledger) Sample() error {
+	c, err := Take()
+	if err != nil {
+		return fmt.Errorf("counting resources: %w", err)
+	}
+	p := l.Peak
+	l.Peak = Count{max(p.Descriptors, c.Descriptors), max(p.Mappings, c.Mappings), max(p.Children, c.Children), max(p.Shared, c.Shared)}
+	l.End = c
+	return nil
+}
+
+// Settle takes the last count and prints the table. It returns an error unless
+// the end equals the start.
+func (l *Ledger) Settle(w io.Writer) error {
+	if err := l.Sample(); err != nil {
+		return err
+	}
+	const row = "%-8s%13v%10v%10v%15v\n"
+	fmt.Fprintf(w, "\n"+row, "", "descriptors", "mappings", "children", "shared memory")
+	for i, c := range []Count{l.Start, l.Peak, l.End} {
+		fmt.Fprintf(w, row, [...]string{"start", "peak", "end"}[i], c.Descriptors, c.Mappings, c.Children, units.Bytes(c.Shared))
+	}
+	if l.End != l.Start {
+		return errors.New("the end differs from the start: something was left behind")
+	}
+	fmt.Fprintln(w, "\nThe end equals the start.")
+	return nil
+}
+
+// Progress prints a line at each tenth of the way.
+func Progress(w io.Writer, done, total int, what string) {
+	if done*10/total != (done-1)*10/total {
+		fmt.Fprintf(w, "%s of %s %s\n", units.Number(int64(done)), units.Number(int64(total)), what)
+	}
+}

@@ -1,0 +1,12 @@
+module github.com/tenure/tenure/internal/bench
+
+go 1.25.0
+
+require (
+	github.com/tenure/tenure v0.0.0
+	go.uber.org/multierr v1.11.0
+)
+
+require golang.org/x/sys v0.47.0 // indirect
+
+replace github.com/tenure/tenure => ../..

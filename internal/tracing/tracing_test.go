@@ -1,0 +1,32 @@
+package tracing
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestChoose(t *testing.T) {
+	assert.Equal(t, []Mode{Off, On, DuringChecks, On, On, Off},
+		[]Mode{Choose("", false, false), Choose("", true, false), Choose("", true, true),
+			Choose("1", false, false), Choose("1", true, true), Choose("0", true, false)})
+}
+
+func TestBenchmarkingReadsTheArguments(t *testing.T) {
+	defer func(args []string) { os.Args = args }(os.Args)
+	for arg, want := range map[string]bool{"-test.bench=.": true, "--test.bench": true, "-test.bench=": false, "-test.benchmem": false} {
+		os.Args = []string{"x.test", arg}
+		assert.Equal(t, want, Benchmarking(), arg)
+	}
+}
+
+func TestStacksUnderBenchOnlyWhileACheckRuns(t *testing.T) {
+	defer Set(Set(DuringChecks))
+	assert.False(t, Recording())
+	BeginCheck()
+	assert.True(t, Enabled())
+	Set(Off)
+	assert.Equal(t, []bool{true, false}, []bool{Recording(), Enabled()})
+	EndCheck()
+}
