@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -19,8 +20,23 @@ type Snapshot struct {
 
 	Usage   Usage      `json:"usage"` // a resource's cost, or all that a scope holds
 	Limit   Usage      `json:"limit,omitzero"`
+	Memory  Memory     `json:"memory,omitzero"`   // of the processes that it holds, with their descendants
 	Stack   []Frame    `json:"stack,omitempty"`   // of creation, with tracing on
 	Entries []Snapshot `json:"entries,omitempty"` // oldest first
+}
+
+// Memory is what processes have in RAM, in bytes, as the kernel measures it.
+type Memory struct {
+	// Private is the pages that only one process has mapped.
+	Private int64 `json:"private"`
+	// Proportional divides each page among the processes that map it, so that
+	// in a sum over processes a shared page counts once.
+	Proportional int64 `json:"proportional"`
+}
+
+// String returns such as "2 MiB private, 3.5 MiB proportional".
+func (m Memory) String() string {
+	return units.Bytes(m.Private) + " private, " + units.Bytes(m.Proportional) + " proportional"
 }
 
 // Snapshot copies the tree under s. Each scope is copied at one moment, but the
@@ -44,6 +60,7 @@ type captured struct {
 	scope  *Scope
 	weight weight
 	stack  []uintptr
+	pids   []int
 }
 
 func capture(e *entry) captured {
@@ -56,6 +73,9 @@ func capture(e *entry) captured {
 	if e.more != nil && e.more.origin != nil {
 		c.stack = e.more.origin.stack
 	}
+	if e.more != nil && e.more.backing != nil {
+		c.pids = e.more.backing.pids
+	}
 	return c
 }
 
@@ -63,6 +83,10 @@ func capture(e *entry) captured {
 func (c captured) expand(stacks symbolizer) (Snapshot, map[*shared]Usage) {
 	snap := c.Snapshot
 	snap.Stack = slices.Clone(stacks.frames(c.stack))
+	if len(c.pids) > 0 {
+		m, _ := procfs.TreeMemory(c.pids) // nothing, once they have ended
+		snap.Memory = Memory{m.Private, m.Proportional}
+	}
 	if c.scope == nil {
 		snap.Usage = new(tally).count(c.weight)
 		if snap.Shared = c.weight.shared != nil; snap.Shared {
@@ -88,6 +112,8 @@ func (c captured) expand(stacks symbolizer) (Snapshot, map[*shared]Usage) {
 		inner, sharing := e.expand(stacks)
 		snap.Entries = append(snap.Entries, inner)
 		snap.Usage.add(inner.Usage, 1)
+		snap.Memory.Private += inner.Memory.Private
+		snap.Memory.Proportional += inner.Memory.Proportional
 		if counted == nil {
 			counted = sharing
 			continue
@@ -127,6 +153,9 @@ func (s Snapshot) draw(b *strings.Builder, depth, count int) {
 			b.WriteString(" each")
 		}
 	}
+	if s.Memory != (Memory{}) {
+		fmt.Fprintf(b, " (%s)", s.Memory)
+	}
 	if s.Limit != (Usage{}) {
 		fmt.Fprintf(b, " (limit: %s)", s.Limit)
 	}
@@ -148,5 +177,6 @@ func (s Snapshot) draw(b *strings.Builder, depth, count int) {
 }
 
 func (s Snapshot) alike(t Snapshot) bool {
-	return !s.Scope && !t.Scope && s.Name == t.Name && s.Usage == t.Usage && s.Shared == t.Shared && s.Closing == t.Closing
+	return !s.Scope && !t.Scope && s.Name == t.Name && s.Usage == t.Usage && s.Memory == t.Memory &&
+		s.Shared == t.Shared && s.Closing == t.Closing
 }

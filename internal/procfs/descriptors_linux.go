@@ -34,8 +34,7 @@ func identify(fd int) (Descriptor, bool) {
 	if err != nil {
 		return Descriptor{}, false
 	}
-	id := sys.FileID{Dev: uint64(st.Dev), Ino: st.Ino} //nolint:unconvert // 32 bits on some architectures
-	return Descriptor{fd, id, string(target[:n])}, true
+	return Descriptor{fd, sys.IDOf(&st), string(target[:n])}, true
 }
 
 // PipeSize returns the capacity of a pipe, and zero for anything else.

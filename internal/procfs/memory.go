@@ -29,6 +29,22 @@ func MemoryOf(pid int) (Memory, error) {
 	}, err
 }
 
+// TreeMemory sums over roots and their descendants. It fails only if it can
+// measure none of them, since any may end meanwhile.
+func TreeMemory(roots []int) (sum Memory, err error) {
+	measured := false
+	for _, pid := range Tree(roots) {
+		var m Memory
+		m, err = MemoryOf(pid)
+		measured = measured || err == nil
+		sum = Memory{sum.Private + m.Private, sum.Anonymous + m.Anonymous, sum.Proportional + m.Proportional, sum.Shared + m.Shared}
+	}
+	if measured {
+		return sum, nil
+	}
+	return sum, err
+}
+
 // AvailableMemory estimates how much more this process can take before the OOM
 // killer acts, and says what sets that bound. Without /proc there is no bound.
 func AvailableMemory() (bytes int64, bound string) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 )
@@ -102,12 +103,16 @@ func Children(pid int) ([]Process, error) {
 	return list, err
 }
 
-// Descendants lists the children of a process, theirs, and so on.
-func Descendants(pid int) ([]Process, error) {
-	list, err := Children(pid)
-	for i := 0; i < len(list); i++ {
-		more, _ := Children(list[i].PID) // it may have ended
-		list = append(list, more...)
+// Tree returns roots and all their descendants, each once.
+func Tree(roots []int) []int {
+	pids := slices.Clone(roots)
+	for i := 0; i < len(pids); i++ {
+		children, _ := Children(pids[i]) // it may have ended
+		for _, child := range children {
+			if !slices.Contains(roots, child.PID) {
+				pids = append(pids, child.PID)
+			}
+		}
 	}
-	return list, err
+	return pids
 }

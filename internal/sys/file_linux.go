@@ -30,6 +30,16 @@ func Dup(fd int) (int, error) {
 	return newFD("dup", func() (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 3) })
 }
 
+// Socketpair returns two connected Unix stream sockets.
+func Socketpair() (a, b int, err error) {
+	var pair [2]int
+	err = Call("socketpair", func() (err error) {
+		pair, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		return err
+	})
+	return pair[0], pair[1], err
+}
+
 // Memfd returns an empty file that lives in memory and can be sealed.
 func Memfd(name string) (int, error) {
 	return newFD("memfd_create", func() (int, error) {
@@ -52,8 +62,13 @@ func Fstat(fd int) (Stat, error) {
 	return portable(&st), err
 }
 
+// IDOf returns the identity of a file.
+func IDOf(st *unix.Stat_t) FileID {
+	return FileID{uint64(st.Dev), st.Ino} //nolint:unconvert // 32 bits on some architectures
+}
+
 func portable(st *unix.Stat_t) Stat {
-	s := Stat{ID: FileID{uint64(st.Dev), st.Ino}, Size: st.Size} //nolint:unconvert // 32 bits on some architectures
+	s := Stat{ID: IDOf(st), Size: st.Size}
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
 	case unix.S_IFDIR:
@@ -130,7 +145,7 @@ func WriteAt(fd int, p []byte, offset int64) error {
 func RemoveIfSame(path string, id FileID) error {
 	var st unix.Stat_t
 	err := unix.Lstat(path, &st)
-	if err == nil && portable(&st).ID == id {
+	if err == nil && IDOf(&st) == id {
 		err = unix.Unlink(path)
 	}
 	if errors.Is(err, unix.ENOENT) {
@@ -145,7 +160,7 @@ func RemoveOpen(path string, fd int) error {
 	if err := unix.Fstat(fd, &st); err != nil {
 		return released("fstat", err)
 	}
-	return RemoveIfSame(path, portable(&st).ID)
+	return RemoveIfSame(path, IDOf(&st))
 }
 
 // MayBeMainThread reports false if the caller is known not to be on the

@@ -13,6 +13,7 @@ var ErrUnsupported = fmt.Errorf("%w: this needs Linux", errors.ErrUnsupported)
 
 func Open(string, int, fs.FileMode) (int, error)        { return -1, ErrUnsupported }
 func Dup(int) (int, error)                              { return -1, ErrUnsupported }
+func Socketpair() (int, int, error)                     { return -1, -1, ErrUnsupported }
 func Memfd(string) (int, error)                         { return -1, ErrUnsupported }
 func SealSize(int) error                                { return ErrUnsupported }
 func Fstat(int) (Stat, error)                           { return Stat{}, ErrUnsupported }

@@ -2,7 +2,6 @@ package proc
 
 import (
 	"fmt"
-	"strings"
 	"syscall"
 
 	"github.com/tenure/tenure/lifecycle"
@@ -35,10 +34,7 @@ func (e *ExitError) Error() string {
 	if e.cause != nil {
 		text += ": " + e.cause.Error()
 	}
-	if last := strings.TrimSpace(strings.ToValidUTF8(string(e.Stderr), "?")); last != "" {
-		text += "; its last output:\n" + last
-	}
-	return text
+	return text + quoteOutput(e.Stderr)
 }
 
 // Unwrap returns what ended the command, if that was not the command itself.
@@ -46,20 +42,23 @@ func (e *ExitError) Unwrap() error { return e.cause }
 
 // result is what Wait returns. The tree is gone.
 func (p *Process) result() error {
-	status := p.exit.status
-	e := &ExitError{Name: p.name, Pid: p.pid, Code: status.ExitStatus(), cause: p.command.cancelled()}
-	switch {
-	case p.exit.err != nil:
-		e.Code, e.cause = -1, p.exit.err
-	case status.Signaled():
-		e.Signal = status.Signal()
-	case e.Code == 0 && e.cause == nil:
+	if p.exit.err == nil && p.exit.status.ExitStatus() == 0 && p.command.cancelled() == nil {
 		return p.fail("copy the streams of", p.streams.failure())
+	}
+	return p.exitError()
+}
+
+func (p *Process) exitError() *ExitError {
+	status := p.exit.status
+	e := &ExitError{Name: p.name, Pid: p.pid, Code: status.ExitStatus(), Stderr: p.streams.tail.bytes(), cause: p.command.cancelled()}
+	if p.exit.err != nil {
+		e.Code, e.cause = -1, p.exit.err
+	} else if status.Signaled() {
+		e.Signal = status.Signal()
 	}
 	if e.cause == nil && p.wasStopped() {
 		e.cause = lifecycle.ErrClosed
 	}
-	e.Stderr = p.streams.tail.bytes()
 	return e
 }
 

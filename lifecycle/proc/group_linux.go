@@ -2,6 +2,7 @@ package proc
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -27,10 +28,6 @@ type group struct {
 	asked  bool
 	killed bool
 }
-
-func treeFDs(*config) int { return 1 }
-
-func (p *Process) spawn(*config) error { return p.spawnGroup() }
 
 // ownGroup returns a copy of attr that starts a new process group, unless it
 // says to join another.
@@ -63,8 +60,8 @@ func (p *Process) spawnGroup() error {
 			return
 		}
 		g := &group{leader: cmd.Process, target: -cmd.Process.Pid}
-		if joins {
-			g.target = cmd.Process.Pid
+		if p.guarantee = GroupOnly; joins {
+			g.target, p.guarantee = cmd.Process.Pid, CommandOnly
 		}
 		p.adopt(g, cmd.Process.Pid)
 		started <- nil
@@ -93,24 +90,34 @@ func (g *group) signal(sig syscall.Signal) error {
 }
 
 // A stopped process handles SIGTERM only once it runs again.
-func (g *group) terminate() { g.stop(unix.SIGTERM, unix.SIGCONT) }
+func (g *group) terminate() { _ = g.stop(unix.SIGTERM, unix.SIGCONT) } // kill will meet the same error
 
-func (g *group) kill() { g.stop(unix.SIGKILL) }
+func (g *group) kill() error { return g.stop(unix.SIGKILL) }
 
-func (g *group) stop(signals ...syscall.Signal) {
+func (g *group) release() {}
+
+func unkillable(pid int) error {
+	return fmt.Errorf("%w: process %d has changed its user, so it cannot be killed and is still running; end it as that user", unix.EPERM, pid)
+}
+
+func (g *group) stop(signals ...syscall.Signal) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.reaped {
-		return
+		return nil
 	}
-	g.asked = g.asked || !hasExited(g.leader.Pid, unix.WNOHANG)
+	running := !hasExited(g.leader.Pid, unix.WNOHANG)
+	g.asked = g.asked || running
 	for _, sig := range signals {
 		g.killed = g.killed || sig == unix.SIGKILL
 		// The leader may have left its group.
 		if unix.Kill(g.target, sig) != nil || sig == unix.SIGKILL {
-			_ = unix.Kill(g.leader.Pid, sig)
+			if errors.Is(unix.Kill(g.leader.Pid, sig), unix.EPERM) && running {
+				return unkillable(g.leader.Pid)
+			}
 		}
 	}
+	return nil
 }
 
 // hasExited reports whether a child has exited, and leaves it unreaped.

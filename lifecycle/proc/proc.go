@@ -1,7 +1,14 @@
 // Package proc runs child processes that end with their [lifecycle.Scope].
 //
 // The resource is the tree: the command, and whatever it starts. When the
-// command exits, or its scope closes, the rest is ended too.
+// command exits, or its scope closes, the rest is ended too. So it is if this
+// program is killed, because each command runs under a small supervisor: this
+// binary, started again. The supervisor takes over during package
+// initialisation, before any package that imports os or time. The init function
+// of a package that imports next to nothing may run in it too.
+//
+// [StartService] and [StartOnPort] start servers. The file docs/processes.md
+// says what is guaranteed, by what, and where it is not.
 //
 // It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
 package proc
@@ -29,6 +36,9 @@ type Process struct {
 	pid   int
 	grace time.Duration
 
+	guarantee Guarantee
+	socket    *socket // of a service
+
 	command *command
 	streams streams
 
@@ -47,11 +57,12 @@ type Process struct {
 type tree interface {
 	signal(syscall.Signal) error // the command alone
 	terminate()                  // asks all of it to end
-	kill()                       // ends all of it
+	kill() error                 // ends all of it, unless it may not
 
 	// wait returns when all of it has ended and been reaped.
 	wait() exit
 	backing() lifecycle.Backing
+	release() // after wait
 }
 
 // An exit is how a command ended.
@@ -60,6 +71,8 @@ type exit struct {
 	asked  bool  // it was still running at terminate or kill
 	err    error // trouble with the tree itself
 }
+
+var errNilContext = errors.New("the context is nil; pass context.Background()")
 
 // Pid returns the process id of the command itself.
 func (p *Process) Pid() int { return p.pid }
@@ -89,7 +102,7 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // and the process runs on. It may be called any number of times.
 func (p *Process) Wait(ctx context.Context) error {
 	if ctx == nil {
-		return p.fail("wait for", errors.New("the context is nil; pass context.Background()"))
+		return p.fail("wait for", errNilContext)
 	}
 	select {
 	case <-p.done:
@@ -140,18 +153,22 @@ func (p *Process) kill() {
 	t := p.tree
 	p.mu.Unlock()
 	if t != nil {
-		t.kill()
+		_ = t.kill() // the release tries again, and reports
 	}
 }
 
 func (p *Process) release() error {
 	p.tree.terminate()
 	if !closedWithin(p.gone, p.grace) {
-		p.tree.kill()
+		if err := p.tree.kill(); err != nil {
+			p.command.dispose()
+			return multierr.Combine(err, p.streams.close(nil), p.socket.close())
+		}
 		<-p.gone
 	}
-	err := p.streams.close(p.done)
+	err := multierr.Append(p.streams.close(p.done), p.socket.close())
 	p.command.dispose()
+	p.tree.release()
 	if !p.collected.Load() && !p.wasStopped() {
 		err = multierr.Append(p.result(), err)
 	}

@@ -45,7 +45,14 @@ func newRig(t *testing.T, mode ...proc.Option) rig {
 }
 
 func eachMode(t *testing.T, test func(rig)) {
-	t.Run("group", func(t *testing.T) { test(newRig(t)) })
+	t.Run("group", func(t *testing.T) { test(newRig(t, proc.PlainGroup())) })
+	t.Run("supervised", func(t *testing.T) { test(supervisedRig(t)) })
+}
+
+func supervisedRig(t *testing.T) rig {
+	testenv.Native(t)
+	require.NoError(t, proc.CanSupervise())
+	return newRig(t)
 }
 
 func sh(script string) *exec.Cmd { return exec.Command("/bin/sh", "-c", script) }

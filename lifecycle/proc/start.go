@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +24,33 @@ func (f option) apply(c *config) { f(c) }
 
 type config struct {
 	grace time.Duration
+	plain bool
+
+	forService string // the name of an option that only a service takes
+	listens    bool
+	unix       bool
+	socketPath string
+	ready      func(context.Context, *Service) error
+}
+
+func newConfig(opts []Option) *config {
+	c := &config{grace: 2 * time.Second}
+	for _, opt := range opts {
+		if opt != nil {
+			opt.apply(c)
+		}
+	}
+	return c
+}
+
+func (c *config) validate() error {
+	if c.grace < 0 {
+		return fmt.Errorf("the grace period is %v; it must be zero or more", c.grace)
+	}
+	if c.forService != "" && !c.listens {
+		return fmt.Errorf("option %s is for services; use StartService", c.forService)
+	}
+	return nil
 }
 
 // Grace sets how long Close waits between SIGTERM and SIGKILL. The default is
@@ -36,31 +64,30 @@ func Grace(d time.Duration) Option { return option(func(c *config) { c.grace = d
 // and the context of exec.CommandContext with Cancel and WaitDelay. The pipes
 // from StdoutPipe and StderrPipe stay readable after the exit, until Close.
 //
+// No descendant survives Close or the death of this program: see [Guarantee].
 // The command gets a process group of its own, so the terminal's Ctrl-C reaches
 // only this program. One that reads the terminal needs SysProcAttr.Foreground.
 func Start(s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Process, error) {
+	return start(s, cmd, newConfig(opts))
+}
+
+func start(s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*Process, error) {
 	switch {
 	case cmd == nil:
 		return nil, errors.New("start: the command is nil; make one with exec.Command")
 	case cmd.Process != nil:
 		return nil, fmt.Errorf("start %s: the command has already been started; make a new one for each process", cmd.Path)
 	}
-	c := config{grace: 2 * time.Second}
-	for _, opt := range opts {
-		if opt != nil {
-			opt.apply(&c)
-		}
-	}
 	p := &Process{
 		name: filepath.Base(cmd.Path), grace: c.grace, command: &command{Cmd: cmd},
 		gone: make(chan struct{}), done: make(chan struct{}),
 	}
-	var err error
-	if c.grace < 0 {
-		err = fmt.Errorf("start %s: the grace period is %v; it must be zero or more", p.name, c.grace)
+	err := c.validate()
+	if err != nil {
+		err = fmt.Errorf("start %s: %w", p.name, err)
 	} else {
-		cost := lifecycle.Usage{Processes: 1, FDs: treeFDs(&c) + countPipes(cmd)}
-		p.ref, err = lifecycle.Acquire(s, p.name, func() (*Process, error) { return p, p.start(&c) },
+		cost := lifecycle.Usage{Processes: 1, FDs: treeFDs(c, cmd) + countPipes(cmd)}
+		p.ref, err = lifecycle.Acquire(s, p.name, func() (*Process, error) { return p, p.start(c) },
 			(*Process).release, lifecycle.Cost(cost), lifecycle.Interrupt(p.kill))
 	}
 	if err != nil {
@@ -68,7 +95,7 @@ func Start(s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Process, error) 
 		return nil, err
 	}
 	backing := p.tree.backing()
-	backing.FDs = append(backing.FDs, p.streams.fds()...)
+	backing.FDs = append(backing.FDs, descriptors(p.streams.pipes()...)...)
 	p.Handle().SetBacking(backing)
 	return p, nil
 }
@@ -77,26 +104,44 @@ func (p *Process) start(c *config) error {
 	restore := p.command.borrow(p.kill)
 	defer restore()
 	err := p.streams.open(p.command.Cmd)
+	if err == nil && c.listens {
+		err = p.listen(c)
+	}
 	if err == nil {
+		p.streams.start() // before the spawn, to hear a supervisor that fails
 		err = p.spawn(c)
 	}
 	p.streams.closeChildEnds()
+	_ = p.socket.closeFile() // the service has its copy
 	if err != nil {
-		return multierr.Append(explainStart(err), p.streams.close(nil))
+		p.streams.finish()
+		return multierr.Combine(explainStart(err), p.streams.close(nil), p.socket.close())
 	}
+	p.streams.feed()
 	return nil
+}
+
+func (p *Process) listen(c *config) (err error) {
+	if c.unix {
+		p.socket, err = listenUnix(c.socketPath)
+	} else {
+		p.socket, err = listenTCP(0)
+	}
+	if err != nil {
+		return err
+	}
+	return viaShell(p.command.Cmd, p.socket.file)
 }
 
 // adopt records the started tree, which someone must then watch.
 func (p *Process) adopt(t tree, pid int) {
 	p.pid = pid
-	p.streams.start()
 	p.mu.Lock()
 	p.tree = t
 	doomed := p.doomed
 	p.mu.Unlock()
 	if doomed {
-		t.kill()
+		_ = t.kill() // the release tries again, and reports
 	}
 }
 

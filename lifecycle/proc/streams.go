@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -116,8 +117,8 @@ func (s *streams) closeChildEnds() {
 	s.childEnds = nil
 }
 
-func (s *streams) fds() (fds []int) {
-	for _, f := range s.pipes() {
+func descriptors(files ...*os.File) (fds []int) {
+	for _, f := range files {
 		if raw, err := f.SyscallConn(); err == nil {
 			_ = raw.Control(func(fd uintptr) { fds = append(fds, int(fd)) }) // fails once it is closed
 		}
@@ -139,6 +140,11 @@ func (s *streams) start() {
 	for _, o := range s.outputs {
 		s.copying.Go(func() { s.copyOutput(o) })
 	}
+}
+
+// feed starts on the input, which must not be consumed for a command that fails
+// to start.
+func (s *streams) feed() {
 	if s.input != nil {
 		s.inputDone = make(chan struct{})
 		go s.copyInput()
@@ -242,4 +248,14 @@ func (t *tail) bytes() []byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.buf)
+}
+
+// lastWords returns the end of stderr as a clause for an error, or nothing.
+func (s *streams) lastWords() string { return quoteOutput(s.tail.bytes()) }
+
+func quoteOutput(output []byte) string {
+	if last := strings.TrimSpace(strings.ToValidUTF8(string(output), "?")); last != "" {
+		return "; its last output:\n" + last
+	}
+	return ""
 }

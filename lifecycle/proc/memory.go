@@ -1,0 +1,30 @@
+package proc
+
+import (
+	"os"
+
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// Memory measures the command alone. Once it has ended the error is
+// [os.ErrProcessDone].
+func (p *Process) Memory() (lifecycle.Memory, error) {
+	return p.measure(func() (procfs.Memory, error) { return procfs.MemoryOf(p.pid) })
+}
+
+// TreeMemory sums [Process.Memory] over the command, its descendants and its
+// supervisor. Pages that they share are in Proportional once, and not in Private.
+func (p *Process) TreeMemory() (lifecycle.Memory, error) {
+	return p.measure(func() (procfs.Memory, error) { return procfs.TreeMemory(p.tree.backing().PIDs) })
+}
+
+func (p *Process) measure(read func() (procfs.Memory, error)) (lifecycle.Memory, error) {
+	m, err := read()
+	select {
+	case <-p.gone: // so the id may have been another's
+		return lifecycle.Memory{}, p.fail("measure", os.ErrProcessDone)
+	default:
+		return lifecycle.Memory{Private: m.Private, Proportional: m.Proportional}, p.fail("measure", err)
+	}
+}

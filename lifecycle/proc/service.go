@@ -1,0 +1,183 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// A Service is a [Process] that listens on a socket.
+type Service struct {
+	*Process
+	addr net.Addr
+}
+
+// Addr returns the address at which the service listens.
+func (s *Service) Addr() net.Addr { return s.addr }
+
+// Dial connects to the service. The connection is the caller's to close. If the
+// service has ended, the error says how, and nothing is dialled: by then the
+// address may be another's.
+func (s *Service) Dial(ctx context.Context) (net.Conn, error) {
+	select {
+	case <-s.gone:
+		return nil, multierr.Append(s.fail("dial", os.ErrProcessDone), s.Wait(ctx))
+	default:
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, s.addr.Network(), s.addr.String())
+	return conn, s.fail("dial", err)
+}
+
+// UnixSocket has [StartService] listen on a Unix socket instead of on loopback
+// TCP. The file must not exist, and is removed when the service closes. A path
+// that starts with "@" is abstract, and so leaves nothing after a crash; the
+// empty path asks the kernel for such a name.
+func UnixSocket(path string) Option {
+	return option(func(c *config) { c.forService, c.unix, c.socketPath = "UnixSocket", true, path })
+}
+
+// Ready gives the test of whether a service has finished starting. It is called,
+// with short pauses, until it returns nil. Its context ends when the service
+// dies or the start is given up.
+func Ready(check func(context.Context, *Service) error) Option {
+	return option(func(c *config) { c.forService, c.ready = "Ready", check })
+}
+
+// startLimit bounds a start whose context has no deadline.
+const startLimit = time.Minute
+
+// StartService is [Start] for a server. It binds a loopback TCP port of the
+// kernel's choice, or a [UnixSocket], and passes it down already listening, so
+// there is no port to race for. It follows systemd's convention: the socket is
+// descriptor 3, with LISTEN_FDS and LISTEN_PID set, and any ExtraFiles follow it.
+// A Go server gets it from [Listener]. To learn its pid in time the command is
+// started through /bin/sh, so argv[0] is its path.
+//
+// Connections queue until the server accepts them, so without [Ready] it returns
+// at once. With it, it waits until ctx ends, or for a minute if ctx has no
+// deadline. A service that dies meanwhile gives its [*ExitError] at once. ctx
+// does not bound the service's life. On error nothing is left.
+func StartService(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Service, error) {
+	c := newConfig(opts)
+	c.listens = true
+	p, err := start(s, cmd, c)
+	if err != nil {
+		return nil, err
+	}
+	svc := &Service{p, p.socket.addr}
+	if c.ready == nil {
+		return svc, nil
+	}
+	if err := svc.awaitReady(ctx, s, c.ready); err != nil {
+		return nil, err
+	}
+	return svc, nil
+}
+
+// awaitReady closes the service unless it becomes ready.
+func (s *Service) awaitReady(ctx context.Context, owner *lifecycle.Scope, ready func(context.Context, *Service) error) (err error) {
+	succeeded := false
+	defer func() {
+		if !succeeded {
+			s.kill() // it never served anyone, so it needs no grace
+			err = multierr.Append(err, s.Close())
+		}
+	}()
+	if ctx == nil {
+		return s.fail("start", errNilContext)
+	}
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, startLimit)
+		defer cancel()
+	}
+	attempt, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	// Killing it also wakes a check that is blocked reading from it.
+	spare := context.AfterFunc(attempt, s.kill)
+	go func() {
+		select {
+		case <-s.gone:
+			giveUp(os.ErrProcessDone)
+		case <-owner.Context().Done():
+			giveUp(lifecycle.ErrClosed)
+		case <-attempt.Done():
+		}
+	}()
+
+	var last error
+	for pause := 500 * time.Microsecond; attempt.Err() == nil; pause = min(pause*3/2, 50*time.Millisecond) {
+		last = ready(attempt, s)
+		if errors.Is(last, errPortTaken) {
+			return s.fail("start", last)
+		}
+		if succeeded = last == nil && spare(); succeeded {
+			return nil
+		}
+		closedWithin(attempt.Done(), pause)
+	}
+
+	cause := context.Cause(attempt)
+	<-s.gone
+	closedWithin(s.done, writerPatience)
+	s.collected.Store(true)
+	if errors.Is(cause, os.ErrProcessDone) {
+		return fmt.Errorf("service ended while starting: %w", s.exitError())
+	}
+	if last != nil {
+		cause = fmt.Errorf("%w; the last check said: %s", cause, last.Error())
+	}
+	return s.fail("start", fmt.Errorf("not ready: %w%s", cause, s.streams.lastWords()))
+}
+
+// viaShell has cmd set LISTEN_PID, which only the new process itself can know.
+func viaShell(cmd *exec.Cmd, socket *os.File) error {
+	if cmd.Err != nil {
+		return cmd.Err
+	}
+	path := cmd.Path
+	if !filepath.IsAbs(path) {
+		path = "./" + path
+	}
+	if cmd.SysProcAttr == nil {
+		// The shell would start, and only then find it missing.
+		located := path
+		if cmd.Dir != "" && !filepath.IsAbs(path) {
+			located = cmd.Dir + "/" + path
+		}
+		if _, err := exec.LookPath(located); err != nil {
+			return err
+		}
+	}
+	args := []string{"sh", "-c", `export LISTEN_PID=$$; exec "$0" "$@"`, path}
+	cmd.Path, cmd.Args = "/bin/sh", append(args, cmd.Args[min(len(cmd.Args), 1):]...)
+	cmd.Env = append(cmd.Environ(), "LISTEN_FDS=1", "LISTEN_FDNAMES=service")
+	cmd.ExtraFiles = append([]*os.File{socket}, cmd.ExtraFiles...)
+	return nil
+}
+
+var listenerTaken atomic.Bool
+
+// Listener returns, in a service, the socket that [StartService] or systemd has
+// passed down. It is the caller's to close, and can be taken only once.
+func Listener() (net.Listener, error) {
+	count, _ := strconv.Atoi(strings.TrimSpace(os.Getenv("LISTEN_FDS")))
+	if count < 1 || os.Getenv("LISTEN_PID") != strconv.Itoa(os.Getpid()) || listenerTaken.Swap(true) {
+		return nil, errors.New("no listening socket is waiting for this process; start it with proc.StartService, and call Listener once")
+	}
+	f := os.NewFile(3, "listener")
+	l, err := net.FileListener(f)
+	return l, multierr.Append(err, f.Close())
+}

@@ -1,0 +1,276 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/supervisor"
+	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// ownBinary stays right even if the file has been replaced or removed.
+const ownBinary = "/proc/self/exe"
+
+var supervision struct {
+	sync.Mutex
+	known bool
+	err   error
+}
+
+func canSupervise() error {
+	supervision.Lock()
+	defer supervision.Unlock()
+	if !supervision.known {
+		mappings, err := procfs.Mappings(procfs.Self)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil // a passing shortage, which the start will meet and report
+		}
+		supervision.known, supervision.err = true, findObstacle(mappings)
+	}
+	return supervision.err
+}
+
+func findObstacle(mappings []procfs.Mapping) error {
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return errors.New("/proc is not mounted for this process's pid namespace")
+	}
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		return errors.New("the kernel does not list children in /proc (CONFIG_PROC_CHILDREN)")
+	}
+	var subreaper int32
+	if err := unix.Prctl(unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&subreaper)), 0, 0, 0); err != nil {
+		return errors.New("there are no subreapers here, as under qemu-user")
+	}
+	if supervisor.Privileged() {
+		return errors.New("the program is set-uid or has file capabilities")
+	}
+	exe, _ := os.Readlink(ownBinary)
+	code := reflect.ValueOf(supervisor.Serve).Pointer()
+	inProgram := slices.ContainsFunc(mappings, func(m procfs.Mapping) bool { return m.Start <= code && code < m.End && m.Path == exe })
+	if info, ok := debug.ReadBuildInfo(); !inProgram || ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-buildmode", Value: "c-archive"}) {
+		return errors.New("this Go code is a library inside another program (c-shared, c-archive or plugin), so it cannot be started again")
+	}
+	return nil
+}
+
+func isSupervised(c *config, cmd *exec.Cmd) bool {
+	return !c.plain && (cmd.SysProcAttr == nil || !cmd.SysProcAttr.Ptrace) && canSupervise() == nil
+}
+
+// treeFDs counts the command's pidfd, and the socket to any supervisor.
+func treeFDs(c *config, cmd *exec.Cmd) int {
+	if isSupervised(c, cmd) {
+		return 2
+	}
+	return 1
+}
+
+func (p *Process) spawn(c *config) error {
+	if cmd := p.command.Cmd; cmd.Path == "" || !isSupervised(c, cmd) {
+		return p.spawnGroup()
+	}
+	return p.spawnSupervised()
+}
+
+// A supervised tree is held by a process of package supervisor.
+type supervised struct {
+	control *os.File
+	command *os.Process
+	pid     int
+	started uint64 // when the command did, to know its id from a later holder's
+
+	mu         sync.Mutex
+	supervisor int // its pid, until it is reaped
+}
+
+func (p *Process) spawnSupervised() (err error) {
+	cmd := p.command.Cmd
+	path, pidfd := cmd.Path, ownGroup(cmd.SysProcAttr).PidFD
+	t := new(supervised)
+	spec, err := t.launch(cmd)
+	if err != nil {
+		var failed *fs.PathError
+		if errors.As(err, &failed) && failed.Path == ownBinary {
+			failed.Path = path
+		}
+		return err
+	}
+
+	var report supervisor.Report
+	if _, err = t.control.Write(spec); err == nil {
+		_, err = io.ReadFull(t.control, report.Bytes())
+	}
+	if err != nil || report.Errno != 0 {
+		lost := t.reap()
+		if err != nil {
+			// It could have forked, but Pdeathsig has ended that child.
+			p.streams.finish()
+			return fmt.Errorf("%w before it started the command%s", lost, p.streams.lastWords())
+		}
+		return &fs.PathError{Op: "fork/exec", Path: path, Err: syscall.Errno(report.Errno)}
+	}
+
+	// The supervisor reaps nothing until it hears from us, so the id is safe.
+	pid := int(report.PID)
+	t.pid = pid
+	t.command, _ = os.FindProcess(pid) // never fails on Linux
+	if stat, err := procfs.Stat(pid); err == nil {
+		t.started = stat.Started
+	}
+	if pidfd != nil {
+		*pidfd, _ = unix.PidfdOpen(pid, 0) // -1 on failure, as package syscall has it
+	}
+	t.order(supervisor.Proceed)
+	cmd.Process, p.guarantee = t.command, WholeTree
+	p.adopt(t, pid)
+	go p.watch(t)
+	return nil
+}
+
+// launch starts a supervisor in cmd's place, with cmd's descriptors, and returns
+// the description of the real command.
+func (t *supervised) launch(cmd *exec.Cmd) (encoded []byte, err error) {
+	if slices.ContainsFunc(cmd.Env, func(v string) bool { return strings.Contains(v, "\x00") }) {
+		return nil, errors.New("an environment variable contains NUL")
+	}
+	spec := supervisor.Spec{Path: cmd.Path, Dir: cmd.Dir, Args: cmd.Args, Env: cmd.Environ(), Files: []int{0, 1, 2}, Attr: *ownGroup(cmd.SysProcAttr)}
+	if len(spec.Args) == 0 {
+		spec.Args = []string{cmd.Path}
+	}
+	for i, f := range cmd.ExtraFiles {
+		if spec.Files = append(spec.Files, 3+i); f == nil {
+			spec.Files[3+i] = -1
+		}
+	}
+
+	files, own := slices.Clone(cmd.ExtraFiles), len(cmd.ExtraFiles)
+	defer func() {
+		for _, f := range files[own:] {
+			_ = f.Close() // the supervisor has its copy
+		}
+	}()
+	for fd, used := range map[*int]bool{&spec.Attr.Ctty: spec.Attr.Foreground, &spec.Attr.CgroupFD: spec.Attr.UseCgroupFD} {
+		if !used {
+			continue
+		}
+		dup, err := sys.Dup(*fd)
+		if err != nil {
+			return nil, fmt.Errorf("descriptor %d of SysProcAttr: %w", *fd, err)
+		}
+		*fd = 3 + len(files)
+		files, spec.Spare = append(files, os.NewFile(uintptr(dup), "SysProcAttr")), append(spec.Spare, *fd)
+	}
+	ours, theirs, err := sys.Socketpair()
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.SetNonblock(ours, true) // only saves a thread
+	t.control, files = os.NewFile(uintptr(ours), "supervisor"), append(files, os.NewFile(uintptr(theirs), "owner"))
+
+	// It sits outside our process group, to outlive a SIGKILL of that.
+	cmd.Path, cmd.Args, cmd.Dir, cmd.ExtraFiles = ownBinary, []string{supervisor.Name}, "", files
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=3", "GOGC=100", "GODEBUG=", supervisor.EnvVar+"="+strconv.Itoa(2+len(files)))
+	if err := startCommand(cmd.Start); err != nil {
+		_ = t.control.Close() // unused
+		return nil, err
+	}
+	t.supervisor = cmd.Process.Pid
+	_ = cmd.Process.Release() // saves a descriptor; the id of our own child is safe
+	return spec.Encode(), nil
+}
+
+func (t *supervised) backing() lifecycle.Backing {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	b := lifecycle.Backing{FDs: descriptors(t.control), PIDs: []int{t.pid}}
+	if t.supervisor != 0 {
+		b.PIDs = append(b.PIDs, t.supervisor)
+	}
+	return b
+}
+
+func (t *supervised) order(o supervisor.Order) {
+	_, _ = t.control.Write([]byte{byte(o)}) // fails only when the supervisor has ended
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if o != supervisor.Proceed && t.supervisor != 0 {
+		_ = unix.Kill(t.supervisor, unix.SIGCONT) // in case someone has stopped it
+	}
+}
+
+func (t *supervised) signal(sig syscall.Signal) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.supervisor == 0 {
+		return os.ErrProcessDone
+	}
+	return t.command.Signal(sig)
+}
+
+func (t *supervised) terminate() { t.order(supervisor.Terminate) }
+
+func (t *supervised) kill() error {
+	t.order(supervisor.Kill)
+	return nil
+}
+
+func (t *supervised) wait() exit {
+	var report supervisor.Report
+	_, err := io.ReadFull(t.control, report.Bytes())
+	e := exit{status: report.Status, asked: report.Asked}
+	if lost := t.reap(); err != nil {
+		t.killGroup()
+		e.err = fmt.Errorf("%w; the command's process group was killed, but a descendant that had left it may live on", lost)
+	} else if report.Unkillable != 0 {
+		e.err = unkillable(int(report.Unkillable))
+	}
+	return e
+}
+
+func (t *supervised) release() {
+	_ = t.command.Release() // closes its pidfd
+	t.command.Pid = t.pid   // as after a Wait
+}
+
+// reap waits for the supervisor, and describes its end.
+func (t *supervised) reap() error {
+	_ = t.control.Close() // tells it to go, if it has not
+	pid := t.supervisor
+	hasExited(pid, 0)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.supervisor = 0
+	var status unix.WaitStatus
+	if _, err := unix.Wait4(pid, &status, unix.WNOHANG, nil); err == nil && status.Signaled() {
+		return fmt.Errorf("its supervisor (pid %d) was killed by signal %d (%v)", pid, status.Signal(), status.Signal())
+	}
+	return fmt.Errorf("its supervisor (pid %d) exited with code %d", pid, status.ExitStatus())
+}
+
+// killGroup does what can be done without a supervisor. While a group has a
+// member its id is not reused, so it is ours unless another process has that id.
+func (t *supervised) killGroup() {
+	pid := t.pid
+	_ = t.command.Kill()
+	if stat, err := procfs.Stat(pid); err != nil || stat.Started == t.started {
+		_ = unix.Kill(-pid, unix.SIGKILL)
+		awaitGroup(pid)
+	}
+}
