@@ -1,7 +1,6 @@
 package arena
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -57,7 +56,7 @@ const maxAlign = 1 << 30
 // of two: 64 for a cache line or AVX-512, a page for direct I/O.
 func AlignedSlice[T any](a *Arena, n, align int) ([]T, error) {
 	if a == nil || a.home == nil {
-		return nil, errors.New("allocate: there is no arena; make one with arena.New")
+		return nil, errNoArena
 	}
 	if !isVetted[T](a) {
 		if err := layout.PointerFree(reflect.TypeFor[T]()); err != nil {

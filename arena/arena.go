@@ -35,7 +35,6 @@ type Arena struct {
 	nextVetted int
 	marks      []position
 	serial     uint64
-	resetting  bool
 
 	closed atomic.Bool
 	home   *lifecycle.Scope // owns memory, and after it scope
@@ -120,6 +119,9 @@ func (a *Arena) madeScope() *lifecycle.Scope {
 // Usage returns the bytes handed out, plus what [Arena.Scope] owns. It is zero
 // after Reset and Close. Pages kept for reuse show only in the owner's Usage.
 func (a *Arena) Usage() lifecycle.Usage {
+	if a == nil {
+		return lifecycle.Usage{}
+	}
 	u := a.madeScope().Usage()
 	if !a.closed.Load() {
 		u.Bytes += a.handed
@@ -130,19 +132,26 @@ func (a *Arena) Usage() lifecycle.Usage {
 // Reset closes [Arena.Scope], then takes all memory back, even if a release
 // fails or panics. The arena is then as good as new.
 func (a *Arena) Reset() (err error) {
-	if a.resetting {
-		return a.fail("reset", errors.New("called by a release during a Reset; leave the arena to the outer call"))
+	if a == nil {
+		return errNoArena
 	}
-	a.resetting = true
+	scope := a.madeScope()
 	defer func() {
-		a.resetting, a.marks = false, a.marks[:0]
+		if scope.Usage().Resources > 0 {
+			// Close has left the job to the release that we are inside.
+			err = a.fail("reset", errors.New("called from a release in the arena's own scope, whose other entries still need the memory; reset it afterwards"))
+			return
+		}
+		a.marks = a.marks[:0]
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.scope = nil
 		err = multierr.Append(err, a.fail("reset", a.retreat(position{})))
 	}()
-	return a.madeScope().Close()
+	return scope.Close()
 }
+
+var errNoArena = errors.New("there is no arena; make one with arena.New")
 
 // Close closes [Arena.Scope], then returns all memory to the kernel.
 func (a *Arena) Close() error { return a.Handle().Close() }

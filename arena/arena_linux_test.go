@@ -210,3 +210,26 @@ func TestEverySystemCallMayFail(t *testing.T) {
 		return errors.Join(small, large, a.Reset())
 	}, nil)
 }
+
+func TestKeptPagesNeverCrowdOutALargerStep(t *testing.T) {
+	root, _ := fresh(t)
+	a := testenv.Must(arena.New(root.Child("s", lifecycle.Limit(lifecycle.Usage{Bytes: 1 << 20})), arena.Keep(1<<20)))
+	step := func(n int) {
+		testenv.Must(arena.Slice[byte](a, n))
+		testenv.Must(arena.Slice[byte](a, 64))
+		require.NoError(t, a.Reset())
+	}
+	step(640 << 10)
+	step(704 << 10)
+	defer sys.Inject(func(op string) error { return errors.New("unexpected " + op) })()
+	step(704 << 10)
+}
+
+func TestResetFromAReleaseIsRefused(t *testing.T) {
+	_, a := fresh(t)
+	n := testenv.Must(arena.Alloc[int](a))
+	*n = 42
+	testenv.Must(a.Scope().Defer("reader", func() error { assert.Equal(t, 42, *n); return nil }))
+	assert.ErrorContains(t, testenv.Must(a.Scope().Defer("resetter", a.Reset)).Close(), "reset it afterwards")
+	assert.NoError(t, a.Reset())
+}

@@ -34,6 +34,12 @@ func (a *Arena) advance(size, align int) error {
 		return lifecycle.ErrClosed
 	}
 	need := sys.RoundUp(size + max(align-sys.PageSize, 0))
+	if a.used == 0 && a.current >= 0 { // nothing is in it, so it is idle too
+		a.current--
+		if a.base, a.size = nil, 0; a.current >= 0 {
+			a.enter(a.current, a.chunks[a.current].used)
+		}
+	}
 	next := a.current + 1
 	idle := a.chunks[next:]
 	if i := slices.IndexFunc(idle, func(c chunk) bool { return len(c.mem) >= need }); i >= 0 {
@@ -63,7 +69,11 @@ func (a *Arena) addChunk(need int) error {
 	if err := a.dropFrom(a.current + 1); err != nil {
 		return err
 	}
-	size := max(need, sys.RoundUp(min(max(int(a.cost().Bytes), minChunk), maxChunk)))
+	held := int(a.cost().Bytes)
+	size := max(need, sys.RoundUp(min(max(held, minChunk), maxChunk)))
+	if room := (a.keep - held) &^ (sys.PageSize - 1); need <= room {
+		size = min(size, room) // so that Reset can keep it
+	}
 	err := a.mapChunk(size)
 	for size > need && (errors.Is(err, lifecycle.ErrLimit) || errors.Is(err, syscall.ENOMEM)) {
 		size = max(need, sys.RoundUp(size/2))

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"errors"
 	"io"
 	"unsafe"
 
@@ -15,7 +16,7 @@ import (
 // before Add returns.
 func (s *Scope) Add(name string, c io.Closer, opts ...OwnOption) (Handle, error) {
 	if c == nil {
-		return Handle{}, opError("add", s.pathTo(name), errNilFunc)
+		return Handle{}, opError("add", s.pathTo(name), errors.New("the closer or function is nil; pass one"))
 	}
 	if len(opts) == 0 && !s.missing() && !tracing.Recording() {
 		s.mu.Lock()

@@ -20,7 +20,7 @@ type TestingT interface {
 }
 
 // AssertNoLeaks fails the test if it leaks. Call it first in the test: it
-// judges when the test ends, after its defers and the cleanups registered later.
+// judges when the test ends, after its defers and its cleanups.
 //
 // The scope layer finds the scopes and arenas that the test left open, and the
 // entries that it left in older scopes. The kernel layer finds descriptors,
@@ -39,7 +39,7 @@ func AssertNoLeaks(t TestingT, opts ...CheckOption) {
 		c.notes = append(c.notes, "AssertNoLeaks was called after the test had begun to open things, so the kernel layer "+
 			"has no baseline for them; call it on the first line, without defer")
 	}
-	t.Cleanup(func() {
+	c.test.record.cleanupLast(t, func() {
 		t.Helper()
 		defer c.test.end()
 		defer c.Finish() // even if a release panics

@@ -4,9 +4,10 @@ import (
 	"context"
 	"reflect"
 	"runtime/pprof"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tenure/tenure/internal/goroutine"
 )
@@ -16,129 +17,106 @@ import (
 // From the call of AssertNoLeaks on, the test's goroutine carries a pprof label,
 // which all its descendants inherit. Entries made before that call are known by
 // the goroutine that made them, or its creator. And while no other test can be
-// running, whatever is made by a goroutine that no test claims is this test's.
+// running, a test answers for goroutines that belong to no test at all.
 type testIdentity struct {
-	common    reflect.Value // the struct behind a *testing.T or B, if it is one
-	self      goroutine.ID
+	*lineage
+	record    testRecord
+	name      string
 	goroutine uint64
 	label     goroutine.Label
 	inherited goroutine.Label
-	outer     *testIdentity // of the running check whose label it inherited
-	crowded   atomic.Bool   // an unrelated check has run beside it
+	crowded   atomic.Bool // an unrelated check has run beside it
 }
 
-// tests holds the identity of each test whose check is running.
-var tests sync.Map // goroutine.Label to *testIdentity
+// A lineage is what is kept of a test for good, since its goroutines may
+// outlive it.
+type lineage struct {
+	outer *lineage       // of the check whose label it inherited
+	self  atomic.Uintptr // the test's goroutine.ID, while its check runs
+}
 
-func testWithLabel(label goroutine.Label) *testIdentity {
-	found, _ := tests.Load(label)
-	id, _ := found.(*testIdentity)
-	return id
+var lineages sync.Map // goroutine.Label to *lineage
+
+// runningTests holds the tests whose checks are running.
+var runningTests struct {
+	sync.Mutex
+	list []*testIdentity
+}
+
+func lineageOf(label goroutine.Label) *lineage {
+	found, _ := lineages.Load(label)
+	l, _ := found.(*lineage)
+	return l
+}
+
+func (l *lineage) within(other *lineage) bool {
+	for l != nil && l != other {
+		l = l.outer
+	}
+	return l != nil
 }
 
 func isCheckedGoroutine(label goroutine.Label) bool {
-	id := testWithLabel(label)
-	return id != nil && id.self == goroutine.Current()
+	l := lineageOf(label)
+	return l != nil && goroutine.ID(l.self.Load()) == goroutine.Current()
 }
 
 func identify(t TestingT) *testIdentity {
-	id := &testIdentity{common: commonOf(reflect.ValueOf(t)), self: goroutine.Current(), inherited: goroutine.CurrentLabel()}
+	id := &testIdentity{record: recordOf(reflect.ValueOf(t)), name: t.Name(), inherited: goroutine.CurrentLabel()}
+	id.lineage = &lineage{outer: lineageOf(id.inherited)}
+	id.self.Store(uintptr(goroutine.Current()))
 	id.goroutine, _ = goroutine.Lineage()
-	id.outer = testWithLabel(id.inherited)
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("test", t.Name())))
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("test", id.name)))
 	id.label = goroutine.CurrentLabel()
-	tests.Store(id.label, id)
+	lineages.Store(id.label, id.lineage)
 
-	// Another runner's T does not say whether it is parallel. It is taken to be
-	// if its check overlaps that of another such T.
-	if !id.common.IsValid() {
-		for _, found := range tests.Range {
-			if other := found.(*testIdentity); !other.common.IsValid() && !id.within(other) && other.outer == id.outer {
+	// Tests also overlap without Parallel: under another runner, or when t.Run
+	// is called from several goroutines.
+	runningTests.Lock()
+	defer runningTests.Unlock()
+	for _, other := range runningTests.list {
+		switch {
+		case id.record.parallel():
+		case id.within(other.lineage):
+			if !id.record.IsValid() && other.parallel() {
 				id.crowded.Store(true)
-				other.crowded.Store(true)
 			}
+		case id.record.IsValid() == other.record.IsValid() && !other.record.parallel():
+			id.crowded.Store(true)
+			other.crowded.Store(true)
 		}
 	}
+	runningTests.list = append(runningTests.list, id)
 	return id
 }
 
 func (id *testIdentity) end() {
-	tests.Delete(id.label)
+	id.self.Store(0)
 	if goroutine.CurrentLabel() == id.label {
 		goroutine.SetLabel(id.inherited)
 	}
-}
-
-func (id *testIdentity) within(other *testIdentity) bool {
-	for id != nil && id != other {
-		id = id.outer
-	}
-	return id != nil
-}
-
-// commonOf finds the testing package's record of a test, through any wrappers
-// that embed it. That package tells neither whether a test is parallel nor when
-// it began, so both are read from the record.
-func commonOf(v reflect.Value) reflect.Value {
-	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	if v.Kind() != reflect.Struct {
-		return reflect.Value{}
-	}
-	t := v.Type()
-	if t.PkgPath() == "testing" && t.Name() == "common" && v.FieldByName("isParallel").Kind() == reflect.Bool {
-		return v
-	}
-	for i := range t.NumField() {
-		if t.Field(i).Anonymous {
-			if common := commonOf(v.Field(i)); common.IsValid() {
-				return common
-			}
-		}
-	}
-	return reflect.Value{}
+	runningTests.Lock()
+	defer runningTests.Unlock()
+	runningTests.list = slices.DeleteFunc(runningTests.list, func(other *testIdentity) bool { return other == id })
 }
 
 // parallel reports whether other tests may be running beside this one.
-func (id *testIdentity) parallel() bool {
-	for common := id.common; common.IsValid(); common = commonOf(common.FieldByName("parent")) {
-		if common.FieldByName("isParallel").Bool() {
-			return true
-		}
-	}
-	return id.crowded.Load() || !id.common.IsValid() && id.outer != nil && id.outer.parallel()
-}
+func (id *testIdentity) parallel() bool { return id.crowded.Load() || id.record.parallel() }
 
-// began returns when the test began, or otherwise if that is not known.
-func (id *testIdentity) began(otherwise time.Time) time.Time {
-	if !id.common.IsValid() {
-		return otherwise
-	}
-	start := id.common.FieldByName("start")
-	if start.Kind() == reflect.Struct && start.NumField() == 1 {
-		start = start.Field(0)
-	}
-	if !start.IsValid() || start.Type() != reflect.TypeFor[time.Time]() || !start.CanAddr() {
-		return otherwise
-	}
-	if at := *(*time.Time)(start.Addr().UnsafePointer()); !at.IsZero() && at.Before(otherwise) {
-		return at
-	}
-	return otherwise
-}
-
-// blames returns the test of whether an entry is this test's.
-func (id *testIdentity) blames(live []*origin, since time.Time) func(*origin) bool {
+// blames returns the test of whether an entry is this test's. since is the
+// serial of the check's start.
+func (id *testIdentity) blames(live []*origin, since uint64) func(*origin) bool {
 	creators := map[uint64]uint64{}
 	for _, o := range live {
 		if o.creator != 0 {
 			creators[o.goroutine] = o.creator
 		}
 	}
-	alone, began := !id.parallel(), id.began(since)
+	alone, stacks := !id.parallel(), symbolizer{}
+	began, beganKnown := id.record.began()
 	return func(o *origin) bool {
-		if o.label == id.label {
+		owner := lineageOf(o.label)
+		if owner.within(id.lineage) {
 			return true
 		}
 		for g := o.goroutine; g != 0; g = creators[g] {
@@ -146,9 +124,27 @@ func (id *testIdentity) blames(live []*origin, since time.Time) func(*origin) bo
 				return true
 			}
 		}
-		unclaimed := o.label == nil || o.label == id.inherited
-		return alone && unclaimed && !o.at.Before(began)
+		const mainGoroutine = 1
+		switch {
+		case !alone || owner != nil && owner != id.outer:
+			return false
+		case o.serial < since:
+			return beganKnown && o.at >= began && !id.isAnotherTests(stacks.frames(o.stack))
+		case o.label != nil && owner == nil: // pprof.Do has replaced a label, perhaps ours
+			return !id.isAnotherTests(stacks.frames(o.stack))
+		}
+		return o.creator <= mainGoroutine // a timer, or a server that no test started
 	}
+}
+
+// isAnotherTests reports whether a goroutine began in a different test function.
+func (id *testIdentity) isAnotherTests(stack []Frame) bool {
+	if len(stack) == 0 {
+		return false
+	}
+	ours, _, _ := strings.Cut(id.name, "/")
+	names := strings.Split(stack[len(stack)-1].shortFunction(), ".")
+	return id.record.IsValid() && len(names) > 1 && strings.HasPrefix(names[1], "Test") && names[1] != ours
 }
 
 // hasEarlierEntries reports whether the test's goroutine made an entry before

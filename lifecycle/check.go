@@ -15,7 +15,7 @@ import (
 // whole process, from [StartCheck] to [Check.Finish].
 type Check struct {
 	config checkConfig
-	since  time.Time
+	since  uint64       // a serial
 	base   *kernel.View // nil if the kernel layer is off
 	holds  bool         // the collector is held back
 	test   *testIdentity
@@ -46,7 +46,7 @@ func StartCheck(opts ...CheckOption) *Check {
 
 func (c *Check) start(kernelLayer, holdCollector bool) {
 	tracing.BeginCheck()
-	c.since = time.Now()
+	c.since = serials.Add(1)
 	if c.holds = holdCollector; c.holds {
 		gchold.Begin()
 	}

@@ -10,7 +10,7 @@ import (
 // lookAtScopes is the scope layer. A scope that was left open is reported with
 // what it holds, and its entries are not reported again.
 func (c *Check) lookAtScopes(f *findings, live []*origin) {
-	blames := func(o *origin) bool { return !o.at.Before(c.since) }
+	blames := func(o *origin) bool { return o.serial > c.since }
 	if c.test != nil {
 		blames = c.test.blames(live, c.since)
 	}

@@ -1,10 +1,14 @@
 package lifecycle_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"runtime/pprof"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -209,4 +213,36 @@ func TestAssertEmpty(t *testing.T) {
 	new(journal).add(s, "frame", bytes(2048))
 	lifecycle.AssertEmpty(fake, s)
 	assert.Contains(t, fake.End(), "holds 1 resource, 2 KiB; largest holders: TestAssertEmpty/frame")
+}
+
+func TestDeferredCheckJudgesAfterEveryCleanup(t *testing.T) {
+	defer lifecycle.AssertNoLeaks(t, lifecycle.Patience(0))
+	r, s := new(journal).own(lifecycle.NewTestScope(t), "v"), forgetScope()
+	t.Cleanup(func() { assert.NoError(t, errors.Join(r.Use(ignore), s.Close())) })
+}
+
+func TestOlderGoroutineIsNotThisTestsButItsOwnAreUnderAnyLabel(t *testing.T) {
+	older, orders, done := checked(t), make(chan string), make(chan struct{})
+	defer close(orders)
+	go func() {
+		for name := range orders {
+			older.Child(name)
+			done <- struct{}{}
+		}
+	}()
+	text := verdict(func() {
+		orders <- "another's"
+		<-done
+		pprof.Do(t.Context(), pprof.Labels("k", "v"), func(context.Context) { fromGrandchild(func() { older.Child("relabelled") }) })
+	})
+	assert.Contains(t, text, "found 1 leak")
+	assert.Contains(t, text, "relabelled")
+}
+
+func TestFakeClockFoolsNoCheck(t *testing.T) {
+	older := checked(t)
+	check := lifecycle.StartCheck(lifecycle.Patience(0))
+	synctest.Test(t, func(*testing.T) { older.Child("in the bubble") })
+	assert.Contains(t, check.Finish().String(), "in the bubble")
+	synctest.Test(t, func(t *testing.T) { lifecycle.AssertNoLeaks(t) })
 }

@@ -21,7 +21,7 @@ type closer struct {
 	then  []Handle // closes that our releases asked for and could not wait for
 
 	releasing bool         // top's release has started
-	interrupt *interrupter // top's, once its turn has come
+	interrupt *interrupter // top's, to retire when it ends
 
 	crew *crew // set when this is one of the closers of an Unordered scope
 }
@@ -290,7 +290,7 @@ func (c *closer) releaseSimple(s *Scope) {
 		}
 	}()
 	for e := s.newest; e != nil && s.isSimple(e); e = s.newest {
-		e.state, e.driver, releasing = stateClosing, c.self, e
+		e.state, e.driver, releasing = stateReleasing, c.self, e
 		s.mu.Unlock()
 		if err := e.target.Close(); err != nil {
 			c.outcome().add(opError("close", e.path(), err))
@@ -312,25 +312,34 @@ func (c *closer) stepResource(e *entry) {
 		return
 	}
 	var sharing *shared
+	var interrupt *interrupter
 	if e.more != nil {
-		sharing, c.interrupt = e.more.shared, e.more.interrupt
+		sharing, interrupt = e.more.shared, e.more.interrupt
 	}
 	s.mu.Unlock()
 
 	if e.kind == kindRef {
 		if empty := e.target.(guarded).users().shut(); empty != nil {
-			c.interrupt.fire()
+			interrupt.fire()
 			await(empty)
 		}
 	}
-	if c.interrupt != nil && c.interrupt.due.Load() {
-		c.interrupt.fire()
+	if interrupt != nil && interrupt.due.Load() {
+		interrupt.fire()
 	}
+	s.mu.Lock()
+	e.state = stateReleasing
+	consumed := e.more != nil && e.more.consumed
+	s.mu.Unlock()
 
-	c.releasing = true
+	last := sharing == nil || !consumed && sharing.owners.Add(-1) == 0
+	if c.releasing = true; last {
+		c.interrupt = interrupt
+	}
 	var err error
 	switch {
-	case sharing != nil && sharing.owners.Add(-1) > 0:
+	case consumed:
+	case !last:
 		e.target.(guarded).drop()
 	case s.thread != nil:
 		// The entry keeps its scope, and so the thread, alive.

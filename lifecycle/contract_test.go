@@ -383,3 +383,55 @@ func TestRule8ClosedEntriesCostNothing(t *testing.T) {
 	assert.Equal(t, churn(100), churn(2000))
 	assert.Len(t, s.Snapshot().Entries, 1)
 }
+
+func TestRule2DetachWhileCloseWaitsForTheUseThatConsumedIt(t *testing.T) {
+	s, j := checked(t).Child("s"), new(journal)
+	r := j.own(s, "consumed")
+	var closed <-chan error
+	require.NoError(t, r.Use(func(string) error {
+		closed = testenv.Go(s.Close)
+		awaitBlocked(t, 1)
+		return r.Handle().Detach()
+	}))
+	succeeds(t, closed)
+	assert.Empty(t, j.String())
+}
+
+func TestRule3TwoClosesThroughOneThread(t *testing.T) {
+	s, j, user := checked(t).Child("s", lifecycle.OnThread()), new(journal), newStage()
+	r := j.own(s, "v")
+	used := testenv.Go(func() error { return r.Use(func(string) error { return user.hold() }) })
+	testenv.Recv(t, user.entered)
+	closeOnThread := func() error { defer j.note("returned"); return s.DoOnThread(r.Close) }
+	first := testenv.Go(closeOnThread)
+	awaitBlocked(t, 1)
+	second := testenv.Go(closeOnThread)
+	awaitBlocked(t, 2)
+	close(user.resume)
+	succeeds(t, used, first, second)
+	assert.Equal(t, "v returned returned", j.String())
+}
+
+func TestRule7EscalatesOnTheCallersOwnThread(t *testing.T) {
+	s, stuck := checked(t).Child("s", lifecycle.OnThread()), newStage()
+	testenv.Must(s.Defer("stuck", stuck.hold, lifecycle.Interrupt(func() { close(stuck.resume) })))
+	ctx, cancel := context.WithCancel(t.Context())
+	done := testenv.Go(func() error { return s.DoOnThread(func() error { return s.Shutdown(ctx) }) })
+	testenv.Recv(t, stuck.entered)
+	cancel()
+	succeeds(t, done)
+}
+
+func TestRule7ReachesLateEntriesAndInterruptsASharedValueOnce(t *testing.T) {
+	s, j, late := checked(t).Child("s"), new(journal), newStage()
+	child := s.Child("child")
+	testenv.Must(j.own(s, "shared", lifecycle.Interrupt(func() { j.note("interrupt") })).Share(child))
+	testenv.Must(s.Defer("adds more", func() error {
+		_, err := child.Defer("late", late.hold, lifecycle.Interrupt(func() { close(late.resume) }))
+		return err
+	}))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.NoError(t, s.Shutdown(ctx))
+	assert.Equal(t, "interrupt shared", j.String())
+}

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -88,7 +89,7 @@ func (c *closer) firstDependent(d *edge) {
 
 // DependOn is [DependsOn] for an entry that already exists, a scope included:
 // from now on, closing any of hs closes h first. A dependency that would make a
-// cycle is an error, and on error nothing changes.
+// cycle is an error, as is one for a value that is already shared. On error nothing changes.
 func (h Handle) DependOn(hs ...Handle) error {
 	return h.fail("add dependency to", h.dependOn(hs))
 }
@@ -110,6 +111,10 @@ func (h Handle) dependOn(hs []Handle) error {
 	if !h.open() {
 		locks.unlock()
 		return ErrClosed
+	}
+	if x := h.e.more; x != nil && x.shared != nil && x.shared.owners.Load() > 1 {
+		locks.unlock()
+		return errors.New("it has other owners, which would outlive the dependency; add it before sharing")
 	}
 	if closed, ok := locks.addOpen(hs); !ok {
 		locks.unlock()

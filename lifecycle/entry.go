@@ -27,9 +27,10 @@ const (
 type state uint8
 
 const (
-	stateOpen    state = iota
-	stateOpening       // has its place and its charge, but no resource yet
-	stateClosing
+	stateOpen      state = iota
+	stateOpening         // has its place and its charge, but no resource yet
+	stateClosing         // refuses changes, and waits for dependents and users
+	stateReleasing       // its release has begun
 )
 
 // An entry is one owned thing, and a node in its owner's list.
@@ -49,6 +50,7 @@ type entry struct {
 // extras holds what most entries do without.
 type extras struct {
 	cost       Usage // zero means one resource and nothing else
+	consumed   bool  // detached while it was closing
 	shared     *shared
 	interrupt  *interrupter
 	origin     *origin

@@ -38,7 +38,7 @@ func (h Handle) Close() (err error) {
 		return h.close(nil, nil)
 	}
 	// The common case needs a closer only if something happens.
-	e.state, e.driver = stateClosing, self
+	e.state, e.driver = stateReleasing, self
 	s.mu.Unlock()
 	returned := false
 	defer func() {
@@ -83,8 +83,9 @@ func (h Handle) fail(op string, err error) error {
 }
 
 // Detach makes the scope forget the entry without releasing it: for what a C
-// call has consumed. It may be called inside the entry's own [Ref.Use]; later
-// uses get [ErrClosed]. Entries that depended on it no longer do. A shared
+// call has consumed. It may be called inside the entry's own [Ref.Use], even
+// while a Close waits for that; later uses get [ErrClosed].
+// Entries that depended on it no longer do. A shared
 // value stays usable through its other owners, and is never released.
 //
 // Detaching a child scope makes it a root, which the caller must close.
@@ -97,16 +98,22 @@ func (h Handle) Detach() error {
 	}
 	e := h.e
 	s := e.lock()
+	if h.live() && e.state == stateClosing {
+		// The closer may be waiting for the very Use that has consumed it.
+		e.extras().consumed = true
+		s.mu.Unlock()
+		return nil
+	}
 	if !h.open() {
 		s.mu.Unlock()
 		return h.fail("detach", ErrClosed)
 	}
-	e.state, e.driver = stateClosing, goroutine.Current()
+	e.state, e.driver = stateReleasing, goroutine.Current()
 	c := closer{top: e}
 	if e.kind == kindRef {
 		e.target.(guarded).users().shut()
 	}
-	if e.more != nil {
+	if e.more != nil && e.more.shared == nil {
 		c.interrupt = e.more.interrupt
 	}
 	s.mu.Unlock()

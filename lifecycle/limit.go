@@ -111,6 +111,8 @@ func transfer(weights []weight, from, to *budget) *overrun {
 				to.drop(w)
 				from.put(w)
 			}
+			held := over.scope.budget.used.fields()[over.field]
+			over.used, over.extra = held, over.extra+over.used-held
 			return over
 		}
 		to.put(w)

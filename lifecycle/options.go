@@ -66,7 +66,7 @@ func Cost(u Usage) OwnOption { return OwnOption{cost: u, hasCost: true} }
 func DependsOn(hs ...Handle) OwnOption { return OwnOption{needs: hs} }
 
 // Interrupt gives a function that wakes whatever is blocked on the resource. It
-// is called at most once: when the resource's turn to close comes while a
+// is called at most once, however many owners there are: when the resource's turn to close comes while a
 // [Ref.Use] is under way, or when the context of [Scope.Shutdown] ends.
 //
 // It may run on any goroutine, also in an [OnThread] scope. After a deadline it

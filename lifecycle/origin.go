@@ -18,7 +18,8 @@ import (
 type origin struct {
 	handle Handle
 	stack  []uintptr // empty with tracing off
-	at     time.Time
+	at     time.Duration
+	serial uint64
 
 	label              goroutine.Label
 	goroutine, creator uint64 // known only in test binaries
@@ -33,10 +34,13 @@ var origins struct {
 	newest *origin
 }
 
+// serials puts origins and the starts of checks in one order.
+var serials atomic.Uint64
+
 const maxStack = 48
 
 func newOrigin() *origin {
-	o := &origin{at: time.Now(), label: goroutine.CurrentLabel()}
+	o := &origin{at: goroutine.Now(), serial: serials.Add(1), label: goroutine.CurrentLabel()}
 	if tracing.Enabled() {
 		var pcs [maxStack]uintptr
 		o.stack = slices.Clone(pcs[:runtime.Callers(2, pcs[:])])

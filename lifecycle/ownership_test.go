@@ -149,3 +149,12 @@ func TestDependencyCycleIsRefused(t *testing.T) {
 	assert.Equal(t, "inner c b a", j.String())
 	assert.ErrorIs(t, s.Handle().DependOn(a), lifecycle.ErrClosed)
 }
+
+func TestDependencyCannotBeAddedBehindOtherOwners(t *testing.T) {
+	s, j := checked(t), new(journal)
+	runtime, r := j.add(s, "runtime"), j.own(s, "v")
+	twin := testenv.Must(r.Share(s))
+	assert.ErrorContains(t, r.Handle().DependOn(runtime), "before sharing")
+	require.NoError(t, twin.Close())
+	assert.NoError(t, r.Handle().DependOn(runtime))
+}

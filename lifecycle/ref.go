@@ -128,7 +128,7 @@ var errNilUse = errors.New("use: the function is nil; pass one")
 // and do not allocate. Once it is the entry's turn to close, Use returns
 // [ErrClosed] without calling fn.
 //
-// fn must not close r or a scope above it: that would wait for fn.
+// fn must not close r, a scope above it or a dependency: that would wait for fn.
 func (r *Ref[T]) Use(fn func(T) error) error {
 	if fn == nil {
 		return errNilUse

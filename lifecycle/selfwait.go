@@ -17,9 +17,14 @@ import (
 // Shutdown).
 var waits = struct {
 	sync.Mutex
-	jobs    map[goroutine.ID][]*job    // by who does them
-	waiting map[goroutine.ID][]*Handle // by everyone whom the wait holds up
-}{jobs: map[goroutine.ID][]*job{}, waiting: map[goroutine.ID][]*Handle{}}
+	jobs    map[goroutine.ID][]*job  // by who does them
+	waiting map[goroutine.ID][]*wait // by everyone whom the wait holds up
+}{jobs: map[goroutine.ID][]*job{}, waiting: map[goroutine.ID][]*wait{}}
+
+type wait struct {
+	on Handle
+	us []goroutine.ID // whom it holds up
+}
 
 // A job says that boss is blocked until worker has done something for it.
 type job struct{ worker, boss goroutine.ID }
@@ -37,6 +42,20 @@ func (j *job) end() {
 	waits.Lock()
 	defer waits.Unlock()
 	removeFrom(waits.jobs, j.worker, j)
+}
+
+// desert ends a job that is not done: the boss no longer waits with the worker.
+func (j *job) desert() {
+	waits.Lock()
+	defer waits.Unlock()
+	removeFrom(waits.jobs, j.worker, j)
+	for _, id := range heldUpBy(j.boss) {
+		for _, w := range slices.Clone(waits.waiting[id]) {
+			if slices.Contains(w.us, j.worker) {
+				removeFrom(waits.waiting, id, w)
+			}
+		}
+	}
 }
 
 func removeFrom[K, V comparable](m map[K][]V, id K, v V) {
@@ -66,16 +85,16 @@ func (c *closer) wait(h Handle, settled <-chan struct{}) (blocker Handle, stuck 
 	// The wait is published before the search, so that of two goroutines that
 	// close a cycle at the same moment, at least one sees it.
 	waits.Lock()
-	us := heldUpBy(c.self)
-	for _, id := range us {
-		waits.waiting[id] = append(waits.waiting[id], &h)
+	w := &wait{h, heldUpBy(c.self)}
+	for _, id := range w.us {
+		waits.waiting[id] = append(waits.waiting[id], w)
 	}
 	waits.Unlock()
 	defer func() {
 		waits.Lock()
 		defer waits.Unlock()
-		for _, id := range us {
-			removeFrom(waits.waiting, id, &h)
+		for _, id := range w.us {
+			removeFrom(waits.waiting, id, w)
 		}
 	}()
 	if blocker, stuck = c.findBlocker(h); !stuck {
@@ -96,7 +115,7 @@ func (c *closer) findBlocker(h Handle) (blocker Handle, found bool) {
 		waits.Lock()
 		found = slices.Contains(heldUpBy(self), v.driver)
 		for _, awaited := range waits.waiting[v.driver] {
-			w.todo = append(w.todo, *awaited)
+			w.todo = append(w.todo, awaited.on)
 		}
 		waits.Unlock()
 		if found {
@@ -125,6 +144,9 @@ func (s *Scope) entangled() bool {
 // postpone leaves the closing of h to the driver of blocker. It reports false
 // if that driver has let go meanwhile.
 func (c *closer) postpone(h, blocker Handle) bool {
+	if t := currentThread(); t != nil && t.running != nil {
+		t.running.unfinished = append(t.running.unfinished, h)
+	}
 	s := h.e.lock()
 	idle := h.live() && h.e.driver == 0
 	if idle {

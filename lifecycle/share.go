@@ -76,10 +76,7 @@ func (l *lockSet) share(h Handle, twin *entry, dst *Scope) (*overrun, error) {
 	}
 
 	x.shared.owners.Add(1)
-	twin.owner, twin.more = unsafe.Pointer(dst), &extras{shared: x.shared, backing: x.backing}
-	if x.interrupt != nil {
-		twin.more.interrupt = &interrupter{fn: x.interrupt.fn}
-	}
+	twin.owner, twin.more = unsafe.Pointer(dst), &extras{shared: x.shared, backing: x.backing, interrupt: x.interrupt}
 	for _, on := range needs {
 		twin.more.needs = append(twin.more.needs, attach(twin.handle(), on))
 	}

@@ -35,10 +35,14 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 		return nil
 	}
 	out := new(outcome)
-	expired := ctx.Err() != nil
-	if expired {
+	if ctx.Err() != nil {
 		s.interruptAll(out)
 	}
+	// The deadline is watched elsewhere, since a caller that is the scope's
+	// thread may be inside the very release that is stuck.
+	returned, hopeless := make(chan struct{}), make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() { s.escalate(out, returned, hopeless) })()
 
 	done, started, boss := make(chan struct{}), make(chan *job, 1), goroutine.Current()
 	go func() {
@@ -53,21 +57,14 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 	job := <-started
 
 	var busy error
-	if !awaitBefore(done, ctx.Done()) {
-		if !expired {
-			s.interruptAll(out)
+	if !awaitBefore(done, hopeless) {
+		job.desert()
+		s.bequeath(out)
+		if parent := s.self.parent(); parent != nil {
+			parent.bequeath(out)
 		}
-		grace, cancel := context.WithTimeout(context.Background(), escalationTime)
-		defer cancel()
-		if !awaitBefore(done, grace.Done()) {
-			job.end()
-			s.bequeath(out)
-			if parent := s.self.parent(); parent != nil {
-				parent.bequeath(out)
-			}
-			busy = opError("shut down", s.Path(),
-				fmt.Errorf("%w after %w: %s; Close waits for the end", ErrBusy, ctx.Err(), s.describeStuck()))
-		}
+		busy = opError("shut down", s.Path(),
+			fmt.Errorf("%w after %w: %s; Close waits for the end", ErrBusy, ctx.Err(), s.describeStuck()))
 	}
 	recovered, err := out.take()
 	if recovered != nil {
@@ -76,10 +73,27 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 	return multierr.Append(err, busy)
 }
 
+// escalate interrupts what remains until Shutdown has returned, or it is time to
+// give up. It looks more than once, because a child whose turn has not come
+// still takes new entries.
+func (s *Scope) escalate(out *outcome, returned <-chan struct{}, hopeless chan<- struct{}) {
+	const sweeps = 10
+	for range sweeps {
+		s.interruptAll(out)
+		select {
+		case <-returned:
+			return
+		case <-time.After(escalationTime / sweeps):
+		}
+	}
+	close(hopeless)
+}
+
 // awaitBefore is await with a deadline. It reports whether done was closed.
 func awaitBefore(done, deadline <-chan struct{}) bool {
 	var incoming chan *call
-	if t := currentThread(); t != nil {
+	t := currentThread()
+	if t != nil {
 		incoming = t.calls
 	}
 	for {
@@ -87,9 +101,14 @@ func awaitBefore(done, deadline <-chan struct{}) bool {
 		case <-done:
 			return true
 		case <-deadline:
-			return false
+			select {
+			case <-done:
+				return true
+			default:
+				return false
+			}
 		case c := <-incoming:
-			c.run()
+			t.run(c)
 		}
 	}
 }
@@ -110,9 +129,10 @@ func (s *Scope) interruptAll(out *outcome) {
 		if v.shared != nil && v.shared.owners.Load() > owners[v.shared] {
 			continue // it lives on with an owner that is not shutting down
 		}
-		v.interrupt.due.Store(true)
-		path := v.path()
-		go v.interrupt.fireAlone(func(recovered any) { out.unwound(path, recovered) })
+		if !v.interrupt.due.Swap(true) {
+			path := v.path()
+			go v.interrupt.fireAlone(func(recovered any) { out.unwound(path, recovered) })
+		}
 	}
 }
 
@@ -130,7 +150,7 @@ func (s *Scope) describeStuck() string {
 			switch {
 			case e.state == stateOpening:
 				stuck = append(stuck, e.path()+" is being opened")
-			case e.kind == kindRef && e.target.(guarded).users().leaving.Load() > 0:
+			case e.state == stateClosing:
 				stuck = append(stuck, e.path()+" is in use")
 			default:
 				stuck = append(stuck, e.path()+" is in its release")

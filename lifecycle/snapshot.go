@@ -16,7 +16,7 @@ type Snapshot struct {
 	Name    string `json:"name"`
 	Scope   bool   `json:"scope,omitempty"`   // a scope, rather than a resource
 	Closing bool   `json:"closing,omitempty"` // it has begun to close, or has closed
-	Shared  bool   `json:"shared,omitempty"`  // it has had more than one owner
+	Shared  bool   `json:"shared,omitempty"`  // it has more than one owner
 
 	Usage   Usage      `json:"usage"` // a resource's cost, or all that a scope holds
 	Limit   Usage      `json:"limit,omitzero"`
@@ -64,7 +64,7 @@ type captured struct {
 }
 
 func capture(e *entry) captured {
-	c := captured{Snapshot: Snapshot{Name: e.name, Closing: e.state == stateClosing}}
+	c := captured{Snapshot: Snapshot{Name: e.name, Closing: e.state >= stateClosing}}
 	if e.kind == kindScope {
 		c.Scope, c.scope = true, e.asScope()
 	} else {
@@ -89,7 +89,8 @@ func (c captured) expand(stacks symbolizer) (Snapshot, map[*shared]Usage) {
 	}
 	if c.scope == nil {
 		snap.Usage = new(tally).count(c.weight)
-		if snap.Shared = c.weight.shared != nil; snap.Shared {
+		if c.weight.shared != nil {
+			snap.Shared = c.weight.shared.owners.Load() > 1
 			return snap, map[*shared]Usage{c.weight.shared: snap.Usage}
 		}
 		return snap, nil

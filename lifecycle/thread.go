@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"go.uber.org/multierr"
+
 	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/sys"
 )
@@ -15,6 +17,8 @@ type thread struct {
 	id    atomic.Uintptr // its goroutine.ID while it serves
 	calls chan *call
 	stop  chan struct{}
+
+	running *call // the innermost; only the thread uses it
 }
 
 // threads finds the thread that a goroutine is, if any.
@@ -29,6 +33,10 @@ type call struct {
 	err       error
 	returned  bool
 	recovered any
+
+	// Closes that could not wait on the thread. They may have been blocked only
+	// by a call further down its stack, which the caller is free to wait for.
+	unfinished []Handle
 }
 
 func newThread() *thread {
@@ -63,11 +71,18 @@ func (t *thread) serveUntil(done <-chan struct{}) {
 	for {
 		select {
 		case c := <-t.calls:
-			c.run()
+			t.run(c)
 		case <-done:
 			return
 		}
 	}
+}
+
+func (t *thread) run(c *call) {
+	outer := t.running
+	t.running = c
+	defer func() { t.running = outer }()
+	c.run()
 }
 
 func (c *call) run() {
@@ -105,7 +120,8 @@ func (t *thread) do(fn func() error, closing bool) (ran bool, err error) {
 		return true, fn()
 	}
 	var incoming chan *call
-	if own := currentThread(); closing && own != nil {
+	own := currentThread()
+	if closing && own != nil {
 		incoming = own.calls
 	}
 	c := newCall(fn)
@@ -114,11 +130,15 @@ func (t *thread) do(fn func() error, closing bool) (ran bool, err error) {
 		case send <- c:
 			send, stop = nil, nil
 		case other := <-incoming:
-			other.run()
+			own.run(other)
 		case <-stop:
 			return false, nil
 		case <-c.done:
-			return true, c.result()
+			err = c.result()
+			for _, h := range c.unfinished {
+				err = multierr.Append(err, h.Close())
+			}
+			return true, err
 		}
 	}
 }

@@ -77,6 +77,9 @@ func (m *Mapping) fail(op string, err error) error {
 // Close, and nothing guards it: touching it later, or after the file has been
 // truncated, crashes the program.
 func (m *Mapping) Bytes() []byte {
+	if m == nil {
+		return nil
+	}
 	if data := m.data.Load(); data != nil {
 		return *data
 	}
@@ -88,6 +91,9 @@ func (m *Mapping) Bytes() []byte {
 // memory it is cut short, and the error is [ErrFault]. That covers Go code on
 // the calling goroutine, not C and not goroutines that fn starts.
 func (m *Mapping) Use(fn func([]byte) error) error {
+	if m == nil {
+		return fmt.Errorf("use: %w: the mapping is nil; check the error from making it", fs.ErrInvalid)
+	}
 	if fn == nil {
 		return m.fail("use", errors.New("the function is nil; pass one"))
 	}

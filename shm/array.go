@@ -43,7 +43,7 @@ func (a *Array[T]) fail(op string, err error) error {
 // Data returns all elements in row-major order, or nil after Close. The slice is
 // valid until Close, and nothing guards it: see [Array.Use].
 func (a *Array[T]) Data() []T {
-	if a.block.Closed.Load() {
+	if a == nil || a.block.Closed.Load() {
 		return nil
 	}
 	return a.data
@@ -57,6 +57,9 @@ func (a *Array[T]) Shape() Shape { return slices.Clone(a.shape) }
 // writing to a read-only one or because its file was truncated, the error is
 // mmap.ErrFault.
 func (a *Array[T]) Use(fn func([]T) error) error {
+	if a == nil {
+		return fmt.Errorf("use: %w: the array is nil; check the error from making it", fs.ErrInvalid)
+	}
 	if fn == nil {
 		return a.fail("use", errors.New("the function is nil; pass one"))
 	}
@@ -79,7 +82,7 @@ func (a *Array[T]) View(index ...int) ([]T, error) {
 	for axis, i := range index {
 		n := a.shape[axis]
 		if i < 0 || i >= n {
-			return nil, a.fail("index", fmt.Errorf("%d is out of range on axis %d of shape %v; stay below %d", i, axis, a.shape, n))
+			return nil, a.fail("index", fmt.Errorf("%d is out of range on axis %d of shape %v; it must be at least 0 and below %d", i, axis, a.shape, n))
 		}
 		span /= n
 		start += i * span

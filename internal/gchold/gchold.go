@@ -7,6 +7,8 @@ import (
 	"runtime/metrics"
 	"sync"
 	"time"
+
+	"github.com/tenure/tenure/internal/goroutine"
 )
 
 // headroom is how much garbage may pile up before a collection runs after all.
@@ -38,7 +40,9 @@ func Begin() {
 	hold.ceiling = debug.SetMemoryLimit(-1)
 	hold.limit = 0
 	raise(read("/memory/classes/total:bytes") - read("/memory/classes/heap/released:bytes"))
-	hold.timer = time.AfterFunc(recheck, follow)
+	if goroutine.RealTime(time.Now()) { // a fake clock's timer could not be stopped from outside
+		hold.timer = time.AfterFunc(recheck, follow)
+	}
 }
 
 // End undoes one Begin. The last restores the collector's settings.
@@ -48,7 +52,10 @@ func End() {
 	if hold.holders--; hold.holders > 0 || hold.percent < 0 {
 		return
 	}
-	hold.timer.Stop()
+	if hold.timer != nil {
+		hold.timer.Stop()
+		hold.timer = nil
+	}
 	debug.SetMemoryLimit(hold.ceiling)
 	debug.SetGCPercent(hold.percent)
 }
@@ -56,7 +63,7 @@ func End() {
 func follow() {
 	hold.Lock()
 	defer hold.Unlock()
-	if hold.holders > 0 && hold.percent >= 0 {
+	if hold.timer != nil {
 		raise(read("/gc/heap/live:bytes") + read("/memory/classes/heap/stacks:bytes"))
 		hold.timer.Reset(recheck)
 	}

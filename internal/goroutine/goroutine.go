@@ -4,6 +4,7 @@ package goroutine
 import (
 	"bytes"
 	"runtime"
+	"time"
 	"unsafe"
 )
 
@@ -55,3 +56,13 @@ func getProfLabel() unsafe.Pointer
 
 //go:linkname setProfLabel runtime/pprof.runtime_setProfLabel
 func setProfLabel(unsafe.Pointer)
+
+// Now returns the real monotonic clock, which testing/synctest does not fake.
+func Now() time.Duration { return time.Duration(nanotime()) }
+
+//go:linkname nanotime runtime.nanotime
+func nanotime() int64
+
+// RealTime reports whether t came from the real clock, rather than from inside a
+// testing/synctest bubble, where times have no monotonic reading.
+func RealTime(t time.Time) bool { return t != t.Round(0) } //nolint:staticcheck // Equal ignores the very thing in question

@@ -1,10 +1,10 @@
 package kernel
 
 import (
+	"os"
 	"path"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
@@ -12,9 +12,13 @@ import (
 
 // What the Go runtime and libc take on first use and keep for life is no leak.
 
-// warmUp makes the runtime open its epoll and eventfd descriptors, which it
-// does for the first timer, so that they are in every baseline.
-var warmUp = sync.OnceFunc(func() { time.AfterFunc(time.Hour, func() {}).Stop() })
+// warmUp makes the runtime open its epoll and eventfd descriptors, so that they
+// are in every baseline.
+var warmUp = sync.OnceFunc(func() {
+	if r, w, err := os.Pipe(); err == nil {
+		_, _ = r.Close(), w.Close() // never used
+	}
+})
 
 // splicePipeSize is what package net sets on the pipes that it pools.
 const splicePipeSize = 1 << 20
