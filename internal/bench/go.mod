@@ -3,10 +3,14 @@ module github.com/tenure/tenure/internal/bench
 go 1.25.0
 
 require (
+	github.com/jackc/puddle/v2 v2.2.4
 	github.com/tenure/tenure v0.0.0
 	go.uber.org/multierr v1.11.0
 )
 
-require golang.org/x/sys v0.47.0 // indirect
+require (
+	golang.org/x/sync v0.1.0 // indirect
+	golang.org/x/sys v0.47.0 // indirect
+)
 
 replace github.com/tenure/tenure => ../..

@@ -62,6 +62,7 @@ func must[T any](v T, err error) T {
 }
 
 func main() {
+	echoIfAsked()
 	testing.Init()
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	pattern := flags.String("run", "", "run only the comparisons whose work matches this `regexp`")
@@ -78,7 +79,7 @@ func main() {
 
 	selected := must(regexp.Compile(*pattern))
 	fmt.Println("| work | peer | Tenure | the peer | ratio (range) | target | |\n|---|---|---|---|---|---|---|")
-	for _, c := range slices.Concat(scopeComparisons, memoryComparisons) {
+	for _, c := range slices.Concat(scopeComparisons, memoryComparisons, processComparisons) {
 		if selected.MatchString(c.work) {
 			fmt.Printf("| %s | %s | %s |\n", c.work, c.peerName, c.measure(max(*rounds, 1)))
 		}

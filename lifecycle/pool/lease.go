@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"go.uber.org/multierr"
 
@@ -16,7 +17,7 @@ type item[T any] struct {
 	pool      *Pool[T]
 	scope     *lifecycle.Scope
 	ref       *lifecycle.Ref[*item[T]] // keeps scope open under a user
-	idleSince int64                    // guarded by the pool
+	idleSince time.Time                // guarded by the pool
 
 	mu      sync.Mutex
 	value   T

@@ -11,8 +11,6 @@ import (
 // maxKeptErrors bounds the errors that wait for the pool's Close.
 const maxKeptErrors = 8
 
-var epoch = time.Now()
-
 // putBack offers a value to the next borrower, and reports false if there is no
 // room for it.
 func (p *Pool[T]) putBack(it *item[T]) bool {
@@ -33,7 +31,7 @@ func (p *Pool[T]) shelve(it *item[T]) {
 	}
 	p.idle = append(p.idle, it)
 	if limit := p.config.MaxIdleTime; limit > 0 {
-		it.idleSince = int64(time.Since(epoch))
+		it.idleSince = time.Now()
 		if p.expiry == nil {
 			p.expiry = time.AfterFunc(limit, p.expire)
 		}
@@ -47,7 +45,7 @@ func (p *Pool[T]) expire() {
 	p.expiry = nil
 	for len(p.idle) > 0 {
 		oldest := p.idle[0]
-		if left := p.config.MaxIdleTime - (time.Since(epoch) - time.Duration(oldest.idleSince)); left > 0 {
+		if left := p.config.MaxIdleTime - time.Since(oldest.idleSince); left > 0 {
 			p.expiry = time.AfterFunc(left, p.expire)
 			return
 		}

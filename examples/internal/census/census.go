@@ -71,9 +71,11 @@ func (l *Ledger) Settle(w io.Writer) error {
 	return nil
 }
 
-// Progress prints a line at each tenth of the way.
-func Progress(w io.Writer, done, total int, what string) {
-	if done*10/total != (done-1)*10/total {
+// Progress prints a line at each tenth of the way, and reports whether it did.
+func Progress(w io.Writer, done, total int, what string) bool {
+	due := done*10/total != (done-1)*10/total
+	if due {
 		fmt.Fprintf(w, "%s of %s %s\n", units.Number(int64(done)), units.Number(int64(total)), what)
 	}
+	return due
 }
