@@ -147,10 +147,10 @@ func (s *Scope) describeStuck() string {
 		}
 		guard := v.e.lock()
 		if e := v.e; v.live() && !e.hasDependents() {
-			switch {
-			case e.state == stateOpening:
+			switch e.state {
+			case stateOpening:
 				stuck = append(stuck, e.path()+" is being opened")
-			case e.state == stateClosing:
+			case stateClosing:
 				stuck = append(stuck, e.path()+" is in use")
 			default:
 				stuck = append(stuck, e.path()+" is in its release")

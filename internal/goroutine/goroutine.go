@@ -65,4 +65,4 @@ func nanotime() int64
 
 // RealTime reports whether t came from the real clock, rather than from inside a
 // testing/synctest bubble, where times have no monotonic reading.
-func RealTime(t time.Time) bool { return t != t.Round(0) } //nolint:staticcheck // Equal ignores the very thing in question
+func RealTime(t time.Time) bool { return t != t.Round(0) }

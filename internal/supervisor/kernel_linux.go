@@ -119,7 +119,7 @@ func readFull(fd int, buf []byte) bool {
 		n, err := syscall.Read(fd, buf)
 		if n > 0 {
 			buf = buf[n:]
-		} else if err != syscall.EINTR { //nolint:errorlint // a bare errno
+		} else if err != syscall.EINTR {
 			return false
 		}
 	}

@@ -36,7 +36,6 @@ type tree struct {
 	reaped  bool
 	ending  bool // Terminate has come
 	killing bool
-	over    chan struct{} // closed once the last report is sent
 }
 
 // Serve runs the command that the owner sends over control, and returns when its
@@ -47,7 +46,7 @@ func Serve(control int) {
 	if !ok {
 		return // the owner is gone
 	}
-	t := &tree{control: control, over: make(chan struct{})}
+	t := &tree{control: control}
 	pid, err := start(control, spec)
 	errno, _ := err.(syscall.Errno) //nolint:errorlint // package syscall does not wrap
 	t.report = Report{PID: int32(pid), Errno: int32(errno)}
@@ -65,8 +64,9 @@ func Serve(control int) {
 			t.obey(order)
 		}
 	}()
-	go t.reapAll()
-	<-t.over
+	for t.reap() {
+		awaitExit()
+	}
 }
 
 func readSpec(control int) (spec *Spec, ok bool) {
@@ -161,29 +161,14 @@ func (t *tree) killChildren() {
 	refused := 0
 	pids := children("self")
 	for _, pid := range pids {
-		if syscall.Kill(pid, syscall.SIGKILL) == syscall.EPERM && !hasExited(pid) { //nolint:errorlint // a bare errno
+		if syscall.Kill(pid, syscall.SIGKILL) == syscall.EPERM && !hasExited(pid) {
 			refused++
 		}
 	}
 	if refused > 0 && refused == len(pids) {
 		t.report.Unkillable = int32(pids[0])
-		t.finish()
-	}
-}
-
-func (t *tree) finish() {
-	select {
-	case <-t.over:
-	default:
 		t.send()
-		close(t.over)
-	}
-}
-
-func (t *tree) reapAll() {
-	for more := true; more; {
-		awaitExit()
-		more = t.reap()
+		syscall.Exit(0)
 	}
 }
 
@@ -195,9 +180,9 @@ func (t *tree) reap() bool {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WALL, nil)
 		switch {
-		case err == syscall.EINTR: //nolint:errorlint // a bare errno
+		case err == syscall.EINTR:
 		case err != nil:
-			t.finish()
+			t.send()
 			return false
 		case pid == int(t.report.PID) && !t.reaped:
 			// After Terminate, the others keep their grace period.

@@ -186,7 +186,7 @@ func (t *supervised) launch(cmd *exec.Cmd) (encoded []byte, err error) {
 	// It sits outside our process group, to outlive a SIGKILL of that.
 	cmd.Path, cmd.Args, cmd.Dir, cmd.ExtraFiles = ownBinary, []string{supervisor.Name}, "", files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Env = append(os.Environ(), "GOMAXPROCS=3", "GOGC=100", "GODEBUG=", supervisor.EnvVar+"="+strconv.Itoa(2+len(files)))
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=100", "GODEBUG=containermaxprocs=0,updatemaxprocs=0", supervisor.EnvVar+"="+strconv.Itoa(2+len(files)))
 	if err := startCommand(cmd.Start); err != nil {
 		_ = t.control.Close() // unused
 		return nil, err
