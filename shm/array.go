@@ -3,7 +3,13 @@
 //
 // An array is anonymous by default, so nothing survives a crash. Its pages are
 // reserved, so a shortage is an error at creation and never a bus error later.
-// Its element type must be free of Go pointers.
+// Its element type must be free of Go pointers. A [Store] makes arrays cheap: one
+// descriptor for any number of them, and pages that are reused.
+//
+// Arrays reach other processes as arguments to package worker, by inherited
+// descriptor ([Array.File], [Attach]), over a Unix socket ([Array.Send],
+// [Receive]), by POSIX name ([CreateNamed], [OpenNamed]), or as a file that
+// NumPy maps ([CreateFile], [OpenFile]).
 //
 // It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
 package shm
@@ -15,6 +21,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/internal/segment"
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -31,7 +38,17 @@ type Array[T any] struct {
 	name  string
 	shape Shape
 	data  []T
+	home  home
 }
+
+// home is where an array's memory is.
+type home int
+
+const (
+	alone   home = iota // all of a segment
+	inFile              // after a header
+	inStore             // among others; also an argument in a worker
+)
 
 func (a *Array[T]) fail(op string, err error) error {
 	if err == nil {
@@ -119,7 +136,24 @@ func (a *Array[T]) element(index []int, fn func(*T)) error {
 	})
 }
 
-// Close frees the array, once calls of [Array.Use] have ended.
+// Writable reports whether the array may be written through this process's
+// mapping. Writing to one that may not crashes the program, except in Use or Set.
+func (a *Array[T]) Writable() bool { return a.block.Segment.Writable }
+
+// Flush waits until an array in a file is on disk. Other processes that map the
+// file see writes at once, without it.
+func (a *Array[T]) Flush() error {
+	return a.block.Ref.Use(func(b *segment.Block) error {
+		if a.home != inFile || !b.Segment.Writable {
+			return nil
+		}
+		return a.fail("flush", sys.Sync(b.Segment.Mem))
+	})
+}
+
+// Close frees the array, once calls of [Array.Use] and calls in workers that
+// were given it have ended. By then no worker holds its memory. A process that
+// attached it by other means keeps its own mapping.
 func (a *Array[T]) Close() error { return a.Handle().Close() }
 
 // Handle returns the handle of the array's entry in its scope.

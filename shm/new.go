@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -11,56 +12,102 @@ import (
 	"github.com/tenure/tenure/lifecycle"
 )
 
-// An Option configures an array.
-type Option interface{ apply(*config) }
-
-type option func(*config)
-
-func (f option) apply(c *config) { f(c) }
-
-type config struct {
-	label  string
-	sparse bool
-}
-
-// Sparse takes no memory until it is written, for programs that size large and
-// touch little. The price is that a shortage comes late, from the OOM killer.
-func Sparse() Option { return option(func(c *config) { c.sparse = true }) }
-
-// Label sets the array's name in paths and reports. The default is "array".
-func Label(label string) Option { return option(func(c *config) { c.label = label }) }
-
-// NewArray returns a zeroed array that belongs to s, and that holds one
-// descriptor and one mapping. On error nothing is left.
+// NewArray returns a zeroed array that belongs to s. Unless it is drawn from a
+// store with [In], it holds one descriptor and one mapping. On error nothing is
+// left.
 func NewArray[T any](s *lifecycle.Scope, shape Shape, opts ...Option) (*Array[T], error) {
-	c := config{label: "array"}
-	for _, opt := range opts {
-		if opt != nil {
-			opt.apply(&c)
-		}
-	}
-	a := &Array[T]{name: c.label, shape: slices.Clone(shape)}
-	t := reflect.TypeFor[T]()
-	count, size, err := layout.Extent(shape, t.Size())
-	if err = multierr.Append(layout.PointerFree(t), err); err != nil {
+	c := newConfig("array", opts)
+	a := &Array[T]{name: c.label}
+	size, err := a.setShape(shape)
+	if err != nil {
 		return nil, a.fail("make", err)
 	}
-	b := &a.block
-	b.Segment = segment.New()
-	b.Ref, err = lifecycle.Acquire(s, c.label, func() (*segment.Block, error) {
-		if err := b.Segment.CreateAnonymous(c.label, size, c.sparse); err != nil {
-			return nil, multierr.Append(err, b.Segment.Release())
-		}
-		b.Mem = b.Segment.Mem
-		a.data = layout.Cast[T](b.Mem, count)
-		return b, nil
-	}, func(b *segment.Block) error {
-		b.Closed.Store(true)
-		return b.Segment.Release()
-	}, lifecycle.Cost(lifecycle.Usage{FDs: 1, Mappings: 1, Bytes: int64(size)}))
+	if c.stored {
+		return a.orNil(a.draw(s, &c, size))
+	}
+	if err := c.validate(true); err != nil {
+		return nil, a.fail("make", err)
+	}
+	return a.orNil(a.acquire(s, &c, source{
+		cost: lifecycle.Usage{Bytes: int64(size)},
+		open: func(g *segment.Segment) (int, error) { return 0, g.CreateAnonymous(c.label, size, c.sparse) },
+	}))
+}
+
+func (a *Array[T]) orNil(err error) (*Array[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	a.Handle().SetBacking(b.Segment.Backing())
 	return a, nil
+}
+
+// setShape checks the shape and the element type, and returns the size in bytes.
+func (a *Array[T]) setShape(shape []int) (size int, err error) {
+	t := reflect.TypeFor[T]()
+	a.shape = slices.Clone(shape)
+	_, size, err = layout.Extent(shape, t.Size())
+	return size, multierr.Append(layout.PointerFree(t), err)
+}
+
+// place lays the array, whose shape is set, over part of g.
+func (a *Array[T]) place(g *segment.Segment, offset int) {
+	count, size, _ := layout.Extent(a.shape, reflect.TypeFor[T]().Size())
+	a.block.Segment, a.block.Offset, a.block.Mem = g, offset, g.Mem[offset:offset+size]
+	a.data = layout.Cast[T](a.block.Mem, count)
+}
+
+// A source is where an array gets a segment of its own.
+type source struct {
+	cost lifecycle.Usage // apart from the descriptor and the mapping
+
+	// open fills g in, sets the shape if that is not known yet, and returns
+	// where the data starts. It may stop anywhere.
+	open func(g *segment.Segment) (offset int, err error)
+	// finish, if set, is the last step, once nothing else can fail.
+	finish func(g *segment.Segment) error
+	// leave, if set, runs before g is released.
+	leave func(g *segment.Segment) error
+}
+
+func (a *Array[T]) acquire(s *lifecycle.Scope, c *config, src source) (err error) {
+	b, g := &a.block, segment.New()
+	g.Writable = !c.readOnly
+	release := func(*segment.Block) (err error) {
+		b.Closed.Store(true)
+		if src.leave != nil {
+			err = src.leave(g)
+		}
+		return multierr.Append(err, g.Release())
+	}
+	b.Ref, err = lifecycle.Acquire(s, c.label, func() (*segment.Block, error) {
+		offset, err := src.open(g)
+		if err != nil {
+			return nil, multierr.Append(a.locate(c, err), release(b))
+		}
+		a.place(g, offset)
+		return b, nil
+	}, release, lifecycle.Cost(segmentCost(src.cost)))
+	if err != nil {
+		return err
+	}
+	a.Handle().SetBacking(g.Backing())
+	if src.finish != nil {
+		if err := b.Ref.Use(func(*segment.Block) error { return src.finish(g) }); err != nil {
+			return multierr.Append(err, a.Close())
+		}
+	}
+	return nil
+}
+
+// locate adds the file's path to an error, where the entry's name does not say it.
+func (a *Array[T]) locate(c *config, err error) error {
+	if a.name == c.label {
+		return err
+	}
+	return fmt.Errorf("%s: %w", a.name, err)
+}
+
+func segmentCost(u lifecycle.Usage) lifecycle.Usage {
+	u.FDs, u.Mappings = 1, 1
+	return u
 }

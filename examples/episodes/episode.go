@@ -42,7 +42,7 @@ func (e episode) play(run *lifecycle.Scope) (err error) {
 		}
 		textures = append(textures, m)
 	}
-	frame, err := shm.NewArray[uint8](world, shm.Shape{side, side, 3}, shm.Label("frame"))
+	frame, err := shm.NewArray[uint8](world, shm.Shape{side, side, 3}, shm.Name("frame"))
 	if err != nil {
 		return err
 	}

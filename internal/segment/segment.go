@@ -2,6 +2,7 @@
 package segment
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"go.uber.org/multierr"
@@ -18,6 +19,28 @@ type Segment struct {
 	FD       int // -1 if there is none
 	Mem      []byte
 	Writable bool
+
+	mu      sync.Mutex
+	holders map[Holder]bool
+}
+
+// A Holder is another process that has a Segment mapped.
+type Holder interface {
+	// Drop returns once the process no longer has it.
+	Drop(*Segment)
+}
+
+// SetHolder says whether Release must make h drop g.
+func (g *Segment) SetHolder(h Holder, holds bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !holds {
+		delete(g.holders, h)
+	} else if g.holders == nil {
+		g.holders = map[Holder]bool{h: true}
+	} else {
+		g.holders[h] = true
+	}
 }
 
 // New returns a Segment with no file yet.
@@ -48,8 +71,18 @@ func (g *Segment) Map(size int) (err error) {
 	return vm.Explain(err)
 }
 
-// Release unmaps g and closes its descriptor.
+// Release unmaps g, here and in its holders, and closes its descriptor.
 func (g *Segment) Release() error {
+	g.mu.Lock()
+	holders := g.holders
+	g.holders = nil
+	g.mu.Unlock()
+	var dropping sync.WaitGroup
+	for h := range holders {
+		dropping.Go(func() { h.Drop(g) })
+	}
+	dropping.Wait()
+
 	err := vm.Unmap(g.Mem)
 	if g.FD >= 0 {
 		err = multierr.Append(err, sys.Close(g.FD))
@@ -70,3 +103,15 @@ type Block struct {
 	Mem     []byte
 	Closed  atomic.Bool
 }
+
+// Package shm fills these in, so that package worker can pass an array of any
+// type by reference.
+var (
+	// Inspect returns the memory and shape of a *shm.Array, and false for any
+	// other value. The Block of a nil array is nil.
+	Inspect func(array any) (b *Block, shape []int, ok bool)
+
+	// Overlay makes a zero *shm.Array a view of part of g, owned by s. Closing
+	// it leaves g alone.
+	Overlay func(array any, s *lifecycle.Scope, g *Segment, offset int, shape []int) error
+)

@@ -68,7 +68,7 @@ func IDOf(st *unix.Stat_t) FileID {
 }
 
 func portable(st *unix.Stat_t) Stat {
-	s := Stat{ID: IDOf(st), Size: st.Size}
+	s := Stat{ID: IDOf(st), Size: st.Size, Sticky: st.Mode&unix.S_ISVTX != 0}
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
 	case unix.S_IFDIR:

@@ -64,6 +64,8 @@ type Stat struct {
 	ID   FileID
 	Size int64
 	Type fs.FileMode // only the type bits
+
+	Sticky bool
 }
 
 // Access is what a mapping allows.

@@ -32,3 +32,20 @@ func Sync([]byte) error                                 { return ErrUnsupported 
 func Advise([]byte, Advice) error                       { return ErrUnsupported }
 func Lock([]byte) error                                 { return ErrUnsupported }
 func Unlock([]byte) error                               { return ErrUnsupported }
+
+func Reopen(int, int) (int, error)  { return -1, ErrUnsupported }
+func IsWritable(int) bool           { return false }
+func Punch(int, int64, int64) error { return ErrUnsupported }
+func Fsync(int) error               { return ErrUnsupported }
+func Claim(int) error               { return ErrUnsupported }
+func IsClaimed(int) (bool, error)   { return false, ErrUnsupported }
+func Rights(int) []byte             { return nil }
+func ParseRights([]byte) []int      { return nil }
+
+var RightsSpace = 0
+
+type Draft struct{ FD int }
+
+func NewDraft(string, uint32) (Draft, error) { return Draft{-1}, ErrUnsupported }
+func (*Draft) Publish(string) error          { return ErrUnsupported }
+func (*Draft) Discard() error                { return nil }

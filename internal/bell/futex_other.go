@@ -1,0 +1,15 @@
+//go:build !linux
+
+package bell
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+// There is no shared memory here to ring across, so these only have to compile.
+
+func wait(*atomic.Uint32, uint32, time.Duration) { time.Sleep(time.Millisecond) }
+func wake(*atomic.Uint32)                        {}
+func yield()                                     { runtime.Gosched() }

@@ -1,0 +1,126 @@
+package sys
+
+import (
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+func procPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// Reopen opens the file of fd anew. Unlike a Dup, the result shares no lock with
+// fd, and may have less access.
+func Reopen(fd int, flag int) (int, error) {
+	fd, err := Open(procPath(fd), flag, 0)
+	if err == nil {
+		_ = unix.SetNonblock(fd, false) // means nothing for a regular file, but others may look
+	}
+	return fd, err
+}
+
+// IsWritable reports whether a file can be mapped for writing through fd.
+func IsWritable(fd int) bool {
+	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0)
+	return flags&unix.O_ACCMODE == unix.O_RDWR && (err != nil || seals&(unix.F_SEAL_WRITE|unix.F_SEAL_FUTURE_WRITE) == 0)
+}
+
+// Punch gives the pages of a range back to the kernel, in every process that has
+// them mapped. They read as zeros afterwards.
+func Punch(fd int, offset, length int64) error {
+	return Call("fallocate", func() error {
+		return unix.Fallocate(fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length)
+	})
+}
+
+// Fsync waits until a file's data is on disk.
+func Fsync(fd int) error { return Call("fdatasync", func() error { return unix.Fdatasync(fd) }) }
+
+// A Draft is a new file that nobody can open until it is published.
+type Draft struct {
+	FD   int // the caller's to close
+	temp string
+}
+
+// NewDraft makes an empty file that can later be given the name path.
+func NewDraft(path string, perm uint32) (d Draft, err error) {
+	dir := filepath.Dir(path)
+	if unix.Access("/proc/self/fd", unix.F_OK) == nil {
+		d.FD, err = Open(dir, os.O_RDWR|unix.O_TMPFILE, fs.FileMode(perm))
+		if !errors.Is(err, unix.EOPNOTSUPP) && !errors.Is(err, unix.EISDIR) {
+			return d, err
+		}
+	}
+	// NFS, for one, has no unnamed files.
+	temp := filepath.Join(dir, ".tenure-"+strconv.FormatUint(rand.Uint64(), 36))
+	if d.FD, err = Open(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, fs.FileMode(perm)); err == nil {
+		d.temp = temp
+	}
+	return d, err
+}
+
+// Publish gives the file its name, in one step, unless that name exists.
+func (d *Draft) Publish(path string) error {
+	err := Call("link", func() error {
+		if d.temp == "" {
+			return unix.Linkat(unix.AT_FDCWD, procPath(d.FD), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+		}
+		err := unix.Link(d.temp, path)
+		if errors.Is(err, unix.EPERM) { // a file system without hard links
+			return unix.Renameat2(unix.AT_FDCWD, d.temp, unix.AT_FDCWD, path, unix.RENAME_NOREPLACE)
+		}
+		return err
+	})
+	if err == nil {
+		_ = d.Discard() // the file is whole under its name, whatever becomes of the other
+	}
+	return err
+}
+
+// Discard removes any temporary name. d.FD is still open.
+func (d *Draft) Discard() error {
+	temp := d.temp
+	if d.temp = ""; temp == "" {
+		return nil
+	}
+	return RemoveOpen(temp, d.FD)
+}
+
+// claimByte lies beyond any data, so that the lock on it hinders no one.
+const claimByte = 1 << 62
+
+func claim() *unix.Flock_t { return &unix.Flock_t{Type: unix.F_WRLCK, Start: claimByte, Len: 1} }
+
+// Claim takes a lock that lasts until this open file is closed and unmapped, as
+// it is when the process dies. If another has it, the error is EAGAIN.
+func Claim(fd int) error {
+	return Call("fcntl", func() error { return unix.FcntlFlock(uintptr(fd), unix.F_OFD_SETLK, claim()) })
+}
+
+// IsClaimed reports whether another open file has the lock of Claim.
+func IsClaimed(fd int) (bool, error) {
+	lock := claim()
+	err := Call("fcntl", func() error { return unix.FcntlFlock(uintptr(fd), unix.F_OFD_GETLK, lock) })
+	return lock.Type != unix.F_UNLCK, err
+}
+
+// Rights encodes a descriptor for sending over a Unix socket.
+func Rights(fd int) []byte { return unix.UnixRights(fd) }
+
+// RightsSpace is room for more descriptors than a peer should send.
+var RightsSpace = unix.CmsgSpace(16 * 4)
+
+// ParseRights returns the descriptors that have arrived, which are now open.
+func ParseRights(oob []byte) (fds []int) {
+	messages, _ := unix.ParseSocketControlMessage(oob) // the kernel wrote them
+	for _, m := range messages {
+		more, _ := unix.ParseUnixRights(&m) // fails for a message of another kind
+		fds = append(fds, more...)
+	}
+	return fds
+}

@@ -1,0 +1,138 @@
+package shm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"syscall"
+
+	"github.com/tenure/tenure/internal/npy"
+	"github.com/tenure/tenure/internal/segment"
+	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/vm"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// CreateFile makes a zeroed array in a new .npy file, which NumPy can map while
+// this process writes it: numpy.load(path, mmap_mode="r"). T is a bool, integer,
+// float or complex type.
+//
+// The file appears with its header and its space, or not at all, and it outlives
+// the array, which belongs to s. If path exists, the error matches [fs.ErrExist].
+func CreateFile[T any](s *lifecycle.Scope, path string, shape Shape, opts ...Option) (*Array[T], error) {
+	c := newConfig(filepath.Base(path), opts)
+	a := &Array[T]{name: path, home: inFile}
+	size, err := a.setShape(shape)
+	header, typeErr := npy.Encode(reflect.TypeFor[T](), shape)
+	if err := cmp.Or(typeErr, err, c.validate(true)); err != nil {
+		return nil, a.fail("create", err)
+	}
+	size += len(header)
+	d := draft{path: path, remedy: "remove it first, or use OpenFile"}
+	return a.orNil(a.acquire(s, &c, source{
+		cost: lifecycle.Usage{FileBytes: int64(size)},
+		open: func(g *segment.Segment) (int, error) {
+			if err := d.begin(g, 0o666, size, c.sparse); err != nil {
+				return 0, err
+			}
+			if err := sys.WriteAt(g.FD, header, 0); err != nil {
+				return 0, err
+			}
+			return len(header), sys.Fsync(g.FD) // or a power cut could leave the name without the header
+		},
+		finish: func(*segment.Segment) error { return a.fail("create", d.publish()) },
+		leave:  func(*segment.Segment) error { return d.file.Discard() },
+	}))
+}
+
+// A draft is a file that gets its name only when it is finished.
+type draft struct {
+	path, remedy string
+	file         sys.Draft
+	published    bool
+}
+
+func (d *draft) begin(g *segment.Segment, perm uint32, size int, sparse bool) (err error) {
+	if _, err := os.Lstat(d.path); err == nil { // spares reserving the space for nothing
+		return d.explain(syscall.EEXIST)
+	}
+	d.file, err = sys.NewDraft(d.path, perm)
+	if g.FD = d.file.FD; err != nil {
+		return err
+	}
+	if err := vm.Extend(g.FD, 0, int64(size), sparse); err != nil {
+		return err
+	}
+	return g.Map(size)
+}
+
+func (d *draft) publish() error {
+	err := d.file.Publish(d.path)
+	d.published = err == nil
+	return d.explain(err)
+}
+
+func (d *draft) explain(err error) error {
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%w; %s", err, d.remedy)
+	}
+	return err
+}
+
+// OpenFile maps the array in an .npy file of format version 1, 2 or 3. Writes go
+// to the file, unless [ReadOnly] is given. The array belongs to s.
+//
+// Nothing is converted or copied. A file that is cut short, or holds another
+// type, byte order or axis order, is refused with the NumPy call that converts
+// it. So is a header above 64 KiB.
+func OpenFile[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T], error) {
+	c := newConfig(filepath.Base(path), opts)
+	a := &Array[T]{name: path, home: inFile}
+	if err := c.validate(false); err != nil {
+		return nil, a.fail("open", err)
+	}
+	return a.orNil(a.acquire(s, &c, source{
+		open: func(g *segment.Segment) (int, error) {
+			size, err := openExisting(g, path)
+			if err == nil {
+				err = g.Map(int(min(size, int64(sys.MaxSize))))
+			}
+			if err != nil {
+				return 0, err
+			}
+			var h npy.Header
+			if err := vm.Guard("read", "header", g.Mem, func() (err error) { h, err = npy.Parse(g.Mem); return err }); err != nil {
+				return 0, err
+			}
+			a.shape = h.Shape
+			_, err = h.Check(reflect.TypeFor[T](), int64(len(g.Mem)))
+			return h.Offset, err
+		},
+		finish: func(g *segment.Segment) error {
+			return a.Handle().SetCost(segmentCost(lifecycle.Usage{FileBytes: int64(len(g.Mem))}))
+		},
+	}))
+}
+
+// openExisting gives g the descriptor of a file that can be mapped.
+func openExisting(g *segment.Segment, path string) (size int64, err error) {
+	g.FD, err = sys.Open(path, accessFlag(g.Writable), 0)
+	if g.Writable && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)) {
+		return 0, fmt.Errorf("%w; to only read it, give the ReadOnly option", err)
+	} else if err != nil {
+		return 0, err
+	}
+	st, err := vm.Mappable(g.FD)
+	return st.Size, err
+}
+
+func accessFlag(writable bool) int {
+	if writable {
+		return os.O_RDWR
+	}
+	return os.O_RDONLY
+}

@@ -1,0 +1,55 @@
+package shm
+
+import "errors"
+
+// An Option configures an array.
+type Option interface{ apply(*config) }
+
+type option func(*config)
+
+func (f option) apply(c *config) { f(c) }
+
+type config struct {
+	label            string
+	sparse, readOnly bool
+	store            *Store
+	stored           bool
+}
+
+// Sparse makes a new array take no space until it is written, for programs that
+// size large and touch little. The price is that a shortage comes late, as a
+// fault or from the OOM killer.
+func Sparse() Option { return option(func(c *config) { c.sparse = true }) }
+
+// ReadOnly opens, attaches or hands on an existing array without the right to
+// write it. It guards against mistakes, not against a hostile process.
+func ReadOnly() Option { return option(func(c *config) { c.readOnly = true }) }
+
+// Name sets the array's name in paths and reports. The default is that of its
+// file or segment, or "array".
+func Name(name string) Option { return option(func(c *config) { c.label = name }) }
+
+// In has [NewArray] draw the array from st. The array depends on st, so closing
+// the store closes it first.
+func In(st *Store) Option { return option(func(c *config) { c.store, c.stored = st, true }) }
+
+func newConfig(label string, opts []Option) config {
+	c := config{label: label}
+	for _, opt := range opts {
+		if opt != nil {
+			opt.apply(&c)
+		}
+	}
+	return c
+}
+
+// validate checks the options of an array that has a segment of its own.
+func (c *config) validate(creating bool) error {
+	switch {
+	case c.stored:
+		return errors.New("option In is for NewArray alone; leave it out")
+	case creating && c.readOnly:
+		return errors.New("a new array that is ReadOnly could never be filled; give that option where it is opened or handed on")
+	}
+	return nil
+}

@@ -1,0 +1,239 @@
+package shm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/internal/segment"
+	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/units"
+	"github.com/tenure/tenure/internal/vm"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// A Store is one descriptor and one mapping for any number of arrays, made with
+// [NewArray] and [In]. It reuses the pages of closed arrays, which is far
+// cheaper than faulting in new ones, in workers too. Its methods may be called
+// from any goroutine.
+//
+// Each array takes whole pages. The memory, in use or kept, counts as the
+// store's Bytes and not its arrays'.
+type Store struct {
+	ref     *lifecycle.Ref[*segment.Segment]
+	segment *segment.Segment
+	keep    int
+
+	mu    sync.Mutex
+	free  freeList
+	stats StoreStats
+}
+
+// StoreStats is a copy of a store's counters. Sizes are in bytes.
+type StoreStats struct {
+	Arrays      int   // open now
+	Capacity    int64 // rounded up to whole pages
+	InUse       int64
+	Idle        int64 // pages kept for reuse
+	LargestFree int64 // the largest array that would fit now
+
+	Reused, Fresh int64 // handed out so far, from kept pages and from the kernel
+}
+
+// A StoreOption configures a store.
+type StoreOption interface{ applyStore(*storeConfig) }
+
+type storeOption func(*storeConfig)
+
+func (f storeOption) applyStore(c *storeConfig) { f(c) }
+
+type storeConfig struct{ keep int64 }
+
+// Keep sets how many bytes of idle pages a store keeps for reuse. The rest go
+// back to the kernel as arrays close. The default is 256 MiB.
+func Keep(bytes int64) StoreOption { return storeOption(func(c *storeConfig) { c.keep = bytes }) }
+
+// NewStore returns an empty store that belongs to s, and that can hold capacity
+// bytes of arrays at once. Capacity costs only addresses: memory is reserved as
+// arrays are made.
+func NewStore(s *lifecycle.Scope, capacity int64, opts ...StoreOption) (*Store, error) {
+	c := storeConfig{keep: 256 << 20}
+	for _, opt := range opts {
+		if opt != nil {
+			opt.applyStore(&c)
+		}
+	}
+	err := multierr.Append(layout.CheckSize("capacity", capacity), layout.CheckSize("size given to Keep", c.keep))
+	if err != nil {
+		return nil, &fs.PathError{Op: "make", Path: "store", Err: err}
+	}
+	size, g := sys.RoundUp(int(capacity)), segment.New()
+	st := &Store{segment: g, keep: int(c.keep), stats: StoreStats{Capacity: int64(size)}}
+	st.free.put(span{size: size})
+	st.ref, err = lifecycle.Acquire(s, "store", func() (*segment.Segment, error) {
+		if err := g.CreateAnonymous("store", size, true); err != nil {
+			return nil, multierr.Append(err, g.Release())
+		}
+		return g, nil
+	}, st.release, lifecycle.Cost(segmentCost(lifecycle.Usage{})))
+	if err != nil {
+		return nil, err
+	}
+	st.Handle().SetBacking(g.Backing())
+	return st, nil
+}
+
+func (st *Store) release(g *segment.Segment) error {
+	st.mu.Lock()
+	st.free, st.stats.Idle = nil, 0
+	st.mu.Unlock()
+	return g.Release()
+}
+
+// Stats returns the store's counters.
+func (st *Store) Stats() StoreStats {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	stats := st.stats
+	stats.LargestFree = int64(st.free.largest())
+	return stats
+}
+
+// Close closes the store's arrays, wherever they are, and then frees its memory
+// here and in every worker.
+func (st *Store) Close() error { return st.Handle().Close() }
+
+// Handle returns the handle of the store's entry in its scope.
+func (st *Store) Handle() lifecycle.Handle {
+	if st == nil {
+		return lifecycle.Handle{}
+	}
+	return st.ref.Handle()
+}
+
+// draw gives a its memory from a store.
+func (a *Array[T]) draw(s *lifecycle.Scope, c *config, size int) (err error) {
+	st := c.store
+	if st.Handle() == (lifecycle.Handle{}) {
+		return a.fail("make", errors.New("option In has no store; make one with NewStore"))
+	}
+	if c.sparse || c.readOnly {
+		return a.fail("make", errors.New("an array in a store is reserved and writable; leave out Sparse and ReadOnly"))
+	}
+	a.home = inStore
+	a.block.Ref, err = lifecycle.Acquire(s, c.label, func() (*segment.Block, error) {
+		offset, err := st.take(sys.RoundUp(size))
+		if err == nil {
+			a.place(st.segment, offset)
+		}
+		return &a.block, err
+	}, func(b *segment.Block) error {
+		b.Closed.Store(true)
+		return st.giveBack(span{b.Offset, sys.RoundUp(size), true})
+	}, lifecycle.DependsOn(st.Handle()))
+	return err
+}
+
+// take returns the offset of size bytes that are reserved and zero.
+func (st *Store) take(size int) (offset int, err error) {
+	parts, err := st.reserve(size)
+	for _, p := range parts {
+		if p.warm { // outside the lock: this is most of the cost
+			clear(st.segment.Mem[p.offset:p.end()])
+		}
+	}
+	if len(parts) > 0 {
+		offset = parts[0].offset
+	}
+	return offset, err
+}
+
+func (st *Store) reserve(size int) (parts []span, err error) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	parts, ok := st.free.take(size)
+	if !ok {
+		return nil, fmt.Errorf("%w: the store has no room for %s: %s of its %s is in %s, and its largest free range is %s; close arrays, or give NewStore more capacity",
+			lifecycle.ErrLimit, units.Bytes(int64(size)), units.Bytes(st.stats.InUse), units.Bytes(st.stats.Capacity),
+			units.Count(int64(st.stats.Arrays), "array"), units.Bytes(int64(st.free.largest())))
+	}
+	reused := 0
+	for _, p := range parts {
+		if p.warm {
+			reused += p.size
+		}
+	}
+	st.stats.InUse += int64(size)
+	st.stats.Idle -= int64(reused)
+	if reused < size {
+		err = st.warm(parts, size-reused)
+	}
+	if err != nil {
+		st.stats.InUse -= int64(size)
+		for _, p := range parts {
+			if st.free.put(p); p.warm {
+				st.stats.Idle += int64(p.size)
+			}
+		}
+		return nil, multierr.Combine(err, st.trim(st.keep), st.charge())
+	}
+	st.stats.Arrays++
+	st.stats.Reused += int64(reused)
+	st.stats.Fresh += int64(size - reused)
+	return parts, nil
+}
+
+// warm has the kernel back the cold parts. If that fails midway, those that it
+// did back are marked warm.
+func (st *Store) warm(parts []span, cold int) error {
+	afford := func() error { return cmp.Or(st.charge(), vm.CheckMemory(int64(cold))) }
+	err := afford()
+	if err != nil && st.stats.Idle > 0 { // what is kept elsewhere must not crowd it out
+		err = cmp.Or(st.trim(0), afford())
+	}
+	for i := 0; i < len(parts) && err == nil; i++ {
+		if p := parts[i]; !p.warm {
+			if err = sys.Allocate(st.segment.FD, int64(p.offset), int64(p.size)); err != nil {
+				for done := range parts[:i] {
+					parts[done].warm = true
+				}
+			}
+		}
+	}
+	return err
+}
+
+func (st *Store) giveBack(s span) error {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.free.put(s)
+	st.stats.Arrays--
+	st.stats.InUse -= int64(s.size)
+	if st.stats.Idle += int64(s.size); st.stats.Idle <= int64(st.keep) {
+		return nil
+	}
+	return multierr.Append(st.trim(st.keep), st.charge())
+}
+
+// trim returns idle pages to the kernel until at most keep bytes are left.
+func (st *Store) trim(keep int) error {
+	for st.stats.Idle > int64(keep) {
+		s := st.free.takeLastWarm(sys.RoundUp(int(st.stats.Idle) - keep))
+		err := sys.Punch(st.segment.FD, int64(s.offset), int64(s.size))
+		s.warm = err != nil // it may still hold data
+		if st.free.put(s); err != nil {
+			return err
+		}
+		st.stats.Idle -= int64(s.size)
+	}
+	return nil
+}
+
+func (st *Store) charge() error {
+	return st.Handle().SetCost(segmentCost(lifecycle.Usage{Bytes: st.stats.InUse + st.stats.Idle}))
+}

@@ -1,0 +1,129 @@
+package worker
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"syscall"
+
+	"github.com/tenure/tenure/internal/vm"
+	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/lifecycle/proc"
+)
+
+// An Error is a failure in a worker: a function's error or panic, a call that was
+// given up, or the end of the process.
+type Error struct {
+	Index int // within its team
+	Pid   int
+	Func  string // what it was running, if anything
+
+	Dead   bool           // the process has ended; see [Worker.Restart]
+	Signal syscall.Signal // what ended it, if a signal did, in Go code or in C
+	Output string         // its last output, unless a function merely returned an error
+	Err    error          // the cause
+}
+
+// Error gives the worker's index and pid, the function, the cause and any output.
+func (e *Error) Error() string {
+	text := fmt.Sprintf("worker %d (pid %d)", e.Index, e.Pid)
+	if e.Func != "" {
+		text += " in " + e.Func
+	}
+	if text += ": " + e.Err.Error(); e.Output != "" {
+		text += "; its last output:\n" + e.Output
+	}
+	return text
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+func (s *session) describe(function string, cause error) *Error {
+	output, _ := s.output.last()
+	return &Error{Index: s.index, Pid: s.process.Pid(), Func: function, Output: output, Err: cause}
+}
+
+// obituary describes the end of the process. s is locked.
+func (s *session) obituary(exit error) *Error {
+	e := &Error{Index: s.index, Pid: s.process.Pid(), Dead: true, Err: errors.New("exited with code 0")}
+	var caught syscall.Signal
+	e.Output, caught = s.output.last()
+	if s.queued() > 0 {
+		e.Func = s.pending[s.head].def.name
+	}
+	var failed *proc.ExitError
+	switch {
+	case !errors.As(exit, &failed):
+	case failed.Signal != 0:
+		e.Signal, e.Err = failed.Signal, fmt.Errorf("killed by signal %d (%v)", failed.Signal, failed.Signal)
+	case failed.Code == goCrashCode && caught != 0:
+		e.Signal, e.Err = caught, fmt.Errorf("crashed with signal %d (%v)", caught, caught)
+	case failed.Code >= 0:
+		e.Err = fmt.Errorf("exited with code %d", failed.Code)
+	default:
+		e.Err = failed.Unwrap()
+	}
+	if errors.Is(exit, lifecycle.ErrClosed) { // by a Shutdown's deadline
+		e.Err, s.told = fmt.Errorf("%w: %w", lifecycle.ErrClosed, e.Err), true
+	}
+	if s.killedBy != nil && e.Signal == syscall.SIGKILL {
+		e.Err = s.killedBy
+	}
+	return e
+}
+
+// sentinels are the errors that still match after the trip.
+var sentinels = []error{
+	lifecycle.ErrClosed, lifecycle.ErrLimit, lifecycle.ErrBusy, vm.ErrFault, errors.ErrUnsupported,
+	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrClosed, fs.ErrInvalid,
+	io.EOF, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded,
+}
+
+// A remoteError is an error as it arrives from a worker.
+type remoteError struct {
+	text     string
+	causes   []error
+	panicked bool
+}
+
+func (e *remoteError) Error() string   { return e.text }
+func (e *remoteError) Unwrap() []error { return e.causes }
+
+const panicBit = 1 << 31
+
+func appendError(buf []byte, err error, panicked bool) []byte {
+	var matches uint32
+	for i, sentinel := range sentinels {
+		if errors.Is(err, sentinel) {
+			matches |= 1 << i
+		}
+	}
+	if panicked {
+		matches |= panicBit
+	}
+	var errno syscall.Errno
+	errors.As(err, &errno)
+	text := err.Error()
+	buf = binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint32(buf, matches), uint32(errno))
+	return append(buf, text[:min(len(text), captureSize)]...)
+}
+
+func decodeError(body []byte) error {
+	var head [8]byte
+	e := &remoteError{text: string(body[copy(head[:], body):])}
+	matches := binary.NativeEndian.Uint32(head[:])
+	for i, sentinel := range sentinels {
+		if matches&(1<<i) != 0 {
+			e.causes = append(e.causes, sentinel)
+		}
+	}
+	if errno := syscall.Errno(binary.NativeEndian.Uint32(head[4:])); errno != 0 {
+		e.causes = append(e.causes, errno)
+	}
+	e.panicked = matches&panicBit != 0
+	return e
+}

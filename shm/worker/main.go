@@ -1,0 +1,189 @@
+package worker
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tenure/tenure/internal/segment"
+	"github.com/tenure/tenure/internal/wire"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+var (
+	mainCalled atomic.Bool
+	self       atomic.Pointer[server] // set in a worker
+)
+
+// Main makes this process a worker if it was started as one, and then never
+// returns. Otherwise it returns at once. Call it first in main or TestMain:
+// whatever comes before it also runs in every worker, with the same arguments.
+func Main() {
+	mainCalled.Store(true)
+	value, ok := os.LookupEnv(envVar)
+	if !ok {
+		return
+	}
+	// C libraries that keep state by thread can rely on this.
+	runtime.LockOSThread()
+	err := os.Unsetenv(envVar) // the worker's own children are not workers
+	if err == nil {
+		err = serve(value)
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "worker: %v; %s is for Tenure's own use\n", err, envVar)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// Scope returns, in a worker, the scope for state that lasts as long as the worker
+// does. It is closed when the worker is, and its error reaches the owner. In any
+// other process it is nil.
+func Scope() *lifecycle.Scope {
+	if s := self.Load(); s != nil {
+		return s.scope
+	}
+	return nil
+}
+
+// Index returns, in a worker, its index within its team, and elsewhere -1.
+func Index() int {
+	if s := self.Load(); s != nil {
+		return s.index
+	}
+	return -1
+}
+
+// Cancelled reports whether the call that this worker is running has been given
+// up by its caller. It is cheap enough for an inner loop.
+func Cancelled() bool {
+	s := self.Load()
+	if s == nil {
+		return false
+	}
+	seq := s.link.running.Load()
+	return seq != 0 && s.link.cancelFlag(seq).Load() == seq
+}
+
+// A server is the worker's side.
+type server struct {
+	index    int
+	scope    *lifecycle.Scope
+	link     *link
+	borrower borrower
+
+	call    *lifecycle.Scope
+	decoder wire.Decoder
+	encoder wire.Encoder
+}
+
+func serve(index string) (err error) {
+	s := new(server)
+	if s.index, err = strconv.Atoi(index); err != nil {
+		return err
+	}
+	if s.borrower.conn, err = unixConn(socketFD); err != nil {
+		return err
+	}
+	g, err := mapAndClose(linkFD, int(unsafe.Sizeof(link{})), true)
+	if err != nil {
+		return err
+	}
+	s.link, s.scope, s.decoder.Overlay = linkAt(g.Mem), lifecycle.NewScope("worker", lifecycle.Permanent()), s.overlay
+	self.Store(s)
+	_ = os.WriteFile("/proc/self/comm", []byte("tenure-worker"), 0) // for top, which would show "exe"
+	if err := writeAnswer(s.borrower.conn, nil); err != nil {
+		return err
+	}
+	go func() {
+		s.borrower.serve()
+		os.Exit(1) // the owner is gone
+	}()
+
+	returned := false
+	defer func() {
+		if !returned {
+			fmt.Fprintln(os.Stderr, "worker: a function called runtime.Goexit")
+			os.Exit(1)
+		}
+	}()
+	s.loop()
+	returned = true
+	return nil
+}
+
+func (s *server) loop() {
+	var in inbox
+	for requests := &s.link.requests; ; {
+		f, ok := in.next()
+		if !ok {
+			if in.start < len(in.buf) {
+				s.link.owner.Ring() // it is waiting to write the rest
+			}
+			s.link.worker.Await(func() bool { return requests.used() != 0 })
+			in.fill(requests)
+			continue
+		}
+		s.reply(f)
+		if f.kind == kindQuit {
+			return
+		}
+	}
+}
+
+func (s *server) reply(f frame) {
+	e, kind := &s.encoder, kindResult
+	e.Buf = beginFrame(trim(e.Buf))
+	if panicked, err := s.run(f); err != nil {
+		e.Buf, kind = appendError(beginFrame(e.Buf), err, panicked), kindError
+	}
+	replies := &s.link.replies
+	for rest := endFrame(e.Buf, f.seq, kind); ; {
+		rest = replies.put(rest)
+		if s.link.owner.Ring(); len(rest) == 0 {
+			return
+		}
+		s.link.worker.Await(func() bool { return replies.used() < ringSize })
+	}
+}
+
+func (s *server) run(f frame) (panicked bool, err error) {
+	s.link.running.Store(f.seq)
+	defer func() {
+		s.link.running.Store(0)
+		if recovered := recover(); recovered != nil {
+			panicked, err = true, fmt.Errorf("panic: %v\n%s", recovered, debug.Stack())
+		}
+	}()
+	if f.kind == kindQuit {
+		return false, s.scope.Close()
+	}
+	if Cancelled() {
+		return false, context.Canceled
+	}
+	length, n := binary.Uvarint(f.body)
+	name := f.body[n : n+int(length)]
+	registry.RLock()
+	def := registry.byName[string(name)]
+	registry.RUnlock()
+	if def == nil {
+		return false, fmt.Errorf("the worker has no function %q; call Define in a package-level declaration, so that it runs before Main", name)
+	}
+	s.decoder.Buf = f.body[n+len(name):]
+	return false, lifecycle.Run(def.name, func(call *lifecycle.Scope) error {
+		s.call = call
+		return def.serve(call, &s.decoder, &s.encoder)
+	})
+}
+
+func (s *server) overlay(array any, id uint64, offset int, shape []int) error {
+	g, _ := s.borrower.segments.Load(id) // the call's loan keeps it there
+	return segment.Overlay(array, s.call, g.(*segment.Segment), offset, shape)
+}

@@ -1,0 +1,86 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// A Team is a fixed number of workers that close at the same time.
+type Team struct {
+	home    *lifecycle.Scope
+	workers []*Worker
+}
+
+// StartTeam is [Start] for n workers. If any fails to start, none is left.
+func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
+	const most = 1 << 16
+	c, err := newConfig(opts)
+	if n < 1 || n > most {
+		err = fmt.Errorf("its size is %d; it must be from 1 to %d", n, most)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("start team: %w", err)
+	}
+	t := &Team{workers: make([]*Worker, n)}
+	t.home, err = s.Build("team", func(home *lifecycle.Scope) error {
+		var next atomic.Int64
+		var first atomic.Pointer[error] // the others would only echo it
+		var starters sync.WaitGroup
+		for range min(n, 2*runtime.NumCPU()) {
+			starters.Go(func() {
+				for i := int(next.Add(1)) - 1; i < n && first.Load() == nil; i = int(next.Add(1)) - 1 {
+					var err error
+					if t.workers[i], err = start(home, fmt.Sprint("worker ", i), i, c); err != nil {
+						first.CompareAndSwap(nil, &err)
+					}
+				}
+			})
+		}
+		starters.Wait()
+		if err := first.Load(); err != nil {
+			return *err
+		}
+		return nil
+	}, lifecycle.Unordered())
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Len returns the number of workers.
+func (t *Team) Len() int { return len(t.workers) }
+
+// Worker returns the worker with index i, or nil if there is none.
+func (t *Team) Worker(i int) *Worker {
+	if i < 0 || i >= len(t.workers) {
+		return nil
+	}
+	return t.workers[i]
+}
+
+// Flush is [Worker.Flush] for every worker.
+func (t *Team) Flush(ctx context.Context) (err error) {
+	for _, w := range t.workers {
+		err = multierr.Append(err, w.Flush(ctx))
+	}
+	return err
+}
+
+// Close is [Worker.Close] for every worker, in one grace period.
+func (t *Team) Close() error { return t.Handle().Close() }
+
+// Handle returns the handle of the team's entry in its scope.
+func (t *Team) Handle() lifecycle.Handle {
+	if t == nil {
+		return lifecycle.Handle{}
+	}
+	return t.home.Handle()
+}
