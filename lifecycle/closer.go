@@ -298,7 +298,10 @@ func (c *closer) releaseSimple(s *Scope) {
 		releasing = nil
 		s.mu.Lock()
 		if x := s.forget(e); x != nil {
-			c.then = append(c.then, x.then...)
+			s.mu.Unlock()
+			c.settle(x)
+			s.mu.Lock()
+			return
 		}
 	}
 }
@@ -367,6 +370,9 @@ func (c *closer) finish() {
 func (c *closer) settle(x *extras) {
 	if x == nil {
 		return
+	}
+	if x.shared == nil {
+		x.interrupt.retire() // one that its release has set
 	}
 	for _, d := range x.needs {
 		d.untie()

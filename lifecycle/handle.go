@@ -55,7 +55,8 @@ func (h Handle) Close() (err error) {
 	x := s.forget(e)
 	s.mu.Unlock()
 	if x != nil {
-		c := closer{then: x.then}
+		var c closer
+		c.settle(x)
 		err = multierr.Append(err, c.run(nil))
 	}
 	return err
@@ -142,6 +143,24 @@ func (h Handle) SetCost(u Usage) error {
 	over := s.budget.reprice(h.e, u.atLeastOne())
 	s.mu.Unlock()
 	return h.fail("set cost of", over.explain())
+}
+
+// SetInterrupt gives the entry an [Interrupt] function, if it has none. A release
+// may call it just before it does something slow, which spares an entry that is
+// usually quick the cost of the option. It does nothing to a scope, to a shared
+// value or to a closed entry.
+func (h Handle) SetInterrupt(fn func()) {
+	if h.e == nil || h.e.kind == kindScope || fn == nil {
+		return
+	}
+	s := h.e.lock()
+	defer s.mu.Unlock()
+	if !h.live() {
+		return
+	}
+	if x := h.e.extras(); x.interrupt == nil && x.shared == nil {
+		x.interrupt = &interrupter{fn: fn}
+	}
 }
 
 // Backing lists the kernel objects behind an entry.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/peek"
 )
 
 // A testRecord is the testing package's own record of a test, or invalid for
@@ -36,25 +37,10 @@ func recordOf(v reflect.Value) testRecord {
 	return testRecord{}
 }
 
-// fieldOf returns the field at the end of a path of names, or nil.
-func fieldOf[T any](r testRecord, names ...string) *T {
-	v := r.Value
-	for _, name := range names {
-		if v.Kind() != reflect.Struct {
-			return nil
-		}
-		v = v.FieldByName(name)
-	}
-	if !v.IsValid() || v.Type() != reflect.TypeFor[T]() || !v.CanAddr() {
-		return nil
-	}
-	return (*T)(v.Addr().UnsafePointer())
-}
-
 // parallel reports whether the test or one around it has called Parallel.
 func (r testRecord) parallel() bool {
 	for ; r.IsValid(); r = recordOf(r.FieldByName("parent")) {
-		if flag := fieldOf[bool](r, "isParallel"); flag != nil && *flag {
+		if flag := peek.Field[bool](r.Value, "isParallel"); flag != nil && *flag {
 			return true
 		}
 	}
@@ -63,7 +49,7 @@ func (r testRecord) parallel() bool {
 
 // began returns when the test began, on the clock of goroutine.Now.
 func (r testRecord) began() (at time.Duration, known bool) {
-	start := fieldOf[time.Time](r, "start", "now")
+	start := peek.Field[time.Time](r.Value, "start", "now")
 	if start == nil || !goroutine.RealTime(*start) || !goroutine.RealTime(time.Now()) {
 		return 0, false
 	}
@@ -76,7 +62,7 @@ func (r testRecord) began() (at time.Duration, known bool) {
 // what they are there to close.
 func (r testRecord) cleanupLast(t TestingT, fn func()) {
 	t.Helper()
-	mu, list := fieldOf[sync.RWMutex](r, "mu"), fieldOf[[]func()](r, "cleanups")
+	mu, list := peek.Field[sync.RWMutex](r.Value, "mu"), peek.Field[[]func()](r.Value, "cleanups")
 	if mu == nil || list == nil {
 		t.Cleanup(fn)
 		return

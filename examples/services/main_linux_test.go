@@ -14,13 +14,13 @@ import (
 
 func TestMain(m *testing.M) {
 	serveIfAsked()
+	testenv.ShareSettings()
 	lifecycle.VerifyTestMain(m)
 }
 
 func TestEveryErrorIsReturnedAndNobodySurvives(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
 	testenv.Native(t)
-	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	for _, fresh := range []bool{false, true} {
 		var out strings.Builder
 		require.NoError(t, run(t.Context(), &out, settings{jobs: 20, fresh: fresh, faults: 10, timeout: 3 * time.Second}), out.String())

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/shm/worker"
 )
 
 // A comparison is one piece of work done two ways.
@@ -62,6 +63,7 @@ func must[T any](v T, err error) T {
 }
 
 func main() {
+	worker.Main()
 	echoIfAsked()
 	testing.Init()
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
@@ -69,6 +71,8 @@ func main() {
 	rounds := flags.Int("rounds", 7, "measurements of each side")
 	benchtime := flags.String("time", "300ms", "length of one measurement, as for go test -benchtime")
 	profile := flags.String("cpuprofile", "", "write a CPU profile to this `file`")
+	flags.StringVar(&python, "python", "python3", "a Python that has Gymnasium")
+	flags.StringVar(&julia, "julia", "julia", "the Julia to compare with")
 	check(flags.Parse(os.Args[1:]))
 	check(flag.Set("test.benchtime", *benchtime))
 	tracing.Set(tracing.Off)
@@ -79,7 +83,7 @@ func main() {
 
 	selected := must(regexp.Compile(*pattern))
 	fmt.Println("| work | peer | Tenure | the peer | ratio (range) | target | |\n|---|---|---|---|---|---|---|")
-	for _, c := range slices.Concat(scopeComparisons, memoryComparisons, processComparisons) {
+	for _, c := range slices.Concat(scopeComparisons, memoryComparisons, processComparisons, arrayComparisons) {
 		if selected.MatchString(c.work) {
 			fmt.Printf("| %s | %s | %s |\n", c.work, c.peerName, c.measure(max(*rounds, 1)))
 		}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"testing"
@@ -64,10 +65,18 @@ const echoVar = "BENCH_ECHO"
 
 // echoIfAsked makes this process the service: it answers each byte with itself.
 func echoIfAsked() {
-	if os.Getenv(echoVar) == "" {
+	var conn io.ReadWriter
+	switch os.Getenv(echoVar) {
+	case "socket":
+		conn = must(must(proc.Listener()).Accept())
+	case "pipe":
+		conn = struct {
+			io.Reader
+			io.Writer
+		}{os.Stdin, os.Stdout}
+	default:
 		return
 	}
-	conn := must(must(proc.Listener()).Accept())
 	for b := make([]byte, 1); ; must(conn.Write(b)) {
 		if _, err := conn.Read(b); err != nil {
 			os.Exit(0)
@@ -78,7 +87,7 @@ func echoIfAsked() {
 // startEcho returns the reset of a new service, a round trip, which it has made once.
 func startEcho(ctx context.Context, s *lifecycle.Scope) (reset func() error, err error) {
 	cmd := exec.Command(must(os.Executable()))
-	cmd.Env = append(os.Environ(), echoVar+"=1")
+	cmd.Env = append(os.Environ(), echoVar+"=socket")
 	conn := must(must(proc.StartService(ctx, s, cmd)).Dial(ctx))
 	must(s.Add("connection", conn))
 	in := bufio.NewReader(conn)

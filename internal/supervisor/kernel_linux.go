@@ -8,14 +8,16 @@ import (
 // Packages os, strconv and x/sys have all of this, but importing them would
 // delay init.
 
-// Privileged reports whether the kernel raised this program's rights when it
+// AtSecure is the entry of the auxiliary vector that privileged reads.
+const AtSecure = 23
+
+// privileged reports whether the kernel raised this program's rights when it
 // started: set-uid, set-gid or file capabilities. Without /proc it may have.
-func Privileged() bool {
-	const atSecure = 23
+func privileged() bool {
 	auxv := readFile("/proc/self/auxv")
 	words := unsafe.Slice((*uintptr)(unsafe.Pointer(unsafe.SliceData(auxv))), uintptr(len(auxv))/unsafe.Sizeof(uintptr(0)))
 	for ; len(words) >= 2; words = words[2:] {
-		if words[0] == atSecure {
+		if words[0] == AtSecure {
 			return words[1] != 0
 		}
 	}

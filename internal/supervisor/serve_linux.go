@@ -22,7 +22,7 @@ func init() {
 // the same rights. A set-uid program must not run commands for whoever asks.
 func startedByOwner(fd int) bool {
 	peer, err := syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
-	return err == nil && int(peer.Pid) == syscall.Getppid() && !Privileged()
+	return err == nil && int(peer.Pid) == syscall.Getppid() && !privileged()
 }
 
 // A tree is the command and its descendants. mu is held to signal and to reap,
@@ -57,11 +57,16 @@ func Serve(control int) {
 	if spec.Attr.Setsid || spec.Attr.Pgid == 0 {
 		t.group = pid
 	}
-	t.obey(nextOrder(control, owner))
+	order := nextOrder(control, owner)
+	t.obey(order)
 	go func() {
-		for order := Proceed; order != Kill; {
+		for order != Kill {
 			order = nextOrder(control, owner)
 			t.obey(order)
+		}
+		// The death of a child that is being traced is told only to its tracer.
+		for pause := (syscall.Timespec{Nsec: 50e6}); ; t.obey(Kill) {
+			_ = syscall.Nanosleep(&pause, nil)
 		}
 	}()
 	for t.reap() {

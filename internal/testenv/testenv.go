@@ -96,16 +96,27 @@ func Command(role string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// childEnv stops the race detector from sleeping for a second at exit, and has
-// the child's coverage counted.
-func childEnv() []string {
-	env := append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+// childSettings stop the race detector from sleeping for a second at exit, and
+// have the child's coverage counted.
+func childSettings() []string {
+	env := []string{"GORACE=atexit_sleep_ms=0"}
 	for _, arg := range os.Args {
 		if dir, ok := strings.CutPrefix(arg, "-test.gocoverdir="); ok {
 			env = append(env, "GOCOVERDIR="+dir)
 		}
 	}
 	return env
+}
+
+func childEnv() []string { return append(os.Environ(), childSettings()...) }
+
+// ShareSettings is for the TestMain of a package whose code starts the test
+// binary again by itself.
+func ShareSettings() {
+	for _, setting := range childSettings() {
+		name, value, _ := strings.Cut(setting, "=")
+		Check(os.Setenv(name, value))
+	}
 }
 
 const aloneVar = "TENURE_TEST_ALONE"
@@ -196,3 +207,21 @@ func (f *FakeT) End() string {
 
 // Logs returns the remarks.
 func (f *FakeT) Logs() string { return strings.Join(f.logs, "\n") }
+
+// Python returns a command that runs a script with NumPy at hand.
+func Python(t testing.TB, script string, args ...string) *exec.Cmd {
+	t.Helper()
+	if pythonPath() == "" {
+		Missing(t, "Python with NumPy (Debian: python3-numpy)")
+	}
+	return exec.Command(pythonPath(), append([]string{"-c", script}, args...)...)
+}
+
+var pythonPath = sync.OnceValue(func() string {
+	for _, path := range []string{"/usr/bin/python3", "python3"} {
+		if exec.Command(path, "-c", "import numpy").Run() == nil {
+			return path
+		}
+	}
+	return ""
+})

@@ -28,7 +28,7 @@ func (p *Pool[T]) Get(ctx context.Context, borrower *lifecycle.Scope) (Lease[T],
 			if it, err = p.build(ctx, borrower); err != nil {
 				return Lease[T]{}, err
 			}
-		} else if !it.passesCheck() {
+		} else if !it.passesCheck(ctx) {
 			continue
 		}
 		return it.lend(borrower)
@@ -99,7 +99,7 @@ func (p *Pool[T]) wait(ctx context.Context, borrower *lifecycle.Scope, place *li
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.stats.WaitTime += time.Since(began)
-	if err == nil {
+	if err == nil && p.home.Context().Err() == nil {
 		return it, nil
 	}
 	p.waiters.Remove(place)
@@ -153,7 +153,7 @@ func (p *Pool[T]) build(ctx context.Context, borrower *lifecycle.Scope) (built *
 		}, func(*item[T]) error { return nil }, lifecycle.Interrupt(it.interrupt))
 		return err
 	})
-	if err == nil {
+	if err == nil && p.home.Context().Err() == nil {
 		return it, nil
 	}
 	if closed := p.home.Context().Err() != nil || borrower.Context().Err() != nil; closed && !errors.Is(err, lifecycle.ErrClosed) {

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -28,6 +29,7 @@ type item[T any] struct {
 	quiet   sync.Cond // users has reached zero
 	spoiled bool
 	woken   bool
+	chore   *int // stands for the Reset, Check or discarding under way
 }
 
 // A Lease is the loan of one value. It is a small value whose copies are safe:
@@ -71,13 +73,7 @@ func (l Lease[T]) Use(fn func(T) error) error {
 	}
 	it.users++
 	it.mu.Unlock()
-	defer func() {
-		it.mu.Lock()
-		defer it.mu.Unlock()
-		if it.users--; it.users == 0 {
-			it.quiet.Broadcast()
-		}
-	}()
+	defer it.leave()
 	return it.ref.Use(func(*item[T]) error { return fn(it.value) })
 }
 
@@ -140,33 +136,85 @@ func (it *item[T]) Close() (err error) {
 	p := it.pool
 	it.mu.Lock()
 	it.turn++
-	if it.users > 0 {
-		it.mu.Unlock()
-		err = it.wakeUsers()
-		for it.mu.Lock(); it.users > 0; {
-			it.quiet.Wait()
-		}
-	}
 	reusable := !it.spoiled && it.turn != p.config.MaxUses
+	quick, lease := reusable && it.users == 0 && p.config.Reset == nil, it.lease
 	it.mu.Unlock()
+	if quick && (p.closed.Load() || p.putBack(it)) {
+		return nil
+	}
+
+	lease.SetInterrupt(it.beginChore()) // so that the borrower's deadline reaches the value
+	err = it.awaitUsers()
 	if p.closed.Load() {
 		return err // the pool closes all of its values together
 	}
-
 	kept := false
 	defer func() { // even after a Goexit in Reset
-		if !kept {
+		if !kept && !p.closed.Load() {
 			err = multierr.Append(err, it.discard())
 		}
 	}()
-	if reusable && p.config.Reset != nil {
-		err = it.call("Reset", p.config.Reset)
+	if reusable = reusable && !it.isSpoiled(); reusable && p.config.Reset != nil {
+		if err = it.call("Reset", p.config.Reset); p.closed.Load() {
+			return nil // cut short by the pool's own Close
+		}
 	}
-	kept = reusable && err == nil && p.putBack(it)
+	kept = reusable && err == nil && !quick && it.endChore() && p.putBack(it)
 	return err
 }
 
+func (it *item[T]) isSpoiled() bool {
+	it.mu.Lock()
+	defer it.mu.Unlock()
+	return it.spoiled
+}
+
+// beginChore returns a function that cuts short what is about to be done to the
+// value, by shutting its scope down. After endChore it does nothing.
+func (it *item[T]) beginChore() (abort func()) {
+	chore := new(int)
+	it.mu.Lock()
+	defer it.mu.Unlock()
+	it.chore = chore
+	return func() {
+		it.mu.Lock()
+		defer it.mu.Unlock()
+		if it.chore != chore {
+			return
+		}
+		it.spoiled = true
+		expired, cancel := context.WithCancel(context.Background())
+		cancel()
+		go it.pool.keepError(func() error { return it.scope.Shutdown(expired) })
+	}
+}
+
+// endChore reports whether the value is still fit for use.
+func (it *item[T]) endChore() bool {
+	it.mu.Lock()
+	defer it.mu.Unlock()
+	it.chore = nil
+	return !it.spoiled
+}
+
+func (it *item[T]) awaitUsers() error {
+	err := it.wakeUsers()
+	it.mu.Lock()
+	defer it.mu.Unlock()
+	for it.users > 0 {
+		it.quiet.Wait()
+	}
+	return err
+}
+
+// wakeUsers interrupts the value if anything is using it.
 func (it *item[T]) wakeUsers() error {
+	it.mu.Lock()
+	busy := it.users > 0
+	it.mu.Unlock()
+	if !busy {
+		return nil
+	}
 	return safely("Interrupt", func() error {
 		if loan, err := it.ref.Borrow(); err == nil { // otherwise the Ref has woken them
 			defer loan.Return()
@@ -178,9 +226,24 @@ func (it *item[T]) wakeUsers() error {
 
 // call runs one of the Config's functions as a use of the value, on its thread.
 func (it *item[T]) call(name string, fn func(T) error) error {
+	it.mu.Lock()
+	it.users++
+	it.mu.Unlock()
+	defer it.leave()
+	if it.pool.closed.Load() { // so recall may have missed this user
+		return lifecycle.ErrClosed
+	}
 	return it.ref.Use(func(*item[T]) error {
 		return it.scope.DoOnThread(func() error {
 			return safely(name, func() error { return fn(it.value) })
 		})
 	})
+}
+
+func (it *item[T]) leave() {
+	it.mu.Lock()
+	defer it.mu.Unlock()
+	if it.users--; it.users == 0 {
+		it.quiet.Broadcast()
+	}
 }

@@ -44,9 +44,9 @@ type Config[T any] struct {
 	// is discarded and Get goes on to another.
 	Check func(T) error
 
-	// Interrupt wakes whoever is blocked on a value in [Lease.Use] when the
-	// lease or the pool closes, and is called at a Shutdown's deadline. The
-	// value is then discarded.
+	// Interrupt wakes whoever is blocked on a value, in [Lease.Use], Reset or
+	// Check: when its lease or the pool closes, at a Shutdown's deadline, and
+	// when the context of Get ends. The value is then discarded.
 	Interrupt func(T)
 
 	// Zero means no limit for each of these.
@@ -165,11 +165,10 @@ func (p *Pool[T]) recall() error {
 	p.mu.Unlock()
 
 	// A scope makes every Close run, whatever the others do.
-	leases := lifecycle.NewScope(p.home.Path())
+	leases := lifecycle.NewScope(p.home.Path(), lifecycle.Unordered())
 	for it := range items {
-		if h := it.currentLease(); h != (lifecycle.Handle{}) {
-			_, _ = leases.Defer("lease", h.Close) // a new scope refuses nothing
-		}
+		// A new scope refuses nothing.
+		_, _ = leases.Defer("lease", func() error { return multierr.Append(it.wakeUsers(), it.currentLease().Close()) })
 	}
 	return multierr.Append(err, leases.Close())
 }

@@ -277,3 +277,36 @@ func job(ctx context.Context, f *fixture, s *lifecycle.Scope, random *rand.Rand)
 		return nil
 	})
 }
+
+func TestBlockedResetOrCheckIsWoken(t *testing.T) {
+	expired, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, by := range []string{"the pool's Close", "the borrower's deadline", "the context of Get"} {
+		t.Run(by, func(t *testing.T) {
+			inside, woken := make(chan struct{}), make(chan struct{})
+			enter := sync.OnceFunc(func() { close(inside) })
+			hang := func(*value) error { enter(); <-woken; return nil }
+			c := pool.Config[*value]{Max: 1, Reset: hang, Interrupt: func(*value) { close(woken) }}
+			if by == "the context of Get" {
+				c.Reset, c.Check = nil, hang
+			}
+			f := setup(t, c)
+			borrower := f.scope.Child("borrower")
+			testenv.Must(f.Get(t.Context(), borrower))
+			ctx, giveUp := context.WithCancel(t.Context())
+			defer giveUp()
+			done := testenv.Go(func() error { _ = borrower.Close(); _, err := f.Get(ctx, f.scope); return err })
+			testenv.Recv(t, inside)
+			switch by {
+			case "the pool's Close":
+				require.NoError(t, f.Close())
+			case "the borrower's deadline":
+				require.NoError(t, borrower.Shutdown(expired))
+			default:
+				giveUp()
+			}
+			assert.Equal(t, by == "the borrower's deadline", testenv.Recv(t, done) == nil)
+			assert.Zero(t, f.Stats().Idle)
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -55,14 +56,15 @@ func (p *Pool[T]) expire() {
 }
 
 // passesCheck discards a value that is not fit to lend.
-func (it *item[T]) passesCheck() (ok bool) {
+func (it *item[T]) passesCheck(ctx context.Context) (ok bool) {
 	defer func() { // even after a Goexit in Check
 		if !ok {
 			it.discardUnasked()
 		}
 	}()
 	if check := it.pool.config.Check; check != nil {
-		return it.call("Check", check) == nil
+		defer context.AfterFunc(ctx, it.beginChore())()
+		return it.call("Check", check) == nil && it.endChore()
 	}
 	loan, err := it.ref.Borrow() // a dependency may have closed it
 	loan.Return()
@@ -89,17 +91,17 @@ func (it *item[T]) discard() error {
 func (it *item[T]) discardUnasked() {
 	p := it.pool
 	hold, err := lifecycle.Acquire(p.home, "discarding", func() (struct{}, error) {
-		it.discardAndKeepError()
+		p.keepError(it.discard)
 		return struct{}{}, nil
 	}, func(struct{}) error { return nil })
 	_ = hold.Close() // holds nothing
 	if errors.Is(err, lifecycle.ErrLimit) {
-		it.discardAndKeepError()
+		p.keepError(it.discard)
 	}
 }
 
-func (it *item[T]) discardAndKeepError() {
-	p, err := it.pool, safely("discarded value", it.discard)
+func (p *Pool[T]) keepError(closeValue func() error) {
+	err := safely("discarded value", closeValue)
 	if err == nil {
 		return
 	}

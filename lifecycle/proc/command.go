@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"sync"
 	"time"
+
+	"github.com/tenure/tenure/internal/peek"
 )
 
 // A command is an exec.Cmd that has been taken over.
@@ -18,7 +20,9 @@ import (
 type command struct {
 	*exec.Cmd
 
-	mu       sync.Mutex // held while starting, and while Cancel runs
+	gone chan struct{} // the Process's
+
+	mu       sync.Mutex // held while starting
 	disposed bool
 	cause    error // set once the context has cancelled the command
 	escalate *time.Timer
@@ -45,21 +49,27 @@ func (c *command) borrow(kill func()) (restore func()) {
 
 func (c *command) cancel(ctx context.Context, cancel func() error, delay time.Duration, kill func()) (err error) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.disposed {
+	select {
+	case <-c.gone: // its id may be another's, and its end is its own
+		c.mu.Unlock()
 		return os.ErrProcessDone
+	default:
 	}
-	if cancel != nil {
-		err = cancel()
-	}
-	if errors.Is(err, os.ErrProcessDone) {
-		return err
-	}
+	// Set first, because the exit may follow at once.
 	if c.cause = context.Canceled; ctx != nil {
 		c.cause = ctx.Err()
 	}
 	if delay > 0 {
 		c.escalate = time.AfterFunc(delay, kill)
+	}
+	c.mu.Unlock()
+	if cancel != nil {
+		err = cancel()
+	}
+	if errors.Is(err, os.ErrProcessDone) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.cause = nil
 	}
 	return err
 }
@@ -73,11 +83,10 @@ func (c *command) cancelled() error {
 
 // contextOf returns the context of exec.CommandContext, which has no accessor.
 func contextOf(cmd *exec.Cmd) context.Context {
-	field := reflect.ValueOf(cmd).Elem().FieldByName("ctx")
-	if !field.IsValid() || field.Type() != reflect.TypeFor[context.Context]() {
-		return nil
+	if ctx := peek.Field[context.Context](reflect.ValueOf(cmd).Elem(), "ctx"); ctx != nil {
+		return *ctx
 	}
-	return *(*context.Context)(field.Addr().UnsafePointer())
+	return nil
 }
 
 // dispose closes the pipes that os/exec made, and ends its goroutine. The
@@ -94,11 +103,20 @@ func (c *command) dispose() {
 		return
 	}
 	// Given the real process, Wait could reap a later child with the same id.
-	real, stub := c.Process, new(os.Process)
-	_ = stub.Release()
-	c.Process = stub
-	_ = c.Wait() // fails for the stub, after cleaning up
-	c.Process = real
+	private := *c.Cmd
+	private.Process = new(os.Process)
+	_ = private.Process.Release()
+	if c.cancelled() == nil {
+		_ = private.Wait() // fails for the stub, after cleaning up
+		return
+	}
+	// Wait also waits for Cancel, which may be what is closing us.
+	cleaned := make(chan struct{})
+	go func() {
+		_ = private.Wait()
+		close(cleaned)
+	}()
+	closedWithin(cleaned, writerPatience)
 }
 
 // abandon closes the pipes of a command that is not going to run.

@@ -43,10 +43,12 @@ func (e *ExitError) Unwrap() error { return e.cause }
 // result is what Wait returns. The tree is gone.
 func (p *Process) result() error {
 	if p.exit.err == nil && p.exit.status.ExitStatus() == 0 && p.command.cancelled() == nil {
-		return p.fail("copy the streams of", p.streams.failure())
+		return p.streamFailure()
 	}
 	return p.exitError()
 }
+
+func (p *Process) streamFailure() error { return p.fail("copy the streams of", p.streams.failure()) }
 
 func (p *Process) exitError() *ExitError {
 	status := p.exit.status

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"go.uber.org/multierr"
 	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/internal/procfs"
@@ -94,8 +95,6 @@ func (g *group) terminate() { _ = g.stop(unix.SIGTERM, unix.SIGCONT) } // kill w
 
 func (g *group) kill() error { return g.stop(unix.SIGKILL) }
 
-func (g *group) release() {}
-
 func unkillable(pid int) error {
 	return fmt.Errorf("%w: process %d has changed its user, so it cannot be killed and is still running; end it as that user", unix.EPERM, pid)
 }
@@ -138,7 +137,7 @@ func (g *group) wait() exit {
 		g.mu.Lock()
 		graceful := g.asked && !g.killed
 		g.mu.Unlock()
-		return !graceful || g.target > 0 || !groupLives(pid)
+		return !graceful || g.target > 0 || survivorOf(pid) == 0
 	})
 
 	g.mu.Lock()
@@ -154,7 +153,7 @@ func (g *group) wait() exit {
 		e.status = state.Sys().(syscall.WaitStatus)
 	}
 	if g.target < 0 {
-		awaitGroup(pid)
+		e.err = multierr.Append(e.err, awaitGroup(pid))
 	}
 	return e
 }
@@ -163,15 +162,32 @@ var errStolen = errors.New("something else in this program took its exit status;
 
 // awaitGroup waits for the members of a group that has been sent SIGKILL. The
 // wait is bounded, since by now the id could name another group.
-func awaitGroup(id int) {
-	deadline := time.Now().Add(10 * time.Second)
-	poll(func() bool { return unix.Kill(-id, 0) != nil || !groupLives(id) || time.Now().After(deadline) })
+func awaitGroup(id int) (err error) {
+	const patience = 10 * time.Second
+	deadline := time.Now().Add(patience)
+	poll(func() bool {
+		if errors.Is(unix.Kill(-id, 0), unix.ESRCH) {
+			return true
+		}
+		pid := survivorOf(id)
+		if pid != 0 && errors.Is(unix.Kill(pid, 0), unix.EPERM) {
+			err = unkillable(pid)
+		} else if pid != 0 && time.Now().After(deadline) {
+			err = fmt.Errorf("process %d of its group is still there %v after SIGKILL; it may be stuck on a disk or device", pid, patience)
+		}
+		return pid == 0 || err != nil
+	})
+	return err
 }
 
-// groupLives ignores zombies, which only their new parent can reap.
-func groupLives(id int) bool {
+// survivorOf returns a live member of a group, or zero. It ignores zombies, which
+// only their new parent can reap.
+func survivorOf(id int) int {
 	members, _ := procfs.Group(id) // without /proc there is nobody to wait for
-	return slices.ContainsFunc(members, func(p procfs.Process) bool { return !p.Dead() })
+	if i := slices.IndexFunc(members, func(p procfs.Process) bool { return !p.Dead() }); i >= 0 {
+		return members[i].PID
+	}
+	return 0
 }
 
 // poll is for processes that are not our children, and so send no event.

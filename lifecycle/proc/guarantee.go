@@ -36,7 +36,7 @@ func (g Guarantee) String() string {
 func PlainGroup() Option { return option(func(c *config) { c.plain = true }) }
 
 // Guarantee returns what holds for p. It is [WholeTree] unless [PlainGroup] was
-// given, SysProcAttr.Ptrace is set, or [CanSupervise] returns an error.
+// given, or [CanSupervise] returns an error.
 func (p *Process) Guarantee() Guarantee { return p.guarantee }
 
 // CanSupervise returns nil if commands get a supervisor in this program, and

@@ -74,7 +74,7 @@ func tryPort(ctx context.Context, s *lifecycle.Scope, command func(int) *exec.Cm
 	}
 	var exit *ExitError
 	if errors.As(err, &exit) && !listening {
-		taken = bytes.Contains(bytes.ToLower(exit.Stderr), []byte("in use")) || !isFree(addr)
+		taken = bytes.Contains(bytes.ToLower(exit.Stderr), []byte("address already in use")) || !isFree(addr)
 	}
 	return nil, taken || errors.Is(err, errPortTaken), err
 }
@@ -100,7 +100,7 @@ func isFree(addr *net.TCPAddr) bool {
 	return err == nil && l.closeFile() == nil
 }
 
-// holdsPort returns nil if a process of the tree listens on the port. It does
+// holdsPort returns nil if the tree, and nobody else, listens on the port. It does
 // not connect, since some servers serve only their first client.
 func (s *Service) holdsPort(port int) error {
 	sockets, err := procfs.Listeners(port)
@@ -110,8 +110,14 @@ func (s *Service) holdsPort(port int) error {
 	if len(sockets) == 0 {
 		return fmt.Errorf("nothing listens on port %d", port)
 	}
-	if held, sure := procfs.TreeHolds(s.tree.backing().PIDs, sockets); !held && sure {
-		return errPortTaken
+	held, complete := procfs.TreeTargets(s.tree.backing().PIDs)
+	for _, l := range sockets {
+		if !held[l.Target] && complete {
+			return errPortTaken
+		}
+	}
+	if addr := sockets[0].Addr; !addr.IsUnspecified() { // "localhost" may have meant ::1
+		s.addr = &net.TCPAddr{IP: addr.AsSlice(), Port: port}
 	}
 	return nil
 }

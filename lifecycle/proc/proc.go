@@ -49,6 +49,7 @@ type Process struct {
 	gone      chan struct{} // the tree is dead and reaped, and exit is set
 	done      chan struct{} // its output is delivered too
 	exit      exit
+	closing   atomic.Bool
 	collected atomic.Bool // Wait has returned the result
 }
 
@@ -62,7 +63,6 @@ type tree interface {
 	// wait returns when all of it has ended and been reaped.
 	wait() exit
 	backing() lifecycle.Backing
-	release() // after wait
 }
 
 // An exit is how a command ended.
@@ -85,12 +85,19 @@ func (p *Process) Signal(sig os.Signal) error {
 	if !ok {
 		return p.fail("signal", fmt.Errorf("%v is not a signal of this system; pass one from package syscall", sig))
 	}
-	loan, err := p.ref.Borrow()
-	if err != nil {
+	if err := p.checkOpen(); err != nil {
 		return err
 	}
-	loan.Return() // a user would have Close kill it with no grace
 	return p.fail("signal", p.tree.signal(number))
+}
+
+// checkOpen does without Ref.Use, because Close would kill a process that has a
+// user, with no grace.
+func (p *Process) checkOpen() error {
+	if p.closing.Load() {
+		return p.fail("use", lifecycle.ErrClosed)
+	}
+	return nil
 }
 
 // Done returns a channel that is closed when the tree has ended and its output
@@ -158,6 +165,7 @@ func (p *Process) kill() {
 }
 
 func (p *Process) release() error {
+	p.closing.Store(true)
 	p.tree.terminate()
 	if !closedWithin(p.gone, p.grace) {
 		if err := p.tree.kill(); err != nil {
@@ -168,11 +176,13 @@ func (p *Process) release() error {
 	}
 	err := multierr.Append(p.streams.close(p.done), p.socket.close())
 	p.command.dispose()
-	p.tree.release()
-	if !p.collected.Load() && !p.wasStopped() {
-		err = multierr.Append(p.result(), err)
+	switch {
+	case p.collected.Load():
+		return err
+	case p.wasStopped():
+		return multierr.Append(p.streamFailure(), err)
 	}
-	return err
+	return multierr.Append(p.result(), err)
 }
 
 func closedWithin(c <-chan struct{}, d time.Duration) bool {

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -345,4 +346,40 @@ func TestForgottenProcessIsOneLeak(t *testing.T) {
 		require.Len(t, report.Leaks, 1, report)
 		assert.Equal(t, []string{t.Name() + "/sleep"}, report.Leaks[0].Names)
 	})
+}
+
+func TestCancelAfterTheExitHidesNothingAndReachesNobody(t *testing.T) {
+	eachMode(t, func(t rig) {
+		ctx, cancel := context.WithCancel(t.Context())
+		cmd := exec.CommandContext(ctx, "/bin/sh", "-c", "exit 3")
+		cmd.Cancel = func() error { t.Error("Cancel ran for a reaped process"); return nil }
+		p := t.start(cmd)
+		testenv.Recv(t, p.Done())
+		cancel()
+		assert.Equal(t, 3, t.exitError(p.Close()).Code)
+		cmd.Process.Pid = os.Getpid() // as if the id had been reused
+		assert.ErrorIs(t, cmd.Process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+	})
+}
+
+func TestCancelMayCloseTheProcess(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cmd, closed := exec.CommandContext(ctx, "sleep", "1000"), make(chan error)
+	r := newRig(t)
+	cmd.Cancel = func() error { closed <- r.scope.Close(); return nil }
+	r.start(cmd)
+	cancel()
+	assert.NoError(t, testenv.Recv(t, closed))
+}
+
+func TestErrorsOfTheCallersStreamsAreNotLost(t *testing.T) {
+	r := newRig(t)
+	cmd := exec.Command("cat")
+	cmd.Stdin = iotest.ErrReader(lifecycle.ErrClosed)
+	assert.ErrorIs(t, r.start(cmd).Wait(t.Context()), lifecycle.ErrClosed)
+
+	cmd = sh("echo lost >&2; echo ready; exec sleep 1000")
+	cmd.Stderr = failingWriter{}
+	p, _ := r.startAndRead(cmd)
+	assert.ErrorIs(t, p.Close(), io.ErrShortWrite)
 }

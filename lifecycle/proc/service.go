@@ -31,6 +31,12 @@ func (s *Service) Addr() net.Addr { return s.addr }
 // service has ended, the error says how, and nothing is dialled: by then the
 // address may be another's.
 func (s *Service) Dial(ctx context.Context) (net.Conn, error) {
+	if ctx == nil {
+		return nil, s.fail("dial", errNilContext)
+	}
+	if err := s.checkOpen(); err != nil {
+		return nil, err
+	}
 	select {
 	case <-s.gone:
 		return nil, multierr.Append(s.fail("dial", os.ErrProcessDone), s.Wait(ctx))

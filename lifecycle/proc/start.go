@@ -82,11 +82,12 @@ func start(s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*Process, error) {
 		name: filepath.Base(cmd.Path), grace: c.grace, command: &command{Cmd: cmd},
 		gone: make(chan struct{}), done: make(chan struct{}),
 	}
+	p.command.gone = p.gone
 	err := c.validate()
 	if err != nil {
 		err = fmt.Errorf("start %s: %w", p.name, err)
 	} else {
-		cost := lifecycle.Usage{Processes: 1, FDs: treeFDs(c, cmd) + countPipes(cmd)}
+		cost := lifecycle.Usage{Processes: 1, FDs: treeFDs(c) + countPipes(cmd)}
 		p.ref, err = lifecycle.Acquire(s, p.name, func() (*Process, error) { return p, p.start(c) },
 			(*Process).release, lifecycle.Cost(cost), lifecycle.Interrupt(p.kill))
 	}

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"go.uber.org/multierr"
@@ -153,11 +153,13 @@ func (s *streams) feed() {
 
 func (s *streams) copyInput() {
 	defer close(s.inputDone)
-	defer s.input.Close() //nolint:errcheck // may be closed already
+	defer s.input.Close()                                     //nolint:errcheck // may be closed already
+	_, err := io.Copy(struct{ io.Writer }{s.input}, s.source) // so that a Write's error comes back as it is
 	// A command need not read all of its input.
-	if _, err := io.Copy(s.input, s.source); !errors.Is(err, syscall.EPIPE) && !errors.Is(err, os.ErrClosed) {
-		s.fail(err)
+	if write := new(fs.PathError); errors.As(err, &write) && write.Path == s.input.Name() && write.Op == "write" {
+		return
 	}
+	s.fail(err)
 }
 
 // copyOutput reads on after the Writer has failed, so that the command never

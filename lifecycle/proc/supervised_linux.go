@@ -13,11 +13,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tenure/tenure/internal/peek"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/supervisor"
 	"github.com/tenure/tenure/internal/sys"
@@ -57,7 +59,7 @@ func findObstacle(mappings []procfs.Mapping) error {
 	if err := unix.Prctl(unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&subreaper)), 0, 0, 0); err != nil {
 		return errors.New("there are no subreapers here, as under qemu-user")
 	}
-	if supervisor.Privileged() {
+	if auxv, _ := unix.Auxv(); slices.Contains(auxv, [2]uintptr{supervisor.AtSecure, 1}) {
 		return errors.New("the program is set-uid or has file capabilities")
 	}
 	exe, _ := os.Readlink(ownBinary)
@@ -69,20 +71,22 @@ func findObstacle(mappings []procfs.Mapping) error {
 	return nil
 }
 
-func isSupervised(c *config, cmd *exec.Cmd) bool {
-	return !c.plain && (cmd.SysProcAttr == nil || !cmd.SysProcAttr.Ptrace) && canSupervise() == nil
-}
+func isSupervised(c *config) bool { return !c.plain && canSupervise() == nil }
 
 // treeFDs counts the command's pidfd, and the socket to any supervisor.
-func treeFDs(c *config, cmd *exec.Cmd) int {
-	if isSupervised(c, cmd) {
+func treeFDs(c *config) int {
+	if isSupervised(c) {
 		return 2
 	}
 	return 1
 }
 
 func (p *Process) spawn(c *config) error {
-	if cmd := p.command.Cmd; cmd.Path == "" || !isSupervised(c, cmd) {
+	cmd := p.command.Cmd
+	if cmd.SysProcAttr != nil && cmd.SysProcAttr.Ptrace {
+		return errors.New("a tracer must wait for its child itself; start a command with SysProcAttr.Ptrace through os/exec")
+	}
+	if cmd.Path == "" || !isSupervised(c) {
 		return p.spawnGroup()
 	}
 	return p.spawnSupervised()
@@ -91,7 +95,8 @@ func (p *Process) spawn(c *config) error {
 // A supervised tree is held by a process of package supervisor.
 type supervised struct {
 	control *os.File
-	command *os.Process
+	command *os.Process // with a pidfd
+	visible *os.Process // as cmd.Process
 	pid     int
 	started uint64 // when the command did, to know its id from a later holder's
 
@@ -137,7 +142,8 @@ func (p *Process) spawnSupervised() (err error) {
 		*pidfd, _ = unix.PidfdOpen(pid, 0) // -1 on failure, as package syscall has it
 	}
 	t.order(supervisor.Proceed)
-	cmd.Process, p.guarantee = t.command, WholeTree
+	t.visible = &os.Process{Pid: pid}
+	cmd.Process, p.guarantee = t.visible, WholeTree
 	p.adopt(t, pid)
 	go p.watch(t)
 	return nil
@@ -234,6 +240,7 @@ func (t *supervised) kill() error {
 func (t *supervised) wait() exit {
 	var report supervisor.Report
 	_, err := io.ReadFull(t.control, report.Bytes())
+	markDone(t.visible)
 	e := exit{status: report.Status, asked: report.Asked}
 	if lost := t.reap(); err != nil {
 		t.killGroup()
@@ -241,12 +248,8 @@ func (t *supervised) wait() exit {
 	} else if report.Unkillable != 0 {
 		e.err = unkillable(int(report.Unkillable))
 	}
-	return e
-}
-
-func (t *supervised) release() {
 	_ = t.command.Release() // closes its pidfd
-	t.command.Pid = t.pid   // as after a Wait
+	return e
 }
 
 // reap waits for the supervisor, and describes its end.
@@ -271,6 +274,15 @@ func (t *supervised) killGroup() {
 	_ = t.command.Kill()
 	if stat, err := procfs.Stat(pid); err != nil || stat.Started == t.started {
 		_ = unix.Kill(-pid, unix.SIGKILL)
-		awaitGroup(pid)
+		_ = awaitGroup(pid) // the caller already warns of survivors
+	}
+}
+
+// markDone makes the Signal and Kill of a process that is not our child fail from
+// now on, as Wait would. Release does that too, but sets Pid to -1, and a caller
+// who passed that to kill(2) would signal every process.
+func markDone(p *os.Process) {
+	if state := peek.Field[atomic.Uint32](reflect.ValueOf(p).Elem(), "state"); state != nil {
+		state.Store(1)
 	}
 }

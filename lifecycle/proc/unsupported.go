@@ -4,13 +4,12 @@ package proc
 
 import (
 	"os"
-	"os/exec"
 
 	"github.com/tenure/tenure/internal/sys"
 )
 
 func canSupervise() error                { return sys.ErrUnsupported }
-func treeFDs(*config, *exec.Cmd) int     { return 0 }
+func treeFDs(*config) int                { return 0 }
 func buffered(*os.File) int              { return 0 }
 func listenTCP(int) (*socket, error)     { return nil, sys.ErrUnsupported }
 func listenUnix(string) (*socket, error) { return nil, sys.ErrUnsupported }

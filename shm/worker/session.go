@@ -35,6 +35,7 @@ type session struct {
 
 	needed  chan struct{} // tells the reader that there is something to wait for
 	exited  atomic.Bool
+	backlog atomic.Bool   // unsent is not empty
 	settled chan struct{} // closed when the process is gone and every call has ended
 
 	mu       sync.Mutex
@@ -146,7 +147,12 @@ func (s *session) push(c *call, buf []byte, kind byte) {
 		buf = s.link.requests.put(buf)
 		s.link.worker.Ring()
 	}
-	if s.unsent = append(s.unsent, buf...); c.mode != awaited || len(s.unsent) > 0 {
+	if len(buf) > 0 {
+		s.unsent = append(s.unsent, buf...)
+		s.backlog.Store(true)
+		s.link.owner.Ring() // there may be room already
+	}
+	if c.mode != awaited || len(buf) > 0 {
 		s.wakeReader()
 	}
 	if s.timeout > 0 && !s.watching {
@@ -172,18 +178,16 @@ func (s *session) exchange() {
 	if len(s.unsent) > 0 {
 		if s.unsent = s.link.requests.put(s.unsent); len(s.unsent) == 0 {
 			s.unsent, moved = nil, true
+			s.backlog.Store(false)
 		}
 		s.link.worker.Ring()
-		s.link.owner.Ring() // the reader may be waiting for the room just taken
 	}
 	if s.inbox.fill(&s.link.replies) {
 		for f, ok := s.inbox.next(); ok; f, ok = s.inbox.next() {
 			s.answer(f)
 			moved = true
 		}
-		if s.inbox.start < len(s.inbox.buf) {
-			s.link.worker.Ring() // it is waiting to write the rest
-		}
+		s.link.worker.Ring() // it may be waiting for room
 	}
 	if s.inbox.garbled {
 		s.kill(errors.New("it has overwritten the memory that calls travel through, and was killed"))
@@ -232,11 +236,10 @@ func (s *session) read() {
 			s.mu.Lock()
 			s.exchange()
 			busy = s.queued() > 0 && !s.inbox.garbled
-			blocked := len(s.unsent) > 0
 			s.mu.Unlock()
 			if busy {
 				s.link.owner.Sleep(func() bool {
-					return s.link.replies.used() != 0 || s.exited.Load() || blocked && s.link.requests.used() < ringSize
+					return s.link.replies.used() != 0 || s.exited.Load() || s.backlog.Load() && s.link.requests.used() < ringSize
 				}, 0)
 			}
 			if s.exited.Load() {

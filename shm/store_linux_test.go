@@ -1,0 +1,151 @@
+package shm_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/shm"
+)
+
+var page = os.Getpagesize()
+
+func pages(s *lifecycle.Scope, st *shm.Store, n int) (*shm.Array[byte], error) {
+	return shm.NewArray[byte](s, shm.Shape{n * page}, shm.In(st))
+}
+
+// resident returns what the kernel has allocated for stores.
+func resident() (bytes int64) {
+	for _, d := range testenv.Must(procfs.Descriptors()) {
+		if strings.Contains(d.Target, "tenure:store") {
+			bytes += testenv.Must(os.Stat(fmt.Sprint("/proc/self/fd/", d.FD))).Sys().(*syscall.Stat_t).Blocks * 512
+		}
+	}
+	return bytes
+}
+
+func TestThousandArraysTakeOneDescriptor(t *testing.T) {
+	s := checked(t)
+	fds, maps := testenv.Must(procfs.CountDescriptors(procfs.Self)), len(testenv.Must(procfs.Mappings(procfs.Self)))
+	st := testenv.Must(shm.NewStore(s, 1<<40))
+	elsewhere := s.Child("elsewhere")
+	for range 1000 {
+		testenv.Must(shm.NewArray[float64](elsewhere, shm.Shape{100, 100}, shm.In(st))).Data()[9999] = 1
+	}
+	assert.Equal(t, fds+1, testenv.Must(procfs.CountDescriptors(procfs.Self)))
+	assert.Len(t, testenv.Must(procfs.Mappings(procfs.Self)), maps+1)
+	assert.Equal(t, lifecycle.Usage{Resources: 1001, FDs: 1, Mappings: 1, Bytes: resident()}, s.Usage())
+
+	require.NoError(t, st.Close())
+	lifecycle.AssertEmpty(t, s)
+	assert.ErrorIs(t, second(pages(s, st, 1)), lifecycle.ErrClosed)
+}
+
+func TestFreedRangesMergeAndIdlePagesAreCapped(t *testing.T) {
+	s := checked(t)
+	st := testenv.Must(shm.NewStore(s, int64(8*page), shm.Keep(int64(3*page))))
+	var arrays []*shm.Array[byte]
+	for range 4 {
+		arrays = append(arrays, testenv.Must(pages(s, st, 2)))
+	}
+	require.NoError(t, errors.Join(arrays[0].Close(), arrays[2].Close()))
+	_, err := pages(s, st, 3)
+	assert.ErrorIs(t, err, lifecycle.ErrLimit)
+	assert.ErrorContains(t, err, "in 2 arrays")
+
+	require.NoError(t, arrays[1].Close())
+	p := int64(page)
+	assert.Equal(t, shm.StoreStats{Arrays: 1, Capacity: 8 * p, InUse: 2 * p, Idle: 3 * p, LargestFree: 6 * p, Fresh: 8 * p}, st.Stats())
+	assert.Equal(t, 5*p, resident())
+	testenv.Must(pages(s, st, 6))
+	assert.Equal(t, 3*p, st.Stats().Reused)
+}
+
+func TestKeptPagesGiveWayToALimit(t *testing.T) {
+	s := checked(t).Child("s", lifecycle.Limit(lifecycle.Usage{Bytes: int64(5 * page)}))
+	st := testenv.Must(shm.NewStore(s, 1<<30))
+	first := testenv.Must(pages(s, st, 2))
+	testenv.Must(pages(s, st, 1))
+	require.NoError(t, first.Close())
+	testenv.Must(pages(s, st, 4))
+	assert.ErrorIs(t, second(pages(s, st, 1)), lifecycle.ErrLimit)
+}
+
+func TestRandomArraysAreZeroedAndApart(t *testing.T) {
+	s := checked(t)
+	st := testenv.Must(shm.NewStore(s, int64(200*page), shm.Keep(int64(20*page))))
+	var wg sync.WaitGroup
+	for seed := range uint64(4) {
+		wg.Go(func() {
+			random, own := rand.New(rand.NewPCG(seed, 0)), byte(seed+1)
+			holds := func(a *shm.Array[byte], v byte) bool { return bytes.Count(a.Data(), []byte{v}) == len(a.Data()) }
+			var live []*shm.Array[byte]
+			for range 500 {
+				a, err := shm.NewArray[byte](s, shm.Shape{random.IntN(9 * page)}, shm.In(st))
+				if err == nil {
+					assert.True(t, holds(a, 0))
+					copy(a.Data(), bytes.Repeat([]byte{own}, len(a.Data())))
+					live = append(live, a)
+				}
+				for len(live) > 0 && (random.IntN(2) == 0 || len(live) > 15) {
+					i := random.IntN(len(live))
+					assert.True(t, holds(live[i], own))
+					assert.NoError(t, live[i].Close())
+					live = slices.Delete(live, i, i+1)
+				}
+			}
+			for _, a := range live {
+				assert.NoError(t, a.Close())
+			}
+		})
+	}
+	wg.Wait()
+	stats := st.Stats()
+	assert.Equal(t, []int64{0, stats.Capacity, resident()}, []int64{stats.InUse, stats.LargestFree, stats.Idle})
+}
+
+func TestBadStoreInput(t *testing.T) {
+	s := checked(t)
+	st := testenv.Must(shm.NewStore(s, 1<<44))
+	for want, err := range map[string]error{
+		"zero or more":   second(shm.NewStore(s, -1)),
+		"has no store":   second(pages(s, nil, 1)),
+		"has available":  second(shm.NewArray[byte](s, shm.Shape{1 << 43}, shm.In(st))),
+		"leave out":      second(shm.NewArray[byte](s, nil, shm.In(st), shm.Sparse())),
+		"NewArray alone": second(shm.CreateFile[byte](s, "x", nil, shm.In(st))),
+		"would reuse":    second(testenv.Must(pages(s, st, 0)).File(s)),
+	} {
+		assert.ErrorContains(t, err, want)
+	}
+	assert.Zero(t, s.Usage().Bytes)
+}
+
+func TestEverySystemCallOfAStoreMayFail(t *testing.T) {
+	testenv.Tracing(t, tracing.Off)
+	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
+		st, errs := shm.NewStore(s, 1<<20, shm.Keep(int64(page)))
+		for n := 1; st != nil && n < 4; n++ {
+			a, err := pages(s, st, n)
+			if err == nil {
+				assert.Equal(t, make([]byte, n*page), a.Data())
+				a.Data()[n*page-1] = 1
+			}
+			errs = errors.Join(errs, err, a.Close())
+		}
+		return errs
+	}, nil)
+}
