@@ -83,7 +83,7 @@ func main() {
 
 	selected := must(regexp.Compile(*pattern))
 	fmt.Println("| work | peer | Tenure | the peer | ratio (range) | target | |\n|---|---|---|---|---|---|---|")
-	for _, c := range slices.Concat(scopeComparisons, memoryComparisons, processComparisons, arrayComparisons) {
+	for _, c := range slices.Concat(scopeComparisons, memoryComparisons, processComparisons, arrayComparisons, environmentComparisons()) {
 		if selected.MatchString(c.work) {
 			fmt.Printf("| %s | %s | %s |\n", c.work, c.peerName, c.measure(max(*rounds, 1)))
 		}

@@ -44,3 +44,10 @@ func Mappings(pid int) ([]Mapping, error) {
 	}
 	return list, err
 }
+
+// CountMappings returns how many mappings of any kind a process has, which is what
+// vm.max_map_count limits.
+func CountMappings(pid int) (int, error) {
+	text, err := readFile(pathOf(pid, "maps"))
+	return bytes.Count(text, []byte("\n")), err
+}

@@ -1,0 +1,9 @@
+//go:build !mujoco
+
+package main
+
+import "errors"
+
+func needsMuJoCo() (result, error) { return result{}, errors.New("needs -tags mujoco") }
+
+var stepMuJoCo, stepBareMuJoCo side = needsMuJoCo, needsMuJoCo

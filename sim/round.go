@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+// execute carries out the ops of all environments, at the same time in every host.
+// resets says whether any of them is a reset.
+func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
+	if resets {
+		b.arrange(ctx)
+	}
+	for i := range b.envs {
+		e, s := &b.envs[i], &b.slots[i]
+		var id uint32
+		if e.op != opNone {
+			id, e.place.busy = e.place.id, true
+		}
+		// An unchanged slot can stay in its worker's cache.
+		if s.op != e.op || s.host != id || s.seed != e.seed {
+			s.op, s.host, s.seed = e.op, id, e.seed
+		}
+	}
+	b.round(ctx)
+
+	tidy := resets
+	for i := range b.envs {
+		e, s := &b.envs[i], &b.slots[i]
+		op := e.op
+		switch e.op = opNone; {
+		case op == opNone:
+		case s.failed:
+			b.evict(ctx, i)
+			tidy = true
+		case op == opReset:
+			e.state, e.place.used = running, true
+		case s.outcome.Done():
+			e.state, e.outcome = ended, s.outcome
+		default:
+			e.outcome = s.outcome
+		}
+	}
+	if tidy {
+		b.dismissIdle()
+	}
+}
+
+func (b *Batch[A, O]) round(ctx context.Context) {
+	w := &b.waiter
+	*w = waiter{ctx: ctx, closing: b.closing, timeout: b.timeout, began: time.Now()}
+	busy := 0
+	for _, p := range b.places {
+		if p.busy {
+			p.begin(ctx)
+			busy++
+		}
+	}
+	w.patient = b.pace.isSlow(busy)
+	for _, p := range b.places {
+		if p.busy {
+			p.busy = false
+			if err := p.finish(w); err != nil {
+				b.lose(p, err)
+			}
+		}
+	}
+	b.pace.note(time.Since(w.began), busy)
+	w.ctx = nil
+}
+
+// A pace is how long a worker's part of recent rounds has taken.
+type pace time.Duration
+
+// slowStep is where a wake-up costs less than spinning on a processor that a
+// worker needs.
+const slowStep = pace(20 * time.Microsecond)
+
+var processors = runtime.NumCPU()
+
+func (p *pace) note(round time.Duration, workers int) {
+	turns := max((workers+processors-1)/processors, 1)
+	*p += (min(pace(round)/pace(turns), 2*slowStep) - *p) / 8
+}
+
+func (p pace) isSlow(workers int) bool { return workers >= processors && p > slowStep }

@@ -1,0 +1,139 @@
+// Package sim runs simulator environments, one or a batch, in this process or in
+// workers, with the same results for the same seeds.
+//
+// A binding implements [Env] and names it with [Define]. In workers, an engine
+// that crashes or hangs fails only the environments beside it, and one that leaks
+// is replaced between episodes. Actions and observations lie in shared arrays, so
+// a step copies and allocates nothing.
+//
+// Reset, step, terminated, truncated and automatic reset mean what they do in
+// Gymnasium's vector environments. A program that uses [Workers] must call
+// worker.Main first in main.
+//
+// It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
+package sim
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/shm/worker"
+)
+
+// An Env is one simulator. A and O are the elements of its actions and
+// observations: numbers, or structs without pointers, such as an image with a
+// position. Its methods are called one at a time, and must not keep the slices.
+type Env[A, O any] interface {
+	// Sizes returns how many elements an action and an observation have.
+	Sizes() (action, observation int)
+
+	// Reset begins an episode, and writes its first observation. The episode
+	// must depend on nothing but the seed and the actions, because the next one
+	// may be given to another instance.
+	Reset(seed uint64, obs []O) error
+
+	// Step applies an action, and writes the next observation over the last.
+	Step(action []A, obs []O) (Outcome, error)
+}
+
+// An Outcome is what a step gives besides its observation.
+type Outcome struct {
+	Reward     float64
+	Terminated bool // the task has reached an end state, so nothing follows
+	Truncated  bool // something outside the task, such as a time limit, has cut it off
+}
+
+// Done reports whether the episode has ended, for either reason.
+func (o Outcome) Done() bool { return o.Terminated || o.Truncated }
+
+// A Kind is a kind of environment, with a configuration of type C.
+type Kind[C, A, O any] struct {
+	name   string
+	open   func(*lifecycle.Scope, C) (Env[A, O], error)
+	remote *worker.Func[order[C, A, O], sizes]
+}
+
+// Define names a kind of environment. Call it in a package-level declaration, so
+// that workers do too. open makes one environment, and gives what that holds to
+// s; see [Shared] for what several can use. To reach workers, C must be a type
+// that can be an argument in package worker.
+func Define[C, A, O any](name string, open func(s *lifecycle.Scope, config C) (Env[A, O], error)) *Kind[C, A, O] {
+	k := &Kind[C, A, O]{name: name, open: open}
+	k.remote = worker.Define("environment "+name, k.server())
+	return k
+}
+
+// An Error is the failure of some environments of a batch. The others have gone
+// on. If they ran in a worker, it wraps a *worker.Error, with that worker's index,
+// signal and last output.
+type Error struct {
+	Envs []int // their indices
+	Err  error
+}
+
+// Error names the environments, and gives the cause.
+func (e *Error) Error() string {
+	list := strings.Trim(fmt.Sprint(e.Envs[:min(len(e.Envs), 8)]), "[]")
+	if len(e.Envs) == 1 {
+		return fmt.Sprintf("environment %s: %v", list, e.Err)
+	}
+	if len(e.Envs) > 8 {
+		list += fmt.Sprintf(" and %d more", len(e.Envs)-8)
+	}
+	return fmt.Sprintf("environments %s: %v", list, e.Err)
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// An Instance is a single environment, such as the value of a pool. It never
+// resets by itself. It is for one goroutine at a time, apart from Close.
+type Instance[A, O any] struct{ batch *Batch[A, O] }
+
+// StartOne is [Kind.Start] for a single environment. With Workers(1) it has a
+// process of its own.
+func (k *Kind[C, A, O]) StartOne(ctx context.Context, s *lifecycle.Scope, config C, opts ...Option) (*Instance[A, O], error) {
+	b, err := k.Start(ctx, s, 1, config, append(opts[:len(opts):len(opts)], AutoReset(Disabled))...)
+	if err != nil {
+		return nil, err
+	}
+	return &Instance[A, O]{b}, nil
+}
+
+// Sizes returns how many elements an action and an observation have.
+func (e *Instance[A, O]) Sizes() (action, observation int) { return e.batch.Sizes() }
+
+// Reset begins an episode, also after a failure, and returns its first
+// observation. That is valid until the next Reset, Step or Close.
+func (e *Instance[A, O]) Reset(ctx context.Context, seed uint64) ([]O, error) {
+	if err := e.batch.Reset(ctx, seed); err != nil {
+		return nil, err
+	}
+	return e.batch.Observation(0), nil
+}
+
+// Step applies an action. The observation is valid as that of Reset is. Once the
+// outcome is done, or after an error, only Reset can follow.
+func (e *Instance[A, O]) Step(ctx context.Context, action []A) ([]O, Outcome, error) {
+	err := e.batch.SetAction(0, action)
+	if err == nil {
+		err = e.batch.Step(ctx)
+	}
+	if err != nil {
+		return nil, Outcome{}, err
+	}
+	return e.batch.Observation(0), e.batch.Outcome(0), nil
+}
+
+// Close closes the environment, and ends any worker.
+func (e *Instance[A, O]) Close() error { return e.Handle().Close() }
+
+// Handle returns the handle of the environment's entry in its scope.
+func (e *Instance[A, O]) Handle() lifecycle.Handle {
+	if e == nil {
+		return lifecycle.Handle{}
+	}
+	return e.batch.Handle()
+}

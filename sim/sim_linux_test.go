@@ -1,0 +1,355 @@
+package sim_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/lifecycle/pool"
+	"github.com/tenure/tenure/shm"
+	"github.com/tenure/tenure/shm/worker"
+	"github.com/tenure/tenure/sim"
+)
+
+func TestMain(m *testing.M) {
+	worker.Main()
+	testenv.ShareSettings()
+	lifecycle.VerifyTestMain(m)
+}
+
+// A frame says all about the episode that it is from.
+type frame struct {
+	Seed      uint64
+	Steps     int
+	Sum       int32
+	Pid       int
+	ModelLoad int64
+}
+
+// Actions below zero make the environment misbehave.
+const fail, panics, crash, hang = -1, -2, -3, -4
+
+type settings struct {
+	Leak   string
+	Opened *shm.Array[atomic.Int32] // counts constructors across processes
+	FailAt int32
+}
+
+type walk struct {
+	settings
+	frame
+}
+
+var (
+	loads  atomic.Int64
+	leaked [][]byte
+)
+
+var walker = sim.Define("walk", func(s *lifecycle.Scope, c settings) (sim.Env[int32, frame], error) {
+	if c.Opened != nil && c.Opened.Data()[0].Add(1) == c.FailAt {
+		return nil, io.ErrUnexpectedEOF
+	}
+	model, err := sim.Shared(s, "model", func(*lifecycle.Scope) (int64, error) { return loads.Add(1), nil })
+	return &walk{c, frame{Pid: os.Getpid(), ModelLoad: model}}, err
+})
+
+func (*walk) Sizes() (int, int) { return 1, 1 }
+
+func (w *walk) Reset(seed uint64, obs []frame) (err error) {
+	switch w.Leak {
+	case "descriptors":
+		_, err = syscall.Open(os.DevNull, 0, 0)
+	case "mappings":
+		for range 20 {
+			_, err = syscall.Mmap(-1, 0, 1, syscall.PROT_READ, syscall.MAP_SHARED|syscall.MAP_ANON)
+		}
+	case "memory":
+		leaked = append(leaked, slices.Repeat([]byte{1}, 4<<20))
+	}
+	w.Seed, w.Steps, w.Sum = seed, 0, 0
+	obs[0] = w.frame
+	return err
+}
+
+func length(seed uint64) int { return 2 + int(seed%5) }
+
+func (w *walk) Step(action []int32, obs []frame) (sim.Outcome, error) {
+	switch action[0] {
+	case fail:
+		return sim.Outcome{Reward: 9}, io.EOF
+	case panics:
+		panic("boom")
+	case crash:
+		fmt.Fprintln(os.Stderr, "engine: assertion failed")
+		_ = syscall.Kill(os.Getpid(), syscall.SIGABRT)
+		fallthrough
+	case hang:
+		time.Sleep(time.Hour)
+	}
+	w.Steps++
+	w.Sum += action[0]
+	obs[0] = w.frame
+	done := w.Steps == length(w.Seed)
+	return sim.Outcome{Reward: float64(w.Sum), Terminated: done && w.Seed%2 == 0, Truncated: done && w.Seed%2 == 1}, nil
+}
+
+type batch = *sim.Batch[int32, frame]
+
+func workers(n int) sim.Option { return sim.Workers(n, worker.Output(nil)) }
+
+func checked(t *testing.T) *lifecycle.Scope {
+	testenv.Native(t)
+	lifecycle.AssertNoLeaks(t)
+	return lifecycle.NewTestScope(t)
+}
+
+func started(t *testing.T, n int, c settings, opts ...sim.Option) batch {
+	b, err := walker.Start(t.Context(), checked(t), n, c, opts...)
+	require.NoError(t, err)
+	require.NoError(t, b.Reset(t.Context(), 10))
+	return b
+}
+
+func second(_ any, err error) error { return err }
+
+// trajectory steps b with seeded actions, and returns all that must not depend on
+// where it ran.
+func trajectory(t *testing.T, b batch, steps int) (log []string) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range steps {
+		for i := range b.Actions() {
+			b.Actions()[i] = random.Int32N(10)
+		}
+		require.NoError(t, b.Step(t.Context()))
+		for i := range b.Len() {
+			o := b.Observation(i)[0]
+			log = append(log, fmt.Sprint(o.Seed, o.Steps, o.Sum, b.Outcome(i)))
+		}
+	}
+	require.NoError(t, b.Close())
+	return log
+}
+
+func TestSameResultsWhereverItRuns(t *testing.T) {
+	for _, mode := range []sim.ResetMode{sim.NextStep, sim.SameStep} {
+		want := trajectory(t, started(t, 7, settings{}, sim.AutoReset(mode)), 60)
+		for _, n := range []int{1, 3, 100} {
+			assert.Equal(t, want, trajectory(t, started(t, 7, settings{}, sim.AutoReset(mode), workers(n)), 60))
+		}
+	}
+}
+
+func TestAutomaticResetIsGymnasiums(t *testing.T) {
+	const next = 614480483733483466 // SplitMix64's first output for the seed 10
+	for mode, want := range map[sim.ResetMode][]string{
+		sim.NextStep: {"10 1 {1 false false} []", "10 2 {2 true false} [2]", fmt.Sprint(next, " 0 {0 false false} []")},
+		sim.SameStep: {"10 1 {1 false false} []", fmt.Sprint(next, " 0 {2 true false} [2]"), fmt.Sprint(next, " 1 {1 false false} []")},
+	} {
+		b := started(t, 2, settings{}, sim.AutoReset(mode))
+		assert.EqualValues(t, 11, b.Observation(1)[0].Seed)
+		for _, step := range want {
+			require.NoError(t, errors.Join(b.SetAction(0, []int32{1}), b.Step(t.Context())))
+			var final []int
+			for _, f := range b.FinalObservation(0) {
+				final = append(final, f.Steps)
+			}
+			assert.Equal(t, step, fmt.Sprint(b.Observation(0)[0].Seed, b.Observation(0)[0].Steps, b.Outcome(0), final))
+		}
+	}
+}
+
+func TestEnvironmentsInOneWorkerShareAModel(t *testing.T) {
+	b := started(t, 6, settings{}, workers(2))
+	pids := map[int]int{}
+	for _, o := range b.Observations() {
+		assert.EqualValues(t, 1, o.ModelLoad)
+		pids[o.Pid]++
+	}
+	assert.Equal(t, map[int]int{b.Observation(0)[0].Pid: 3, b.Observation(5)[0].Pid: 3}, pids)
+}
+
+func TestLeakingWorkerIsReplacedAndNoEpisodeIsCutShort(t *testing.T) {
+	want := trajectory(t, started(t, 4, settings{}), 60)
+	for leak, limit := range map[string]lifecycle.Usage{"descriptors": {FDs: 24}, "mappings": {Mappings: 400}, "memory": {Bytes: 64 << 20}} {
+		b := started(t, 4, settings{Leak: leak}, workers(1), sim.RestartAbove(limit))
+		assert.Equal(t, want, trajectory(t, b, 60), leak)
+		assert.Positive(t, b.Restarts(), leak)
+
+		b = started(t, 4, settings{}, workers(1), sim.RestartAbove(limit))
+		trajectory(t, b, 10)
+		assert.Zero(t, b.Restarts(), leak)
+	}
+}
+
+func TestFailureTakesOnlyThoseBesideIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		action  int32
+		workers int
+		lost    []int
+		want    string
+	}{
+		"error here":        {fail, 0, []int{3}, "environment 3: EOF"},
+		"panic here":        {panics, 0, []int{3}, "panic: boom"},
+		"error in a worker": {fail, 2, []int{3}, `environment 3: worker 1 \(pid \d+\): EOF`},
+		"panic in a worker": {panics, 2, []int{3}, "panic: boom"},
+		"crash":             {crash, 2, []int{2, 3}, `(?s)environments 2 3: worker 1 .* signal 6 .*assertion failed`},
+		"hang":              {hang, 2, []int{2, 3}, "worker 1 .*took over 1s, so the worker was killed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := started(t, 4, settings{}, workers(c.workers), sim.StepTimeout(map[int32]time.Duration{hang: time.Second}[c.action]))
+			b.Action(3)[0] = c.action
+			for step := 1; step <= 2; step++ {
+				err := b.Step(t.Context())
+				var e *sim.Error
+				require.ErrorAs(t, err, &e)
+				assert.Equal(t, c.lost, e.Envs)
+				assert.Regexp(t, c.want, err.Error())
+				assert.Equal(t, step, b.Observation(1)[0].Steps)
+			}
+			b.Action(3)[0] = 0
+			for _, i := range c.lost {
+				assert.Equal(t, []any{[]frame(nil), frame{}, sim.Outcome{}}, []any{b.Observation(i), b.Observations()[i], b.Outcome(i)})
+				assert.Error(t, b.Err(i))
+				require.NoError(t, b.ResetOne(t.Context(), i, 77))
+			}
+			require.NoError(t, errors.Join(b.Step(t.Context()), b.Err(3)))
+			assert.Equal(t, []any{uint64(77), 1}, []any{b.Observation(3)[0].Seed, b.Observation(3)[0].Steps})
+		})
+	}
+}
+
+func TestCloseOrContextEndsAStuckStep(t *testing.T) {
+	for _, want := range []error{lifecycle.ErrClosed, context.Canceled} {
+		b := started(t, 1, settings{}, workers(1))
+		b.Action(0)[0] = hang
+		ctx, cancel := context.WithCancel(t.Context())
+		stepped := testenv.Go(func() error { return b.Step(ctx) })
+		if errors.Is(want, context.Canceled) {
+			cancel()
+		} else {
+			require.NoError(t, b.Close())
+		}
+		assert.ErrorIs(t, testenv.Recv(t, stepped), want)
+		cancel()
+	}
+}
+
+func TestWorkersKilledAtSeededMomentsLeaveNoStaleObservation(t *testing.T) {
+	b, random := started(t, 6, settings{}, workers(3)), rand.New(rand.NewPCG(3, 4))
+	last := slices.Clone(b.Observations())
+	for kills := 0; kills < 30; kills++ {
+		victim := testenv.Must(os.FindProcess(last[random.IntN(6)].Pid))
+		time.AfterFunc(time.Duration(random.IntN(2000))*time.Microsecond, func() { _ = victim.Kill() }) // the moment is the test's input
+		for err := error(nil); err == nil; {
+			err = b.Step(t.Context())
+			for i, was := range last {
+				if b.Err(i) != nil {
+					require.Equal(t, victim.Pid, was.Pid)
+					require.Nil(t, b.Observation(i))
+					require.NoError(t, b.ResetOne(t.Context(), i, random.Uint64()))
+				} else if now := b.Observation(i)[0]; was.Steps == length(was.Seed) {
+					require.True(t, now.Steps == 0 && now.Seed != was.Seed)
+				} else {
+					require.True(t, now.Steps == was.Steps+1 && now.Seed == was.Seed)
+				}
+				last[i] = b.Observation(i)[0]
+			}
+		}
+		require.NoError(t, victim.Release())
+	}
+	assert.Equal(t, 30, b.Restarts())
+}
+
+func TestSingleEnvironmentsInAPool(t *testing.T) {
+	s := checked(t)
+	type env = *sim.Instance[int32, frame]
+	envs := testenv.Must(pool.New(s, pool.Config[env]{Max: 1, New: func(ctx context.Context, s *lifecycle.Scope) (env, error) {
+		return walker.StartOne(ctx, s, settings{}, workers(1))
+	}}))
+	for seed := range uint64(3) {
+		require.NoError(t, s.Run("episode", func(s *lifecycle.Scope) error {
+			e := testenv.Must(envs.Get(t.Context(), s)).Value()
+			obs, err := e.Reset(t.Context(), seed)
+			for outcome := (sim.Outcome{}); err == nil && !outcome.Done(); {
+				obs, outcome, err = e.Step(t.Context(), []int32{2})
+			}
+			assert.EqualValues(t, 2*length(seed), obs[0].Sum)
+			_, _, late := e.Step(t.Context(), []int32{2})
+			assert.ErrorContains(t, late, "has ended; reset it first")
+			return err
+		}))
+	}
+	assert.EqualValues(t, 1, envs.Stats().Created)
+}
+
+func TestConstructorThatFailsForOneOf64LeavesNothing(t *testing.T) {
+	s := checked(t)
+	for _, n := range []int{0, 2, 8} {
+		c := settings{Opened: testenv.Must(shm.NewArray[atomic.Int32](s, nil)), FailAt: 40}
+		home := s.Child("home")
+		_, err := walker.Start(t.Context(), home, 64, c, workers(n))
+		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+		assert.Regexp(t, `^start \S+/walk: environment \d+: [^;]*$`, err.Error())
+		assert.Empty(t, home.Snapshot().Entries)
+	}
+}
+
+var (
+	pointers = sim.Define("pointers", func(*lifecycle.Scope, int) (sim.Env[int, string], error) { return nil, nil })
+	absent   = sim.Define("absent", func(*lifecycle.Scope, func()) (sim.Env[int, int], error) { return nil, nil })
+)
+
+func TestBadInputIsAnErrorAndStepsNothing(t *testing.T) {
+	s, ctx := checked(t), t.Context()
+	b := testenv.Must(walker.Start(ctx, s, 2, settings{}))
+	start := func(n int, opt sim.Option) error { return second(walker.Start(ctx, s, n, settings{}, opt)) }
+	require.NoError(t, b.ResetOne(ctx, 0, 1))
+	for want, errs := range map[string][]error{
+		"environment 1 has not been reset": {b.Step(ctx)},
+		"has 2 elements; give the 1":       {b.SetAction(0, []int32{1, 2})},
+		"no environment 2":                 {b.SetAction(2, nil), b.ResetOne(ctx, 2, 0), b.Err(2)},
+		"has 0 environments":               {start(0, nil)},
+		"is negative":                      {start(1, sim.Workers(-1)), start(1, sim.StepTimeout(-1))},
+		"measures only":                    {start(1, sim.RestartAbove(lifecycle.Usage{Processes: 1}))},
+		"no ResetMode":                     {start(1, sim.AutoReset(7))},
+		"holds a Go pointer":               {second(pointers.Start(ctx, s, 1, 0))},
+		"returned no environment":          {second(absent.StartOne(ctx, s, nil))},
+		"cannot travel":                    {second(absent.Start(ctx, s, 1, nil, workers(1)))},
+		"function is nil":                  {second(sim.Shared[int](s, "key", nil))},
+	} {
+		for _, err := range errs {
+			assert.ErrorContains(t, err, want)
+		}
+	}
+	assert.Zero(t, b.Observation(0)[0].Steps)
+	assert.Equal(t, [][]frame{nil, nil}, [][]frame{b.Observation(1), b.Observation(-1)})
+
+	require.NoError(t, b.Close())
+	for _, err := range []error{b.Step(ctx), b.Reset(ctx, 0), b.SetAction(0, []int32{1})} {
+		assert.ErrorIs(t, err, lifecycle.ErrClosed)
+	}
+	assert.Nil(t, b.Action(0))
+	lifecycle.AssertEmpty(t, s)
+}
+
+func TestEverySystemCallMayFail(t *testing.T) {
+	testenv.Native(t)
+	testenv.Tracing(t, tracing.Off)
+	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
+		return second(walker.Start(t.Context(), s, 1, settings{}, workers(1), sim.AutoReset(sim.SameStep)))
+	}, nil)
+}

@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime"
+	"sync"
+
+	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/shm"
+)
+
+var errNilContext = errors.New("the context is nil; pass context.Background()")
+
+// Start makes a batch of n environments, which belongs to s, and must be reset
+// before it is stepped. ctx bounds only the start. config must not change
+// afterwards, since replacements are made from it. If any environment cannot be
+// made, the error says which, and nothing is left.
+func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, config C, opts ...Option) (*Batch[A, O], error) {
+	c, err := newConfig(n, opts)
+	if ctx == nil {
+		err = errNilContext
+	} else if k.open == nil {
+		err = errors.New("the function given to Define is nil")
+	}
+	if err := cmp.Or(err, layout.PointerFree(reflect.TypeFor[A]()), layout.PointerFree(reflect.TypeFor[O]())); err != nil {
+		return nil, fmt.Errorf("start %s: %w", k.name, err)
+	}
+	b := &Batch[A, O]{config: c, envs: make([]env, n)}
+	b.newHost = func(s *lifecycle.Scope, p *placement) (host, error) {
+		if c.workers > 0 {
+			return k.startRemote(s, b, &config, p)
+		}
+		open := func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, config) }
+		return newLocal(newRunner(s, p.id, 0, n, open), &b.buffers), nil
+	}
+	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
+		b.home, b.closing = home, home.Context()
+		arrays := home.Child("arrays") // older than the workers that use them
+		b.hostScope = home.Child("hosts", lifecycle.Unordered())
+		// The guard is the newest entry, so that Close waits for this function,
+		// and later for each step, before it frees anything.
+		if b.guard, err = lifecycle.Own(home, "steps", struct{}{}, func(struct{}) error { return b.errs }); err != nil {
+			return err
+		}
+		return b.guard.Use(func(struct{}) error {
+			if err := b.populate(ctx); err != nil {
+				return b.fail("start", err)
+			}
+			return b.allocate(arrays)
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// populate makes every environment, a few workers at a time.
+func (b *Batch[A, O]) populate(ctx context.Context) error {
+	n, lanes := len(b.envs), max(b.workers, 1)
+	for index := range lanes {
+		l := &lane{index: index, from: index * n / lanes, to: (index + 1) * n / lanes}
+		l.current = b.newPlacement(l)
+		for i := l.from; i < l.to; i++ {
+			b.envs[i].lane = l
+		}
+	}
+	found := make([]sizes, n)
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	fill := func(p *placement) {
+		err := b.launch(p)
+		for i := p.lane.from; i < p.lane.to && err == nil && ctx.Err() == nil; i++ {
+			if found[i], err = p.open(ctx, i); err != nil {
+				err = &Error{[]int{i}, err}
+			}
+			b.envs[i].place = p
+			p.members++
+		}
+		if err != nil {
+			giveUp(err) // the first is the cause, and the rest its echoes
+		}
+	}
+	var starting sync.WaitGroup
+	turns := make(chan struct{}, 2*runtime.NumCPU())
+	for _, p := range b.places[1:] {
+		starting.Go(func() {
+			turns <- struct{}{}
+			defer func() { <-turns }()
+			if ctx.Err() == nil {
+				fill(p)
+			}
+		})
+	}
+	fill(b.places[0]) // on the caller's goroutine, as in-process steps will be
+	starting.Wait()
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	b.sizes = found[0]
+	for i, size := range found {
+		if err := b.checkSizes(size); err != nil {
+			return &Error{[]int{i}, err}
+		}
+	}
+	return nil
+}
+
+func (b *Batch[A, O]) checkSizes(size sizes) error {
+	if size != b.sizes || size.Action < 0 || size.Observation < 0 {
+		return fmt.Errorf("its Sizes are %d and %d; they must be zero or more, and those of environment 0, %d and %d",
+			size.Action, size.Observation, b.sizes.Action, b.sizes.Observation)
+	}
+	return nil
+}
+
+func (b *Batch[A, O]) allocate(s *lifecycle.Scope) (err error) {
+	n := len(b.envs)
+	if b.slotArray, err = shm.NewArray[slot](s, shm.Shape{n}, shm.Name("slots")); err != nil {
+		return err
+	}
+	if b.actionArray, err = shm.NewArray[A](s, shm.Shape{n, b.sizes.Action}, shm.Name("actions")); err != nil {
+		return err
+	}
+	shape := shm.Shape{n, b.sizes.Observation}
+	if b.observationArray, err = shm.NewArray[O](s, shape, shm.Name("observations")); err != nil {
+		return err
+	}
+	b.slots, b.actions, b.observations = b.slotArray.Data(), b.actionArray.Data(), b.observationArray.Data()
+	if b.mode == SameStep {
+		b.finalArray, err = shm.NewArray[O](s, shape, shm.Name("final observations"))
+	}
+	return err
+}
