@@ -144,7 +144,7 @@ func (a *Array[T]) Writable() bool { return a.block.Segment.Writable }
 // file see writes at once, without it.
 func (a *Array[T]) Flush() error {
 	return a.block.Ref.Use(func(b *segment.Block) error {
-		if a.home != inFile || !b.Segment.Writable {
+		if len(b.Segment.Mem) == 0 || !b.Segment.Writable {
 			return nil
 		}
 		return a.fail("flush", sys.Sync(b.Segment.Mem))

@@ -52,7 +52,7 @@ func (a *Array[T]) Send(conn *net.UnixConn, opts ...Option) error {
 		return a.fail("send", err)
 	}
 	text = append(text, bytes.Repeat([]byte(" "), parcelSize-len(text))...)
-	n, _, err := conn.WriteMsgUnix(text, sys.Rights(fd), nil)
+	n, err := sys.SendFD(conn, text, fd)
 	if err == nil && n < len(text) {
 		_, err = conn.Write(text[n:])
 	}

@@ -130,7 +130,9 @@ func parallelChiSquared(ctx context.Context, s *lifecycle.Scope, ledger *census.
 	if err != nil {
 		return nil, err
 	}
-	team, err := worker.StartTeam(s, workers)
+	// The workers keep next to nothing on the Go heap. This stops the collector
+	// from letting 4 MB of garbage gather in each before it first runs.
+	team, err := worker.StartTeam(s, workers, worker.Env("GOGC=5"))
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,14 @@
 package sys
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -123,4 +125,21 @@ func ParseRights(oob []byte) (fds []int) {
 		fds = append(fds, more...)
 	}
 	return fds
+}
+
+// SendFD sends a descriptor with the start of p. Unlike WriteMsgUnix, it works on
+// a connected datagram socket.
+func SendFD(conn syscall.Conn, p []byte, fd int) (n int, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	waitErr := raw.Write(func(socket uintptr) bool {
+		err = Call("sendmsg", func() (err error) {
+			n, err = unix.SendmsgN(int(socket), p, Rights(fd), nil, unix.MSG_NOSIGNAL)
+			return err
+		})
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	return n, cmp.Or(waitErr, err)
 }

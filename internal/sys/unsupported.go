@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"syscall"
 )
 
 // ErrUnsupported is the answer of every call that needs Linux.
@@ -41,6 +42,8 @@ func Claim(int) error               { return ErrUnsupported }
 func IsClaimed(int) (bool, error)   { return false, ErrUnsupported }
 func Rights(int) []byte             { return nil }
 func ParseRights([]byte) []int      { return nil }
+
+func SendFD(syscall.Conn, []byte, int) (int, error) { return 0, ErrUnsupported }
 
 var RightsSpace = 0
 

@@ -58,8 +58,10 @@ func (b *builder) codec(t reflect.Type, path string) *Codec {
 	case b.err != nil:
 	case isFlat(t):
 		*c = flat(int(t.Size()))
-	case t == reflect.TypeFor[time.Time]():
+	case t.ConvertibleTo(reflect.TypeFor[time.Time]()):
 		*c = timeCodec
+	case t.PkgPath() == "unique":
+		b.err = fmt.Errorf("%s is %v, whose identity a copy would lose; send the value's text instead", path, t)
 	case isArray(t) && b.arrays:
 		*c = sharedArray(t)
 	case isArray(t):

@@ -74,15 +74,14 @@ func (e *Encoder) number(n uint64) { e.Buf = binary.AppendUvarint(e.Buf, n) }
 // length writes a length, or that the value is nil. It reports whether to go on.
 func (e *Encoder) length(n int, isNil bool) bool {
 	if isNil {
-		e.number(0)
-		return false
+		n = -1
 	}
-	if e.number(uint64(n) + 1); n > MaxSize || len(e.Buf) > MaxSize {
+	if e.number(uint64(n + 1)); n > MaxSize || len(e.Buf) > MaxSize {
 		e.fail(errTooLarge)
 	} else if e.depth > maxDepth {
 		e.fail(errTooDeep)
 	}
-	return e.err == nil
+	return !isNil && e.err == nil
 }
 
 func (e *Encoder) fail(err error) {

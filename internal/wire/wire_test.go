@@ -2,6 +2,7 @@ package wire
 
 import (
 	"math/rand/v2"
+	"net/netip"
 	"os"
 	"reflect"
 	"slices"
@@ -71,4 +72,11 @@ func TestWhatCannotTravelIsNamed(t *testing.T) {
 	assert.ErrorIs(t, err, errTooDeep)
 	_, _, err = encode(t, make([]int64, MaxSize/8+1))
 	assert.ErrorIs(t, err, errTooLarge)
+	_, _, err = encode(t, struct {
+		Bulk []byte
+		Nils []*int
+	}{make([]byte, MaxSize-100), make([]*int, 200)})
+	assert.ErrorIs(t, err, errTooLarge)
+	_, err = For(reflect.TypeFor[netip.Addr](), true)
+	assert.ErrorContains(t, err, "whose identity")
 }

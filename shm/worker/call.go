@@ -121,20 +121,33 @@ func (c *call) cancel() bool {
 	s := c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.ended.Load() {
-		return false
+	if c.ended.Load() || c.mode == cancelled {
+		return !c.ended.Load()
 	}
 	c.mode = cancelled
 	s.link.cancelFlag(c.seq).Store(c.seq)
-	time.AfterFunc(s.grace, func() {
+	c.watchCancelled(s.grace, false)
+	return true
+}
+
+// watchCancelled kills a worker that stays inside a cancelled call, or that stays
+// in front of it because it has been stopped.
+func (c *call) watchCancelled(after time.Duration, wasNext bool) {
+	s := c.session
+	time.AfterFunc(after, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.dead == nil && s.link.running.Load() == c.seq {
-			s.kill(fmt.Errorf("hung: it was still inside %s %v after that call was cancelled, and was killed", c.def.name, s.grace))
-			s.told = true // the caller has had its error
+		if s.exchange(); c.ended.Load() {
+			return
 		}
+		next := s.pending[s.head] == c
+		if s.link.running.Load() != c.seq && (!next || !wasNext) {
+			c.watchCancelled(max(s.grace, time.Second), next)
+			return
+		}
+		s.kill(fmt.Errorf("hung: it was still inside %s %v after that call was cancelled, and was killed", c.def.name, s.grace))
+		s.told = true // the caller has had its error
 	})
-	return true
 }
 
 // failure describes a call that the worker has not answered.

@@ -15,50 +15,57 @@ import (
 const goCrashCode = 2
 
 var (
-	crashLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)^(panic: |fatal error: |SIG[A-Z]+: )`)
-	})
-	signalName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(?:\[signal )?(SIG[A-Z]+): `) })
+	crashLine  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\n(panic: |fatal error: |SIG[A-Z]+: )`) })
+	signalName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\n(?:\[signal )?(SIG[A-Z]+): `) })
 	signals    = map[string]syscall.Signal{
 		"SIGSEGV": syscall.SIGSEGV, "SIGBUS": syscall.SIGBUS, "SIGFPE": syscall.SIGFPE, "SIGILL": syscall.SIGILL,
 		"SIGABRT": syscall.SIGABRT, "SIGTRAP": syscall.SIGTRAP, "SIGQUIT": syscall.SIGQUIT,
 	}
 )
 
-// A capture passes a worker's output on, and keeps the end of it.
+const excerptSize = 2 << 10
+
+// A capture passes a worker's output on, and keeps two excerpts: the end, and the
+// part around the runtime's last crash line. After a crash the end is only the
+// stacks of idle goroutines.
 type capture struct {
 	to io.Writer
 
-	mu  sync.Mutex
-	buf []byte
+	mu         sync.Mutex
+	end, crash []byte
 }
-
-const (
-	captureSize = 64 << 10 // enough to reach back over a crash's tracebacks
-	excerptSize = 1 << 10
-)
 
 func (c *capture) Write(p []byte) (int, error) {
 	c.mu.Lock()
-	c.buf = append(c.buf, p...)
-	c.buf = slices.Delete(c.buf, 0, max(len(c.buf)-captureSize, 0))
+	if c.end == nil {
+		c.end = []byte("\n") // so that the first line starts like any other
+	}
+	const longestMarker = 16 // which may be split between writes
+	from := max(len(c.end)-longestMarker, 0)
+	c.end = append(c.end, p...)
+	if found := crashLine().FindAllIndex(c.end[from:], -1); found != nil {
+		rest := c.end[max(from+found[len(found)-1][0]-excerptSize/2, 0):]
+		c.crash = slices.Clone(rest[:min(len(rest), excerptSize)])
+	} else if c.crash != nil {
+		c.crash = append(c.crash, p[:min(len(p), excerptSize-len(c.crash))]...)
+	}
+	c.end = slices.Delete(c.end, 0, max(len(c.end)-excerptSize, 0))
 	c.mu.Unlock()
 	_, _ = c.to.Write(p) // a closed stderr is no reason to stop keeping it
 	return len(p), nil
 }
 
-// last returns the end of the output. After a crash it is the part around the
-// runtime's first line, since the end is only the stacks of idle goroutines.
-func (c *capture) last() (text string, caught syscall.Signal) {
+// last returns the excerpt that explains most, and any signal that the runtime
+// caught, given whether the worker exited as the runtime does after a crash.
+func (c *capture) last(crashed bool) (text string, caught syscall.Signal) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	middle := max(len(c.buf)-excerptSize, 0)
-	if found := crashLine().FindAllIndex(c.buf, -1); found != nil {
-		middle = found[len(found)-1][0]
-	}
-	excerpt := c.buf[max(middle-excerptSize, 0):min(middle+excerptSize, len(c.buf))]
-	if name := signalName().FindSubmatch(c.buf[middle:]); name != nil {
-		caught = signals[string(name[1])]
+	excerpt := c.end
+	if crashed && c.crash != nil {
+		excerpt = c.crash
+		if name := signalName().FindSubmatch(excerpt); name != nil {
+			caught = signals[string(name[1])]
+		}
 	}
 	return strings.ToValidUTF8(string(bytes.TrimSpace(excerpt)), "?"), caught
 }

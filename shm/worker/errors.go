@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"syscall"
 
 	"github.com/tenure/tenure/internal/vm"
@@ -43,24 +44,24 @@ func (e *Error) Error() string {
 func (e *Error) Unwrap() error { return e.Err }
 
 func (s *session) describe(function string, cause error) *Error {
-	output, _ := s.output.last()
+	output, _ := s.output.last(false)
 	return &Error{Index: s.index, Pid: s.process.Pid(), Func: function, Output: output, Err: cause}
 }
 
 // obituary describes the end of the process. s is locked.
 func (s *session) obituary(exit error) *Error {
 	e := &Error{Index: s.index, Pid: s.process.Pid(), Dead: true, Err: errors.New("exited with code 0")}
+	var failed *proc.ExitError
 	var caught syscall.Signal
-	e.Output, caught = s.output.last()
+	e.Output, caught = s.output.last(errors.As(exit, &failed) && failed.Code == goCrashCode)
 	if s.queued() > 0 {
 		e.Func = s.pending[s.head].def.name
 	}
-	var failed *proc.ExitError
 	switch {
-	case !errors.As(exit, &failed):
+	case failed == nil:
 	case failed.Signal != 0:
 		e.Signal, e.Err = failed.Signal, fmt.Errorf("killed by signal %d (%v)", failed.Signal, failed.Signal)
-	case failed.Code == goCrashCode && caught != 0:
+	case caught != 0:
 		e.Signal, e.Err = caught, fmt.Errorf("crashed with signal %d (%v)", caught, caught)
 	case failed.Code >= 0:
 		e.Err = fmt.Errorf("exited with code %d", failed.Code)
@@ -80,7 +81,7 @@ func (s *session) obituary(exit error) *Error {
 var sentinels = []error{
 	lifecycle.ErrClosed, lifecycle.ErrLimit, lifecycle.ErrBusy, vm.ErrFault, errors.ErrUnsupported,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrClosed, fs.ErrInvalid,
-	io.EOF, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded,
+	io.EOF, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded,
 }
 
 // A remoteError is an error as it arrives from a worker.
@@ -93,7 +94,10 @@ type remoteError struct {
 func (e *remoteError) Error() string   { return e.text }
 func (e *remoteError) Unwrap() []error { return e.causes }
 
-const panicBit = 1 << 31
+const (
+	panicBit     = 1 << 31
+	maxErrorText = 64 << 10
+)
 
 func appendError(buf []byte, err error, panicked bool) []byte {
 	var matches uint32
@@ -109,7 +113,7 @@ func appendError(buf []byte, err error, panicked bool) []byte {
 	errors.As(err, &errno)
 	text := err.Error()
 	buf = binary.NativeEndian.AppendUint32(binary.NativeEndian.AppendUint32(buf, matches), uint32(errno))
-	return append(buf, text[:min(len(text), captureSize)]...)
+	return append(buf, text[:min(len(text), maxErrorText)]...)
 }
 
 func decodeError(body []byte) error {

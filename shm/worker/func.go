@@ -129,6 +129,10 @@ func (f *Future[Out]) Wait(ctx context.Context) (out Out, err error) {
 	return f.result()
 }
 
+// Cancel gives the call up, as the end of its context does in [Func.Call]. Unless
+// it had already ended, Wait then returns [context.Canceled].
+func (f *Future[Out]) Cancel() { f.cancel() }
+
 func (f *Future[Out]) result() (out Out, err error) {
 	if err = f.collect(); err == nil {
 		out = f.value
@@ -166,6 +170,7 @@ func (f *Func[In, Out]) Call(ctx context.Context, w *Worker, in In) (out Out, er
 // Go queues a call, and returns without waiting for it. It blocks while the
 // worker's [Queue] is full, and ctx bounds only that. The argument has been
 // copied when it returns; arrays in it cannot close until the call has ended.
+// So if it may hang, set a [Timeout], cancel it, or close with Shutdown.
 func (f *Func[In, Out]) Go(ctx context.Context, w *Worker, in In) (*Future[Out], error) {
 	return f.submit(ctx, w, &in, request{mode: queued})
 }

@@ -109,7 +109,9 @@ func serve(index string) (err error) {
 
 	returned := false
 	defer func() {
-		if !returned {
+		if recovered := recover(); recovered != nil {
+			panic(recovered)
+		} else if !returned {
 			fmt.Fprintln(os.Stderr, "worker: a function called runtime.Goexit")
 			os.Exit(1)
 		}
@@ -124,6 +126,9 @@ func (s *server) loop() {
 	for requests := &s.link.requests; ; {
 		f, ok := in.next()
 		if !ok {
+			if in.garbled {
+				panic("something has overwritten the memory that calls travel through")
+			}
 			if in.start < len(in.buf) {
 				s.link.owner.Ring() // it is waiting to write the rest
 			}
@@ -141,9 +146,16 @@ func (s *server) loop() {
 func (s *server) reply(f frame) {
 	e, kind := &s.encoder, kindResult
 	e.Buf = beginFrame(trim(e.Buf))
-	if panicked, err := s.run(f); err != nil {
-		e.Buf, kind = appendError(beginFrame(e.Buf), err, panicked), kindError
-	}
+	func() {
+		defer func() { // also for a panic in the error's own methods
+			if recovered := recover(); recovered != nil {
+				e.Buf, kind = appendError(beginFrame(e.Buf), fmt.Errorf("panic: %v\n%s", recovered, debug.Stack()), true), kindError
+			}
+		}()
+		if err := s.run(f); err != nil {
+			e.Buf, kind = appendError(beginFrame(e.Buf), err, false), kindError
+		}
+	}()
 	replies := &s.link.replies
 	for rest := endFrame(e.Buf, f.seq, kind); ; {
 		rest = replies.put(rest)
@@ -154,19 +166,14 @@ func (s *server) reply(f frame) {
 	}
 }
 
-func (s *server) run(f frame) (panicked bool, err error) {
+func (s *server) run(f frame) error {
 	s.link.running.Store(f.seq)
-	defer func() {
-		s.link.running.Store(0)
-		if recovered := recover(); recovered != nil {
-			panicked, err = true, fmt.Errorf("panic: %v\n%s", recovered, debug.Stack())
-		}
-	}()
+	defer s.link.running.Store(0)
 	if f.kind == kindQuit {
-		return false, s.scope.Close()
+		return s.scope.Close()
 	}
 	if Cancelled() {
-		return false, context.Canceled
+		return context.Canceled
 	}
 	length, n := binary.Uvarint(f.body)
 	name := f.body[n : n+int(length)]
@@ -174,10 +181,10 @@ func (s *server) run(f frame) (panicked bool, err error) {
 	def := registry.byName[string(name)]
 	registry.RUnlock()
 	if def == nil {
-		return false, fmt.Errorf("the worker has no function %q; call Define in a package-level declaration, so that it runs before Main", name)
+		return fmt.Errorf("the worker has no function %q; call Define in a package-level declaration, so that it runs before Main", name)
 	}
 	s.decoder.Buf = f.body[n+len(name):]
-	return false, lifecycle.Run(def.name, func(call *lifecycle.Scope) error {
+	return lifecycle.Run(def.name, func(call *lifecycle.Scope) error {
 		s.call = call
 		return def.serve(call, &s.decoder, &s.encoder)
 	})

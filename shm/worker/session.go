@@ -219,10 +219,13 @@ func (s *session) answer(f frame) {
 		s.decoder.Buf = f.body
 		err = c.def.out.Decode(&s.decoder, c.out)
 	}
-	if err != nil && c.mode != cancelled {
+	if c.mode == cancelled {
+		err = context.Canceled
+	}
+	if err != nil {
 		e := &Error{Index: s.index, Pid: s.process.Pid(), Func: c.def.name, Err: err}
 		if remote := new(remoteError); errors.As(err, &remote) && remote.panicked {
-			e.Output, _ = s.output.last()
+			e.Output, _ = s.output.last(false)
 		}
 		err = e
 	}
@@ -267,6 +270,8 @@ func (s *session) run() {
 	s.dead = s.obituary(exit)
 	for _, c := range s.pending[s.head:] {
 		c.end(s.dead)
+		// Only this error can say that a sent call never ran.
+		s.told = s.told && (c.mode != dropped || c.def == quit || errors.Is(exit, lifecycle.ErrClosed))
 	}
 	s.told = s.told || s.quitting && s.queued() == 0 && exit == nil
 	s.pending, s.head, s.unsent = nil, 0, nil
@@ -345,7 +350,7 @@ func (s *session) stop() error {
 			}
 		}
 		s.told = s.told || wanted == 0 && s.queued() > 1 // stuck in a call whose caller has had its error
-		s.kill(fmt.Errorf("%w: it was killed after the grace period of %v, with %d calls unfinished; call Flush first, or raise Grace",
+		s.kill(fmt.Errorf("%w: it had not ended after the grace period of %v, and was killed with %d calls unfinished; call Flush first, or raise Grace",
 			lifecycle.ErrClosed, s.grace, wanted))
 	})
 	defer overdue.Stop()

@@ -48,12 +48,14 @@ func (w *Worker) launch() error {
 	return err
 }
 
+var errNilWorker = errors.New("the worker is nil; check the error from Start, or the index")
+
 func (w *Worker) submit(ctx context.Context, c *call, in unsafe.Pointer) error {
 	err := c.def.usable()
 	switch {
 	case err != nil:
 	case w == nil:
-		err = errors.New("the worker is nil; check the error from Start, or the index")
+		err = errNilWorker
 	case ctx == nil:
 		err = errNilContext
 	case ctx.Err() != nil:
@@ -71,6 +73,9 @@ func (w *Worker) Process() *proc.Process { return w.session.Load().process }
 // Flush waits until the calls queued so far have ended. It returns the errors of
 // those made with [Func.Send], and the worker's death if no call has returned it.
 func (w *Worker) Flush(ctx context.Context) error {
+	if w == nil {
+		return errNilWorker
+	}
 	if ctx == nil {
 		return errNilContext
 	}
@@ -93,6 +98,9 @@ func (w *Worker) Flush(ctx context.Context) error {
 // get [lifecycle.ErrClosed]. The error is about the new process alone: to hear of
 // the old one's, call [Worker.Flush] first.
 func (w *Worker) Restart() error {
+	if w == nil {
+		return errNilWorker
+	}
 	w.restarting.Lock()
 	defer w.restarting.Unlock()
 	_ = w.session.Load().scope.Close() // its failure is why it is being replaced

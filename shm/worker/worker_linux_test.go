@@ -79,7 +79,12 @@ var (
 			os.Exit(3)
 		case "goexit":
 			runtime.Goexit()
+		case "return a typed nil":
+			err = (*fs.PathError)(nil)
 		case "segfault":
+			for range 500 { // whose stacks follow the cause
+				go time.Sleep(time.Hour)
+			}
 			mem := testenv.Must(syscall.Mmap(-1, 0, 1, syscall.PROT_NONE, syscall.MAP_ANON|syscall.MAP_PRIVATE))
 			*unsafe.SliceData(mem) = 1
 		case "hang":
@@ -249,6 +254,7 @@ func TestErrorAndPanicLeaveTheWorkerServing(t *testing.T) {
 	assert.ErrorIs(t, e, fs.ErrNotExist)
 	assert.ErrorIs(t, e, syscall.ENOENT)
 	assert.Regexp(t, `(?s)panic: boom.*worker_linux_test.go`, second(act.Call(t.Context(), w, "panic")).Error())
+	assert.ErrorContains(t, second(act.Call(t.Context(), w, "return a typed nil")), "nil pointer")
 	assert.ErrorIs(t, second(act.Call(t.Context(), w, "leave trouble in the call")), io.EOF)
 
 	for range 20 {
@@ -367,4 +373,26 @@ func TestEverySystemCallMayFail(t *testing.T) {
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(worker.Start(s)) }, nil)
+}
+
+func TestSentCallsLostWithAHungWorkerAreReported(t *testing.T) {
+	for _, stopped := range []bool{false, true} {
+		s, w := started(t, worker.Grace(0))
+		f := newFlags(s)
+		f.Data()[proceed].Store(1)
+		testenv.Must(hold.Call(t.Context(), w, f))
+		clear(f.Data())
+		if stopped {
+			require.NoError(t, w.Process().Signal(syscall.SIGSTOP))
+			testenv.Until(t, "it stops", func() bool { return testenv.Must(procfs.Stat(w.Process().Pid())).State == 'T' })
+		}
+		future := testenv.Must(hold.Go(t.Context(), w, f))
+		require.NoError(t, add.Send(t.Context(), w, 1))
+		if !stopped {
+			awaitEntry(t, f)
+		}
+		future.Cancel()
+		require.NoError(t, f.Close())
+		assert.ErrorContains(t, w.Flush(t.Context()), "hung")
+	}
 }
