@@ -34,8 +34,6 @@ type Batch[A, O any] struct {
 	places   []*placement
 	lastID   uint32
 	restarts int
-	waiter   waiter
-	pace     pace
 	errs     error // from closing what has been replaced
 }
 

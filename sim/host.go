@@ -14,7 +14,7 @@ type host interface {
 
 	// begin starts a round, and finish waits for it.
 	begin(ctx context.Context)
-	finish(w *waiter) error
+	finish(w waiter) error
 
 	// exceeds reports whether the host has outgrown a limit.
 	exceeds(limit lifecycle.Usage) bool
@@ -33,5 +33,5 @@ func newLocal[A, O any](r *runner[A, O], b *buffers[A, O]) *local[A, O] {
 func (h *local[A, O]) open(_ context.Context, i int) (sizes, error) { return h.runner.open(i) }
 func (h *local[A, O]) close(_ context.Context, i int) error         { return h.runner.close(i) }
 func (h *local[A, O]) begin(context.Context)                        {}
-func (h *local[A, O]) finish(*waiter) error                         { return h.runner.scope.DoOnThread(h.round) }
+func (h *local[A, O]) finish(waiter) error                         { return h.runner.scope.DoOnThread(h.round) }
 func (h *local[A, O]) exceeds(lifecycle.Usage) bool                 { return false }

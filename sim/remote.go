@@ -170,7 +170,6 @@ type waiter struct {
 	ctx, closing context.Context
 	timeout      time.Duration
 	began        time.Time // set with a timeout
-	patient      bool      // sleep at once
 }
 
 // overdue returns why the wait must end, or nil.
@@ -188,12 +187,12 @@ func (w *waiter) overdue() error {
 // of which rings the bell.
 const lookout = 5 * time.Millisecond
 
-func (h *remote[C, A, O]) finish(w *waiter) error {
+func (h *remote[C, A, O]) finish(w waiter) error {
 	if h.err != nil {
 		return h.identify(h.err)
 	}
 	done := func() bool { return h.control.done.Load() == h.rounds }
-	if !w.patient && bell.Spin(done) {
+	if bell.Spin(done) {
 		return nil
 	}
 	for !h.control.owner.Sleep(done, lookout) {

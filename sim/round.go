@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"runtime"
 	"time"
 )
 
@@ -48,16 +47,15 @@ func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 }
 
 func (b *Batch[A, O]) round(ctx context.Context) {
-	w := &b.waiter
-	*w = waiter{ctx: ctx, closing: b.closing, timeout: b.timeout, began: time.Now()}
-	busy := 0
+	w := waiter{ctx: ctx, closing: b.closing, timeout: b.timeout}
+	if w.timeout > 0 {
+		w.began = time.Now()
+	}
 	for _, p := range b.places {
 		if p.busy {
 			p.begin(ctx)
-			busy++
 		}
 	}
-	w.patient = b.pace.isSlow(busy)
 	for _, p := range b.places {
 		if p.busy {
 			p.busy = false
@@ -66,22 +64,4 @@ func (b *Batch[A, O]) round(ctx context.Context) {
 			}
 		}
 	}
-	b.pace.note(time.Since(w.began), busy)
-	w.ctx = nil
 }
-
-// A pace is how long a worker's part of recent rounds has taken.
-type pace time.Duration
-
-// slowStep is where a wake-up costs less than spinning on a processor that a
-// worker needs.
-const slowStep = pace(20 * time.Microsecond)
-
-var processors = runtime.NumCPU()
-
-func (p *pace) note(round time.Duration, workers int) {
-	turns := max((workers+processors-1)/processors, 1)
-	*p += (min(pace(round)/pace(turns), 2*slowStep) - *p) / 8
-}
-
-func (p pace) isSlow(workers int) bool { return workers >= processors && p > slowStep }
