@@ -1,11 +1,10 @@
 package lifecycle
 
 import (
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
+	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/gchold"
 	"github.com/tenure/tenure/internal/kernel"
 	"github.com/tenure/tenure/internal/tracing"
@@ -17,6 +16,8 @@ type Check struct {
 	config checkConfig
 	since  uint64       // a serial
 	base   *kernel.View // nil if the kernel layer is off
+	traces bool         // ctrace is recording for it
+	cSince uint64       // ctrace's serial at the start
 	holds  bool         // the collector is held back
 	test   *testIdentity
 	judges bool // what it sees is not reported again by a check around it
@@ -50,7 +51,11 @@ func (c *Check) start(kernelLayer, holdCollector bool) {
 	if c.holds = holdCollector; c.holds {
 		gchold.Begin()
 	}
-	if kernelLayer {
+	if c.traces = kernelLayer; kernelLayer {
+		c.cSince = chook.Current.Begin(false)
+		if chook.Problem != "" {
+			c.notes = append(c.notes, chook.Problem)
+		}
 		c.base = kernel.Look()
 	}
 	checks.Lock()
@@ -74,6 +79,9 @@ func (c *Check) Finish() Report {
 func (c *Check) stop() {
 	if c.holds {
 		gchold.End()
+	}
+	if c.traces {
+		chook.Current.End(false)
 	}
 	tracing.EndCheck()
 	checks.Lock()
@@ -120,32 +128,4 @@ func (c *Check) look() *findings {
 		c.lookAtKernel(f, live)
 	}
 	return f
-}
-
-func (c *Check) lookAtKernel(f *findings, live []*origin) {
-	now := kernel.Look()
-	for kind, what := range []string{"descriptors", "mappings", "child processes"} {
-		err := now.Errs[kind]
-		if err == nil {
-			err = c.base.Errs[kind]
-		}
-		if errors.Is(err, errors.ErrUnsupported) {
-			f.notes = append(f.notes, "the kernel layer was skipped: it needs Linux")
-			return
-		} else if err != nil {
-			f.notes = append(f.notes, fmt.Sprintf("unowned %s were not checked: %v", what, err))
-		}
-	}
-	if len(now.Gained(c.base, kernel.Owned{})) == 0 {
-		return
-	}
-	for _, o := range now.Gained(c.base, ownedBy(live)) {
-		checks.Lock()
-		settled := c.settled[o.Key]
-		checks.Unlock()
-		f.objects = append(f.objects, o.Key)
-		if !settled && !c.config.ignoresFile(o.Path) {
-			f.addObject(o)
-		}
-	}
 }

@@ -17,10 +17,11 @@ func (f checkOption) applyCheck(c *checkConfig) { f(c) }
 type checkConfig struct {
 	scopes, files, functions []string
 	patience                 time.Duration
+	steps                    int
 }
 
 func newCheckConfig(opts []CheckOption) checkConfig {
-	c := checkConfig{patience: time.Second}
+	c := checkConfig{patience: time.Second, steps: defaultSteps}
 	for _, opt := range opts {
 		if opt != nil {
 			opt.applyCheck(&c)
@@ -46,8 +47,8 @@ func IgnoreFile(pattern string) CheckOption {
 
 // IgnoreFunction leaves out whatever was created with the named function on the
 // stack, or a function literal inside it. The name is as a report prints it,
-// such as "binding.loadPlugins", with or without the import path. It needs
-// stacks, and so tracing.
+// such as "binding.loadPlugins", with or without the import path, or that of
+// a C function. It needs stacks, and so tracing or package ctrace.
 func IgnoreFunction(name string) CheckOption {
 	return checkOption(func(c *checkConfig) { c.functions = append(c.functions, name) })
 }

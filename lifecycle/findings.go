@@ -74,17 +74,21 @@ func (f *findings) addScope(s *Scope, path string, stack []Frame) {
 	})
 }
 
-func (f *findings) addObject(o kernel.Object) {
+func (f *findings) addObject(o kernel.Object, stack []Frame) {
 	switch size := int64(o.Range.End - o.Range.Start); {
 	case o.Kind == kernel.Descriptor:
-		f.add(LeakDescriptor, o.Text, o.Class, Usage{FDs: 1}, nil)
+		f.add(LeakDescriptor, o.Text, o.Class, Usage{FDs: 1}, stack)
 	case o.Kind == kernel.Child:
-		f.add(LeakProcess, o.Text, o.Class, Usage{Processes: 1}, nil)
-	case o.Shared:
-		f.add(LeakMapping, o.Text, o.Class, Usage{Mappings: 1, Bytes: size}, nil)
+		f.add(LeakProcess, o.Text, o.Class, Usage{Processes: 1}, stack)
+	case o.Memory:
+		f.add(LeakMapping, o.Text, o.Class, Usage{Mappings: 1, Bytes: size}, stack)
 	default:
-		f.add(LeakMapping, o.Text, o.Class, Usage{Mappings: 1, FileBytes: size}, nil)
+		f.add(LeakMapping, o.Text, o.Class, Usage{Mappings: 1, FileBytes: size}, stack)
 	}
+}
+
+func (f *findings) addBlocks(kind LeakKind, blocks, bytes int64, stack []Frame) {
+	f.add(kind, "", "", Usage{Bytes: bytes}, stack).Count += int(blocks) - 1
 }
 
 func (f *findings) report(notes []string) Report {

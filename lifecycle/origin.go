@@ -59,6 +59,9 @@ func (o *origin) register(e *entry) {
 		return
 	}
 	o.handle, e.extras().origin = e.handle(), o
+	if len(o.stack) > 0 {
+		profile.Add(o, 2)
+	}
 	origins.Lock()
 	defer origins.Unlock()
 	if o.older = origins.newest; o.older != nil {
@@ -68,6 +71,9 @@ func (o *origin) register(e *entry) {
 }
 
 func (o *origin) unregister() {
+	if len(o.stack) > 0 {
+		profile.Remove(o)
+	}
 	origins.Lock()
 	defer origins.Unlock()
 	if o.newer != nil {
@@ -112,7 +118,7 @@ func (z symbolizer) frames(stack []uintptr) []Frame {
 		f, more = iter.Next()
 		frame := Frame{Function: f.Function, File: f.File, Line: f.Line}
 		switch {
-		case strings.HasPrefix(f.Function, "runtime."), strings.HasPrefix(f.Function, "testing."):
+		case frame.isRuntime():
 		case frame.isLibrary() && inLibrary:
 			list = append(list[:0], frame)
 		case frame.isLibrary(), len(list) > 0 && list[len(list)-1] == frame:
@@ -127,4 +133,8 @@ func (z symbolizer) frames(stack []uintptr) []Frame {
 func (f Frame) isLibrary() bool {
 	pkg, ok := strings.CutPrefix(f.Function, modulePrefix)
 	return ok && !strings.HasPrefix(pkg, "examples/") && !strings.HasSuffix(f.File, "_test.go")
+}
+
+func (f Frame) isRuntime() bool {
+	return strings.HasPrefix(f.Function, "runtime.") || strings.HasPrefix(f.Function, "internal/runtime/") || strings.HasPrefix(f.Function, "testing.")
 }

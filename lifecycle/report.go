@@ -2,7 +2,10 @@ package lifecycle
 
 import (
 	"fmt"
+	"math"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tenure/tenure/internal/units"
@@ -29,6 +32,11 @@ const (
 	LeakDescriptor LeakKind = "descriptor" // a descriptor that no scope owns
 	LeakMapping    LeakKind = "mapping"    // a mapping that no scope owns
 	LeakProcess    LeakKind = "process"    // a child, running or a zombie, that no scope owns
+
+	// Only growth checks find these.
+	LeakGoHeap        LeakKind = "go-heap"        // live Go objects
+	LeakCHeap         LeakKind = "c-heap"         // blocks from the malloc family
+	LeakProcessMemory LeakKind = "process-memory" // the private memory of an owned process
 )
 
 // A Leak is all that one creation site has leaked. Where no stack is known,
@@ -40,6 +48,11 @@ type Leak struct {
 	Names []string `json:"names,omitempty"` // the first few paths, files or command lines
 	Holds []string `json:"holds,omitempty"` // for scopes, the names of a few entries
 	Stack []Frame  `json:"stack,omitempty"` // of creation, innermost first
+
+	// Set by growth checks, for which Count and Usage.Bytes are the growth after
+	// the warm-up.
+	PerStep      float64 `json:"per_step,omitempty"`
+	BytesPerStep float64 `json:"bytes_per_step,omitempty"`
 }
 
 // A Frame is one call in a stack.
@@ -47,17 +60,29 @@ type Frame struct {
 	Function string `json:"function,omitempty"`
 	File     string `json:"file,omitempty"`
 	Line     int    `json:"line,omitempty"`
+
+	// For C code, the file that holds it, and the address to give addr2line.
+	Library string `json:"library,omitempty"`
+	Offset  uint64 `json:"offset,omitempty"`
 }
 
 // shortFunction drops the import path.
 func (f Frame) shortFunction() string {
+	if f.File == "" { // C
+		return f.Function
+	}
 	name, _, _ := strings.Cut(f.Function, "[")
 	return f.Function[strings.LastIndexByte(name, '/')+1:]
 }
 
 // String returns the function and its place, on one line.
 func (f Frame) String() string {
-	if f.isLibrary() {
+	switch {
+	case f.Library != "" && f.Function == "":
+		return fmt.Sprintf("%s+%#x", f.Library, f.Offset)
+	case f.Library != "":
+		return fmt.Sprintf("%s (%s+%#x)", f.Function, path.Base(f.Library), f.Offset)
+	case f.File == "" || f.isLibrary():
 		return f.shortFunction()
 	}
 	return fmt.Sprintf("%s (%s:%d)", f.shortFunction(), f.File, f.Line)
@@ -103,6 +128,9 @@ func countLeaks(leaks []Leak) string {
 	for _, leak := range leaks {
 		total += leak.Count
 	}
+	if leaks[0].isGrowth() {
+		return "steady growth at " + units.Count(int64(len(leaks)), "place")
+	}
 	return units.Count(int64(total), "leak") + " from " + units.Count(int64(len(leaks)), "place")
 }
 
@@ -117,6 +145,12 @@ var kinds = map[LeakKind]struct{ noun, state, advice string }{
 		"unmap it, or make it with package mmap; if a library keeps it for life, pass IgnoreFile"},
 	LeakProcess: {"child process", "that no scope owns",
 		"end it and call Wait, or start it with proc.Start"},
+	LeakGoHeap: {"Go object", "kept",
+		"stop referring to it; if it is a cache that fills later, raise Steps or pass IgnoreFunction"},
+	LeakCHeap: {"C heap block", "not freed",
+		"free it, or report it to the library's authors; if it is a cache that fills later, raise Steps or pass IgnoreFunction"},
+	LeakProcessMemory: {"process", "growing",
+		"find the leak in that program, or replace it now and then with a pool's MaxUses or sim.RestartAbove"},
 }
 
 func (l Leak) lines() []string {
@@ -125,7 +159,9 @@ func (l Leak) lines() []string {
 		kind.noun, kind.state = string(l.Kind), "leaked"
 	}
 	head := units.Count(int64(l.Count), kind.noun) + " " + kind.state
-	if weight := l.weight(); weight != (Usage{}) {
+	if l.isGrowth() {
+		head = l.rate(kind.noun, kind.state)
+	} else if weight := l.weight(); weight != (Usage{}) {
 		head += ", holding " + weight.String()
 	}
 	lines := []string{head}
@@ -159,4 +195,21 @@ func (l Leak) weight() Usage {
 		u = Usage{Bytes: u.Bytes, FileBytes: u.FileBytes}
 	}
 	return u
+}
+
+func (l Leak) isGrowth() bool { return l.PerStep > 0 || l.BytesPerStep > 0 }
+
+func (l Leak) rate(noun, state string) string {
+	bytes := units.Bytes(int64(math.Ceil(l.BytesPerStep)))
+	if l.PerStep == 0 {
+		return fmt.Sprintf("each step adds %s to a %s", bytes, noun)
+	}
+	count := strconv.FormatFloat(math.Round(l.PerStep*100)/100, 'f', -1, 64)
+	if count != "1" {
+		noun = units.Plural(noun)
+	}
+	if l.BytesPerStep == 0 {
+		return fmt.Sprintf("each step adds %s %s %s", count, noun, state)
+	}
+	return fmt.Sprintf("each step adds %s %s %s (%s)", count, noun, state, bytes)
 }

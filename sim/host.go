@@ -33,5 +33,5 @@ func newLocal[A, O any](r *runner[A, O], b *buffers[A, O]) *local[A, O] {
 func (h *local[A, O]) open(_ context.Context, i int) (sizes, error) { return h.runner.open(i) }
 func (h *local[A, O]) close(_ context.Context, i int) error         { return h.runner.close(i) }
 func (h *local[A, O]) begin(context.Context)                        {}
-func (h *local[A, O]) finish(waiter) error                         { return h.runner.scope.DoOnThread(h.round) }
+func (h *local[A, O]) finish(waiter) error                          { return h.runner.scope.DoOnThread(h.round) }
 func (h *local[A, O]) exceeds(lifecycle.Usage) bool                 { return false }

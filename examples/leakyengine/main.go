@@ -22,6 +22,7 @@ import (
 	"github.com/tenure/tenure/examples/internal/census"
 	"github.com/tenure/tenure/examples/leakyengine/engine"
 	"github.com/tenure/tenure/lifecycle"
+	_ "github.com/tenure/tenure/lifecycle/ctrace" // so that the report names C functions
 	"github.com/tenure/tenure/shm/worker"
 	"github.com/tenure/tenure/sim"
 )

@@ -3,6 +3,8 @@
 package main
 
 import (
+	"fmt"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure/tenure/examples/internal/exampletest"
+	"github.com/tenure/tenure/examples/leakyengine/engine"
 	"github.com/tenure/tenure/internal/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -34,4 +37,26 @@ func TestEngineInProcessRunsOutAndSaysWhy(t *testing.T) {
 	var out strings.Builder
 	assert.ErrorIs(t, run(t.Context(), &out, 100, true), syscall.EMFILE)
 	assert.Contains(t, out.String(), "textures.pk3")
+}
+
+func TestReportNamesEachFileAndTheFunctionThatOpenedIt(t *testing.T) {
+	if !testenv.Alone(t, nil) { // what the engine leaks cannot be taken back
+		return
+	}
+	lifecycle.AssertNoLeaks(t, lifecycle.IgnoreFunction("engine_create"))
+	assets := t.TempDir()
+	require.NoError(t, engine.WriteAssets(assets))
+	s := lifecycle.NewTestScope(t)
+	check := lifecycle.StartCheck(lifecycle.Patience(0))
+	for seed := range uint64(3) {
+		require.NoError(t, testenv.Must(engine.New(s, assets, seed)).Close())
+	}
+	var got []string
+	for _, leak := range check.Finish().Leaks {
+		got = append(got, fmt.Sprint(leak.Count, " ", filepath.Base(leak.Names[0]), " by ", leak.Stack[1].Function))
+	}
+	assert.ElementsMatch(t, []string{
+		"3 level.pk3 by load_level", "3 textures.pk3 by load_textures", "3 sounds.pk3 by load_sounds",
+		"3 scripts.pk3 by load_scripts", "3 shared anonymous memory by map_framebuffer",
+	}, got)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tenure/tenure/examples/mujoco/mj"
 	"github.com/tenure/tenure/internal/testenv"
 	"github.com/tenure/tenure/lifecycle"
+	_ "github.com/tenure/tenure/lifecycle/ctrace"
 	"github.com/tenure/tenure/sim"
 )
 
@@ -101,4 +102,13 @@ func TestRollout(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), s, &out, settings{envs: 4, workers: 2, steps: 1001}))
 	assert.Contains(t, out.String(), "steps a second; 8 episodes")
+}
+
+func TestCreateAndFreeDoesNotGrow(t *testing.T) {
+	s, path := begin(t)
+	lifecycle.AssertNoGrowth(t, func() {
+		model := testenv.Must(mj.LoadModel(s, path))
+		testenv.Check(testenv.Must(model.NewData(s)).Use(func(s *mj.State) error { s.Step(); return nil }))
+		testenv.Check(model.Close())
+	}, lifecycle.Steps(80))
 }

@@ -18,6 +18,9 @@ type View struct {
 	Mappings    []procfs.Mapping
 	Children    []procfs.Process
 
+	// Anonymous is private memory that is known, by other means, to be new.
+	Anonymous []Range
+
 	// Why a list is missing, by Kind.
 	Errs [3]error
 }
@@ -52,7 +55,7 @@ type Object struct {
 
 	FD     int
 	Range  Range
-	Shared bool // a mapping of memory rather than of a file
+	Memory bool // a mapping of memory rather than of a file
 }
 
 // A Range is the addresses from Start up to End.
@@ -157,6 +160,11 @@ func (v *View) gainedMappings(base *View, owned []Range) (objects []Object) {
 			}
 		}
 	}
+	for _, fresh := range v.Anonymous {
+		for _, r := range subtract(fresh, owned) {
+			objects = append(objects, Object{Kind: Mapping, Key: fmt.Sprint("anonymous ", r), Text: "private anonymous memory", Range: r, Memory: true})
+		}
+	}
 	return objects
 }
 
@@ -167,9 +175,9 @@ func mappingObject(m procfs.Mapping, r Range) Object {
 	}
 	switch {
 	case o.Path == "/dev/zero":
-		o.Text, o.Shared = "shared anonymous memory", true
+		o.Text, o.Memory = "shared anonymous memory", true
 	case strings.HasPrefix(o.Path, "/memfd:"), strings.HasPrefix(o.Path, "/SYSV"), strings.HasPrefix(o.Path, "/dev/shm/"):
-		o.Text, o.Shared = o.Path, true
+		o.Text, o.Memory = o.Path, true
 	}
 	return o
 }

@@ -20,16 +20,21 @@ func Bytes(n int64) string {
 
 // Count returns n with its noun, such as "1 process" or "1,700 processes".
 func Count(n int64, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "s"):
-		noun += "es"
-	case strings.HasSuffix(noun, "ry"):
-		noun = strings.TrimSuffix(noun, "y") + "ies"
-	default:
-		noun += "s"
+	if n != 1 {
+		noun = Plural(noun)
 	}
 	return Number(n) + " " + noun
+}
+
+// Plural is right for the nouns that this module counts.
+func Plural(noun string) string {
+	switch {
+	case strings.HasSuffix(noun, "s"):
+		return noun + "es"
+	case strings.HasSuffix(noun, "ry"):
+		return strings.TrimSuffix(noun, "y") + "ies"
+	}
+	return noun + "s"
 }
 
 // Number returns n with commas between the thousands.

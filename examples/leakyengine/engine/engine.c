@@ -1,4 +1,4 @@
-// go:build linux
+//go:build linux
 
 // A toy game engine with a flaw that real ones have: each instance opens four asset files and
 // maps some shared memory, and engine_destroy releases none of that.
@@ -13,8 +13,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// Real loaders are too large to be inlined. These are kept as functions of their own too.
-#define LOADER static __attribute__((noinline))
+// Real loaders are too large to be inlined, and are called from other files.
+#define LOADER __attribute__((noinline))
 
 enum { ROW = ENGINE_SIDE * 3, FRAME = ENGINE_SIDE * ROW };
 

@@ -1,0 +1,53 @@
+// Package chook is where a blank import of ctrace meets the leak checker, which
+// so needs no cgo of its own.
+package chook
+
+// A Frame is one call in a C stack.
+type Frame struct {
+	Function string // empty if there is no symbol
+	Library  string
+	Offset   uint64 // of the call within Library, as addr2line takes it
+}
+
+// A Mapping is one that C code has made.
+type Mapping struct {
+	Start, End uintptr
+	Serial     uint64 // rises with each
+	Private    bool   // and anonymous, so that /proc cannot tell it from its neighbours
+	Stack      []Frame
+}
+
+// A HeapSite is the live blocks that one stack has allocated.
+type HeapSite struct {
+	Blocks, Bytes int64
+	Stack         []Frame
+}
+
+// A Tracer records C stacks between Begin and End, which nest. With heap set it
+// records heap blocks as well as descriptors and mappings.
+type Tracer interface {
+	Begin(heap bool) (serial uint64)
+	End(heap bool)
+
+	Descriptor(fd int) []Frame
+	Mappings() []Mapping
+	Heap() []HeapSite
+}
+
+// These are set while ctrace initialises.
+var (
+	// Current does nothing unless ctrace is imported and works.
+	Current Tracer = absent{}
+	// Imported is set even if it does not work.
+	Imported bool
+	// Problem says what ctrace cannot do in this program, and why.
+	Problem string
+)
+
+type absent struct{}
+
+func (absent) Begin(bool) uint64      { return 0 }
+func (absent) End(bool)               {}
+func (absent) Descriptor(int) []Frame { return nil }
+func (absent) Mappings() []Mapping    { return nil }
+func (absent) Heap() []HeapSite       { return nil }

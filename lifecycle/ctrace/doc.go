@@ -1,0 +1,28 @@
+// Package ctrace lets the leak checker see inside C libraries. Import it for its
+// effect, usually in a test file:
+//
+//	import _ "github.com/tenure/tenure/lifecycle/ctrace"
+//
+// Reports then give the C stack of each leaked descriptor and mapping, private
+// anonymous ones included, and lifecycle.AssertNoGrowth covers the C heap. No
+// preload or special build is needed.
+//
+// It defines malloc, open, mmap and their kin in the program, and passes each call
+// on to libc. That takes them over for linked and loaded libraries alike, on every
+// thread. It records only while a check runs.
+//
+// It needs cgo, and glibc linked dynamically, on Linux. Without cgo or glibc, under
+// a sanitizer, or with another allocator, it still builds, and checks say what they
+// could not see. It cannot be part of a statically linked program.
+//
+// Functions are named where a symbol exists. The commands go test and go run strip
+// their binaries, so C functions that are static and compiled into the program
+// itself then show as offsets; -ldflags=-s=false keeps their names.
+package ctrace
+
+import "github.com/tenure/tenure/internal/chook"
+
+func init() {
+	chook.Imported = true
+	install()
+}
