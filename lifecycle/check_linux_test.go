@@ -245,3 +245,10 @@ func TestOwnFDClosesTheDescriptor(t *testing.T) {
 	_, err = r.Read(make([]byte, 1))
 	assert.EqualError(t, err, "EOF")
 }
+
+func TestCloseOfADescriptorMayFail(t *testing.T) {
+	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
+		_, err := lifecycle.OwnFD(s, "null", testenv.Must(unix.Open(os.DevNull, unix.O_CLOEXEC, 0)))
+		return err
+	}, nil)
+}

@@ -3,9 +3,12 @@ module github.com/tenure/tenure/internal/bench
 go 1.25.0
 
 require (
+	github.com/edsrzf/mmap-go v1.2.0
 	github.com/jackc/puddle/v2 v2.2.4
 	github.com/tenure/tenure v0.0.0
+	go.uber.org/goleak v1.3.0
 	go.uber.org/multierr v1.11.0
+	modernc.org/memory v1.11.0
 )
 
 require (

@@ -76,6 +76,8 @@ func main() {
 	check(flags.Parse(os.Args[1:]))
 	check(flag.Set("test.benchtime", *benchtime))
 	tracing.Set(tracing.Off)
+	scratch = must(os.MkdirTemp("", "bench"))
+	defer func() { check(os.RemoveAll(scratch)) }()
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
@@ -83,7 +85,7 @@ func main() {
 
 	selected := must(regexp.Compile(*pattern))
 	fmt.Println("| work | peer | Tenure | the peer | ratio (range) | target | |\n|---|---|---|---|---|---|---|")
-	for _, c := range slices.Concat(scopeComparisons, memoryComparisons, processComparisons, arrayComparisons, environmentComparisons()) {
+	for _, c := range slices.Concat(scopeComparisons, scaleComparisons, memoryComparisons, processComparisons, arrayComparisons, environmentComparisons(), checkComparisons) {
 		if selected.MatchString(c.work) {
 			fmt.Printf("| %s | %s | %s |\n", c.work, c.peerName, c.measure(max(*rounds, 1)))
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	cartPole     = "../../examples/mujoco/mj/cartpole.xml"
+	mujocoTag    = "mujoco"
 	episodeSteps = 500
 )
 

@@ -3,6 +3,7 @@ package sys
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -19,7 +20,9 @@ func procPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 // fd, and may have less access.
 func Reopen(fd int, flag int) (int, error) {
 	fd, err := Open(procPath(fd), flag, 0)
-	if err == nil {
+	if errors.Is(err, unix.ENOENT) {
+		return -1, fmt.Errorf("%w; mount /proc", err)
+	} else if err == nil {
 		_ = unix.SetNonblock(fd, false) // means nothing for a regular file, but others may look
 	}
 	return fd, err

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -21,6 +22,8 @@ import (
 	"github.com/tenure/tenure/lifecycle/proc"
 )
 
+const ownBinary = "/proc/self/exe"
+
 // startPatience is how long a program may take to reach Main.
 const startPatience = time.Minute
 
@@ -29,6 +32,9 @@ const startPatience = time.Minute
 func canStart() error {
 	if !mainCalled.Load() {
 		return errors.New("this program has not called worker.Main; make that the first line of main, or of TestMain")
+	}
+	if _, err := os.Stat(ownBinary); err != nil && runtime.GOOS == "linux" {
+		return fmt.Errorf("this program cannot find itself; mount /proc: %w", err)
 	}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool {
 		return s.Key == "-buildmode" && s.Value != "exe" && s.Value != "pie"
@@ -105,7 +111,7 @@ func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
 		return nil, err
 	}
 
-	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: os.Args, ExtraFiles: inherited, Stdout: os.Stdout, Stderr: s.output}
+	cmd := &exec.Cmd{Path: ownBinary, Args: os.Args, ExtraFiles: inherited, Stdout: os.Stdout, Stderr: s.output}
 	if s.redirected {
 		cmd.Stdout = s.output
 	}

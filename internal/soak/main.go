@@ -1,0 +1,103 @@
+// Soak mixes every kind of resource from many goroutines, with cancellations and
+// killed workers, and fails unless what the kernel counts stays flat.
+//
+//	go run ./internal/soak -n 1000000
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"runtime/debug"
+	"sync"
+
+	"github.com/tenure/tenure/internal/kernel"
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/units"
+	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/shm/worker"
+)
+
+const (
+	goroutines  = 8
+	checkpoints = 10
+	// slack is how far memory may drift with the runtime's threads and caches.
+	slack = 8 << 20
+)
+
+func main() {
+	worker.Main()
+	n := flag.Int("n", 100_000, "number of lifecycles")
+	seed := flag.Uint64("seed", 1, "seed of the mix")
+	flag.Parse()
+	if err := run(os.Stdout, *n, *seed); err != nil {
+		fmt.Fprintln(os.Stderr, "soak:", err)
+		os.Exit(1)
+	}
+}
+
+type counts struct{ descriptors, mappings, children int }
+
+func measure() (c counts, memory int64, err error) {
+	debug.FreeOSMemory()
+	view := kernel.Look()
+	m, err := procfs.MemoryOf(procfs.Self)
+	return counts{len(view.Descriptors), len(view.Mappings), len(view.Children)}, m.Anonymous, errors.Join(append(view.Errs[:], err)...)
+}
+
+func run(w io.Writer, n int, seed uint64) error {
+	start, _, err := measure()
+	if err != nil {
+		return err
+	}
+	err = lifecycle.Run("soak", func(s *lifecycle.Scope) error {
+		world, err := newWorld(s)
+		if err != nil {
+			return err
+		}
+		var first counts
+		var firstMemory int64
+		const row = "%12v%13v%10v%10v%12v\n"
+		fmt.Fprintf(w, row, "lifecycles", "descriptors", "mappings", "children", "memory")
+		each := max(n/checkpoints/goroutines, 1)
+		for checkpoint := 1; checkpoint <= checkpoints; checkpoint++ {
+			err := world.churn(each, seed+uint64(checkpoint)<<32)
+			now, memory, measureErr := measure()
+			if err := errors.Join(err, measureErr); err != nil {
+				return err
+			}
+			fmt.Fprintf(w, row, units.Number(int64(checkpoint*each*goroutines)), now.descriptors, now.mappings, now.children, units.Bytes(memory))
+			if checkpoint == 1 {
+				first, firstMemory = now, memory
+			} else if now != first || memory > firstMemory+slack {
+				return errors.New("that is more than at the first checkpoint")
+			}
+		}
+		fmt.Fprintf(w, "%d workers were killed and replaced\n", world.kills.Load())
+		return nil
+	})
+	end, _, measureErr := measure()
+	if err == nil && end != start {
+		err = fmt.Errorf("it began with %+v and ended with %+v", start, end)
+	}
+	return errors.Join(err, measureErr)
+}
+
+// churn has every goroutine run that many lifecycles.
+func (w *world) churn(each int, seed uint64) error {
+	errs := make([]error, goroutines)
+	var all sync.WaitGroup
+	for i := range goroutines {
+		all.Go(func() {
+			random := rand.New(rand.NewPCG(seed, uint64(i)))
+			for n := 0; n < each && errs[i] == nil; n++ {
+				errs[i] = w.lifecycle(random)
+			}
+		})
+	}
+	all.Wait()
+	return errors.Join(append(errs, w.settle())...)
+}
