@@ -30,8 +30,8 @@ func Steps(n int) CheckOption { return checkOption(func(c *checkConfig) { c.step
 // It calls step a fixed number of times (see [Steps]) on the caller's goroutine, so
 // that MPI ranks stay in step. The first quarter is warm-up. A site is reported
 // only if it grows in each of the six eighths that follow, and is not slowing to
-// less than half, so a bounded cache or noise is not. Nor is one buffer that grows
-// only by doubling.
+// less than half, so a bounded cache or noise is not. Nor is a slice or map whose
+// own storage doubles now and then, though what its elements point to is.
 //
 // In a parallel test only entries are checked.
 func AssertNoGrowth(t TestingT, step func(), opts ...CheckOption) {
@@ -169,7 +169,7 @@ func (g growth) report(perWindow int, notes []string) Report {
 		}
 		count, countSteady := steady(s.count, countFloor)
 		bytes, bytesSteady := steady(s.bytes, bytesFloor)
-		if countSteady || bytesSteady {
+		if (countSteady || bytesSteady) && key.class != olderClass && !g.replacesOlder(key.kind, s) {
 			leak := s.last
 			leak.Count, leak.Usage = int(max(count, 1)), Usage{Bytes: max(bytes, 0)}
 			leak.PerStep, leak.BytesPerStep = float64(max(count, 0))/steps, float64(max(bytes, 0))/steps

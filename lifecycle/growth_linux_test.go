@@ -80,6 +80,10 @@ var garbage []byte
 func TestStepsThatDoNotLeakPass(t *testing.T) {
 	random, cache, bounded := rand.New(rand.NewPCG(1, 1)), map[int]*[64]byte{}, map[int]*[64]byte{}
 	buffers, calls := sync.Pool{New: func() any { return new([4096]byte) }}, 0
+	ring := make([]*[256]byte, 2000)
+	for i := range ring {
+		ring[i] = new([256]byte)
+	}
 	for name, c := range map[string]struct {
 		steps int
 		step  func(*testing.T, *lifecycle.Scope)
@@ -90,6 +94,7 @@ func TestStepsThatDoNotLeakPass(t *testing.T) {
 		}},
 		"cache of 1,024":                    {1200, func(*testing.T, *lifecycle.Scope) { calls++; bounded[calls%1024] = new([64]byte) }},
 		"cache that fills ever more slowly": {1200, func(*testing.T, *lifecycle.Scope) { cache[random.IntN(500)] = new([64]byte) }},
+		"cache that is already full":        {400, func(*testing.T, *lifecycle.Scope) { calls++; ring[calls%len(ring)] = new([256]byte) }},
 		"scopes": {400, func(_ *testing.T, s *lifecycle.Scope) {
 			testenv.Check(s.Run("step", func(s *lifecycle.Scope) error { new(journal).own(s, "v"); return nil }))
 		}},

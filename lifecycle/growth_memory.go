@@ -12,6 +12,25 @@ import (
 	"github.com/tenure/tenure/internal/procfs"
 )
 
+// olderClass marks the series that counts, in its bytes, how much that is older than
+// the check has been freed: blocks for the C heap, and bytes for Go's.
+const olderClass = "older than the check"
+
+// replacesOlder reports whether a heap site's growth is matched, window by window, by
+// the freeing of older memory. That is a cache which was full to begin with.
+func (g growth) replacesOlder(kind LeakKind, s *series) bool {
+	freed, grown := g.series[site{kind: kind, class: olderClass}], s.bytes
+	if kind == LeakCHeap {
+		grown = s.count
+	}
+	for window := warmUpWindows; window < windows && freed != nil; window++ {
+		if grown[window] <= 0 || 4*freed.bytes[window] < 3*grown[window] {
+			return false
+		}
+	}
+	return freed != nil
+}
+
 var profiling struct {
 	sync.Mutex
 	users, rate int
@@ -58,6 +77,9 @@ func collect() {
 
 func (g growth) lookAtGoHeap() *findings {
 	collect()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	older := int64(stats.HeapAlloc)
 	var records []runtime.MemProfileRecord
 	n, complete := runtime.MemProfile(nil, false)
 	for !complete {
@@ -66,6 +88,7 @@ func (g growth) lookAtGoHeap() *findings {
 	}
 	f := new(findings)
 	for _, r := range records[:n] {
+		older -= r.InUseBytes()
 		stack, known := g.heapStacks[r.Stack0]
 		if !known {
 			stack = heapStack(r.Stack())
@@ -75,6 +98,7 @@ func (g growth) lookAtGoHeap() *findings {
 			f.addBlocks(LeakGoHeap, r.InUseObjects(), r.InUseBytes(), stack)
 		}
 	}
+	f.add(LeakGoHeap, "", olderClass, Usage{Bytes: -older}, nil)
 	return f
 }
 
@@ -100,7 +124,9 @@ func heapStack(pcs []uintptr) (stack []Frame) {
 }
 
 func (g growth) lookAtCHeap(f *findings) {
-	for _, site := range chook.Current.Heap() {
+	sites, olderFreed := chook.Current.Heap()
+	f.add(LeakCHeap, "", olderClass, Usage{Bytes: olderFreed}, nil)
+	for _, site := range sites {
 		// The Go runtime's threads come and go by themselves.
 		stack := cFrames(site.Stack)
 		ownThread := slices.ContainsFunc(stack, func(f Frame) bool {

@@ -228,6 +228,8 @@ func (b *Batch[A, O]) Step(ctx context.Context) error {
 				copy(b.FinalObservation(i), b.Observation(i))
 			}
 		}
+		ctx, cancel := extend(ctx)
+		defer cancel()
 		b.execute(ctx, true)
 	}
 	return b.fail("step", b.failures(0, len(b.envs)))

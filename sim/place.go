@@ -154,7 +154,7 @@ func (b *Batch[A, O]) markFailed(err error, envs ...int) {
 	failure := &Error{envs, err}
 	for _, i := range envs {
 		e := &b.envs[i]
-		e.state, e.op, e.failure = failed, opNone, failure
+		e.state, e.op, e.failure, e.outcome = failed, opNone, failure, Outcome{}
 		clear(row(b.observations, i, b.sizes.Observation))
 	}
 }

@@ -31,7 +31,9 @@ func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 		switch e.op = opNone; {
 		case op == opNone:
 		case s.failed:
-			b.evict(ctx, i)
+			extended, cancel := extend(ctx)
+			b.evict(extended, i)
+			cancel()
 			tidy = true
 		case op == opReset:
 			e.state, e.place.used = running, true
@@ -64,4 +66,14 @@ func (b *Batch[A, O]) round(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// extend gives the workers that did finish in time a little longer for what has to
+// follow, if a neighbour has used the caller's context up.
+func extend(ctx context.Context) (context.Context, context.CancelFunc) {
+	const overtime = 5 * time.Second
+	if ctx.Err() == nil {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(context.WithoutCancel(ctx), overtime)
 }

@@ -353,3 +353,23 @@ func TestEverySystemCallMayFail(t *testing.T) {
 		return second(walker.Start(t.Context(), s, 1, settings{}, workers(1), sim.AutoReset(sim.SameStep)))
 	}, nil)
 }
+
+func TestHungWorkerDoesNotUseUpItsNeighboursTime(t *testing.T) {
+	b := started(t, 4, settings{}, workers(2))
+	require.NoError(t, b.Step(t.Context()))
+	copy(b.Actions(), []int32{hang, 0, fail, 0})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	assert.ErrorIs(t, b.Step(ctx), context.DeadlineExceeded)
+	assert.ErrorIs(t, b.Err(2), io.EOF)
+	assert.Equal(t, 2, b.Observation(3)[0].Steps)
+}
+
+func TestStartFromTheScopesOwnThread(t *testing.T) {
+	s := checked(t).Child("s", lifecycle.OnThread())
+	assert.NoError(t, testenv.Recv(t, testenv.Go(func() error {
+		return s.DoOnThread(func() error {
+			return errors.Join(second(walker.Start(t.Context(), s, 2, settings{}, workers(2))), second(worker.StartTeam(s, 2)))
+		})
+	})))
+}

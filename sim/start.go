@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime"
-	"sync"
 
 	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/internal/together"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
 )
@@ -73,7 +72,8 @@ func (b *Batch[A, O]) populate(ctx context.Context) error {
 	found := make([]sizes, n)
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	fill := func(p *placement) {
+	if err := together.Do(lanes, func(index int) error {
+		p := b.places[index]
 		err := b.launch(p)
 		for i := p.lane.from; i < p.lane.to && err == nil && ctx.Err() == nil; i++ {
 			if found[i], err = p.open(ctx, i); err != nil {
@@ -83,23 +83,10 @@ func (b *Batch[A, O]) populate(ctx context.Context) error {
 			p.members++
 		}
 		if err != nil {
-			giveUp(err) // the first is the cause, and the rest its echoes
+			giveUp(err) // ends the opens that are under way
 		}
-	}
-	var starting sync.WaitGroup
-	turns := make(chan struct{}, 2*runtime.NumCPU())
-	for _, p := range b.places[1:] {
-		starting.Go(func() {
-			turns <- struct{}{}
-			defer func() { <-turns }()
-			if ctx.Err() == nil {
-				fill(p)
-			}
-		})
-	}
-	fill(b.places[0]) // on the caller's goroutine, as in-process steps will be
-	starting.Wait()
-	if err := context.Cause(ctx); err != nil {
+		return context.Cause(ctx)
+	}); err != nil {
 		return err
 	}
 	b.sizes = found[0]

@@ -31,7 +31,8 @@ type Tracer interface {
 
 	Descriptor(fd int) []Frame
 	Mappings() []Mapping
-	Heap() []HeapSite
+	// Heap also counts the frees of blocks that it never saw allocated.
+	Heap() (sites []HeapSite, olderFreed int64)
 }
 
 // These are set while ctrace initialises.
@@ -46,8 +47,8 @@ var (
 
 type absent struct{}
 
-func (absent) Begin(bool) uint64      { return 0 }
-func (absent) End(bool)               {}
-func (absent) Descriptor(int) []Frame { return nil }
-func (absent) Mappings() []Mapping    { return nil }
-func (absent) Heap() []HeapSite       { return nil }
+func (absent) Begin(bool) uint64         { return 0 }
+func (absent) End(bool)                  {}
+func (absent) Descriptor(int) []Frame    { return nil }
+func (absent) Mappings() []Mapping       { return nil }
+func (absent) Heap() ([]HeapSite, int64) { return nil, 0 }

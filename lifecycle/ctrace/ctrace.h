@@ -50,6 +50,7 @@ ct_site *ct_descriptor_site(int fd);
 size_t ct_copy_mappings(ct_mapping *to, size_t room);
 ct_site *ct_newest_site(void);
 void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes);
+int64_t ct_older_freed(void);
 size_t ct_table_bytes(void);
 char *ct_demangle(const char *name);
 

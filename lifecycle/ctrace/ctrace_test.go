@@ -73,6 +73,10 @@ func TestOneSmallBlockAStepIsFoundForEveryAllocator(t *testing.T) {
 func TestBoundedCacheAndChurnAreNoLeak(t *testing.T) {
 	library := load(t, "fixture.c")
 	lifecycle.AssertNoGrowth(t, func() { library.Call("fill_cache", 1024); library.Call("churn", 0) })
+	for range 4000 {
+		library.Call("fill_cache", 2000)
+	}
+	lifecycle.AssertNoGrowth(t, func() { library.Call("fill_cache", 2000) }, lifecycle.Steps(80))
 }
 
 func TestCPlusPlusNamesAreReadable(t *testing.T) {
@@ -144,6 +148,7 @@ func TestErrnoIsKeptAndForkIsSurvived(t *testing.T) {
 	library := load(t, "fixture.c")
 	lifecycle.AssertNoGrowth(t, func() {
 		assert.Equal(t, 1, library.Call("keeps_errno", 0))
+		assert.Equal(t, 1, library.Call("keeps_dlerror", 0))
 		assert.Equal(t, 5, library.Call("forks", 5))
 	}, lifecycle.Steps(8), lifecycle.IgnoreFunction("pthread_create"))
 }

@@ -87,6 +87,11 @@ static void insert(block b) {
   pthread_mutex_unlock(&s->lock);
 }
 
+// How many blocks older than the check have been freed.
+static int64_t older_freed;
+
+int64_t ct_older_freed(void) { return LOAD(older_freed); }
+
 static block take(const void *address) {
   block taken = {0};
   struct shard *s = lock_shard(address);
@@ -104,6 +109,8 @@ static block take(const void *address) {
       }
     }
     s->slots[gap].address = NULL;
+  } else {
+    ADD(older_freed, 1);
   }
   pthread_mutex_unlock(&s->lock);
   return taken;

@@ -39,14 +39,21 @@ uint64_t ct_mapping_serial(void);
 #define HOOK __attribute__((weak, visibility("default")))
 #define CALLER __builtin_return_address(0)
 
-// NEXT(open) is libc's open, looked up once.
-#define NEXT(name)                                                                                 \
+// NEXT(open) is libc's open. Each use is listed in a section, so that all are looked up at start-up:
+// later, dlsym would clear the caller's dlerror, and could wait for a dlopen that waits for it.
+typedef struct {
+  const char *name;
+  void *found;
+} ct_hook;
+
+#define NEXT(function)                                                                             \
   ({                                                                                               \
-    static __typeof__(&name) found;                                                                \
-    if (LOAD(found) == NULL) {                                                                     \
-      STORE(found, (__typeof__(&name))ct_next(#name));                                             \
+    static ct_hook hook                                                                            \
+        __attribute__((section("ct_hooks"), used, aligned(sizeof(ct_hook)))) = {#function, NULL};  \
+    if (LOAD(hook.found) == NULL) {                                                                \
+      STORE(hook.found, ct_next(#function));                                                       \
     }                                                                                              \
-    LOAD(found);                                                                                   \
+    (__typeof__(&function))LOAD(hook.found);                                                       \
   })
 
 // TRACE(flag, statements) runs the statements if the flag is on, unseen by the hooks and errno.

@@ -24,8 +24,8 @@ static void append(ct_mapping m) {
 }
 
 // replace makes m the only record of its range, or leaves none if m has no site. It reports whether
-// what was there was private and anonymous.
-static int replace(ct_mapping m) {
+// what was there was private and anonymous. With fixed set, m is new memory only if that was.
+static int replace(ct_mapping m, int fixed) {
   int was_private = 0;
   pthread_mutex_lock(&lock);
   for (size_t i = used; i-- > 0;) {
@@ -45,6 +45,7 @@ static int replace(ct_mapping m) {
     }
   }
   if (m.site != NULL && LOAD(ct_objects_on)) {
+    m.private_anonymous &= was_private || !fixed;
     m.serial = ++serial;
     append(m);
   }
@@ -61,6 +62,12 @@ static ct_mapping range(const void *p, size_t size, int private_anonymous, ct_si
 size_t ct_copy_mappings(ct_mapping *to, size_t capacity) {
   ct_inside = 1;
   pthread_mutex_lock(&lock);
+  // Go unmaps without calling libc. This fails for a range that is not mapped.
+  for (size_t i = used; i-- > 0;) {
+    if (msync((void *)mappings[i].start, mappings[i].end - mappings[i].start, MS_ASYNC) != 0) {
+      mappings[i] = mappings[--used];
+    }
+  }
   size_t n = used;
   if (n != 0 && n <= capacity) {
     memcpy(to, mappings, n * sizeof *to);
@@ -85,7 +92,8 @@ static void *mapped(void *p, size_t size, int flags, const char *call, void *cal
   enum { SHORT_FUNCTION = 128 };
   int private_anonymous = (flags & MAP_ANONYMOUS) && !(flags & MAP_SHARED);
   if (p != MAP_FAILED && (uintptr_t)caller - (uintptr_t)x_cgo_mmap > SHORT_FUNCTION) {
-    TRACE(ct_objects_on, replace(range(p, size, private_anonymous, ct_site_here(call, caller))));
+    TRACE(ct_objects_on, replace(range(p, size, private_anonymous, ct_site_here(call, caller)),
+                                 flags & MAP_FIXED));
   }
   return p;
 }
@@ -100,7 +108,7 @@ HOOK void *mmap64(void *at, size_t size, int access, int flags, int fd, off64_t 
 
 // The record goes first: once the range is free, another thread may be given it.
 HOOK int munmap(void *p, size_t size) {
-  TRACE(ct_objects_on, replace(range(p, size, 0, NULL)));
+  TRACE(ct_objects_on, replace(range(p, size, 0, NULL), 0));
   return NEXT(munmap)(p, size);
 }
 
@@ -110,7 +118,7 @@ HOOK void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
   void *to = flags & ~MREMAP_MAYMOVE ? va_arg(rest, void *) : NULL;
   va_end(rest);
   int kind = 0;
-  TRACE(ct_objects_on, kind = replace(range(old, old_size, 0, NULL)) ? MAP_ANONYMOUS : 0);
+  TRACE(ct_objects_on, kind = replace(range(old, old_size, 0, NULL), 0) ? MAP_ANONYMOUS : 0);
   void *p = NEXT(mremap)(old, old_size, size, flags, to);
   mapped(p != MAP_FAILED ? p : old, p != MAP_FAILED ? size : old_size, kind, __func__, CALLER);
   return p;

@@ -28,6 +28,15 @@ void *ct_next(const char *name) {
   return found;
 }
 
+extern ct_hook __start_ct_hooks[], __stop_ct_hooks[];
+
+static __attribute__((constructor)) void look_up_hooks(void) {
+  for (ct_hook *hook = __start_ct_hooks; (uintptr_t)hook < (uintptr_t)__stop_ct_hooks; hook++) {
+    STORE(hook->found, dlsym(RTLD_NEXT, hook->name));
+  }
+  dlerror(); // an older libc lacks some
+}
+
 static size_t table_bytes;
 
 void *ct_alloc(size_t size) {
@@ -164,9 +173,26 @@ static ct_site *add(uint64_t hash, const char *call, void *const *pcs, int depth
   return site;
 }
 
+// The unwinder allocates with its own lock held, so its calls cannot be unwound.
+static uintptr_t unwinder_start, unwinder_size;
+
+static int find_unwinder(struct dl_phdr_info *library, size_t size, void *arg) {
+  (void)size, (void)arg;
+  for (int n = 0; n < library->dlpi_phnum && strstr(library->dlpi_name, "libgcc_s") != NULL; n++) {
+    const ElfW(Phdr) *segment = &library->dlpi_phdr[n];
+    if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X)) {
+      unwinder_start = library->dlpi_addr + segment->p_vaddr;
+      unwinder_size = segment->p_memsz;
+    }
+  }
+  return 0;
+}
+
 ct_site *ct_site_here(const char *call, void *caller) {
   void *all[OWN_FRAMES + CT_DEPTH], **pcs = all;
-  int depth = backtrace(all, OWN_FRAMES + CT_DEPTH);
+  int depth = (uintptr_t)caller - unwinder_start < unwinder_size
+                  ? 0
+                  : backtrace(all, OWN_FRAMES + CT_DEPTH);
   while (depth > 0 && *pcs != caller) {
     pcs++, depth--;
   }
@@ -189,6 +215,7 @@ static void after_fork(void) { ct_objects_on = ct_heap_on = 0; }
 static void prepare(void) {
   void *pc;
   backtrace(&pc, 1); // the first call loads the unwinder
+  dl_iterate_phdr(find_unwinder, NULL);
   pthread_atfork(NULL, NULL, after_fork);
 }
 
@@ -231,6 +258,7 @@ ct_site *ct_descriptor_site(int fd) { return NULL; }
 size_t ct_copy_mappings(ct_mapping *to, size_t room) { return 0; }
 ct_site *ct_newest_site(void) { return NULL; }
 void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes) {}
+int64_t ct_older_freed(void) { return 0; }
 size_t ct_table_bytes(void) { return 0; }
 char *ct_demangle(const char *name) { return NULL; }
 

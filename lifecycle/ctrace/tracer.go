@@ -71,14 +71,14 @@ func (t *tracer) Mappings() (list []chook.Mapping) {
 	return list
 }
 
-func (t *tracer) Heap() (sites []chook.HeapSite) {
+func (t *tracer) Heap() (sites []chook.HeapSite, olderFreed int64) {
 	var blocks, bytes C.int64_t
 	for site := C.ct_newest_site(); site != nil; site = site.older {
 		if C.ct_site_counts(site, &blocks, &bytes); blocks > 0 {
 			sites = append(sites, chook.HeapSite{Blocks: int64(blocks), Bytes: int64(bytes), Stack: t.stack(site)})
 		}
 	}
-	return sites
+	return sites, int64(C.ct_older_freed())
 }
 
 // TableBytes is for benchmarks: the memory that the tracer itself has mapped.

@@ -3,12 +3,10 @@ package worker
 import (
 	"context"
 	"fmt"
-	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/together"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -30,24 +28,10 @@ func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
 	}
 	t := &Team{workers: make([]*Worker, n)}
 	t.home, err = s.Build("team", func(home *lifecycle.Scope) error {
-		var next atomic.Int64
-		var first atomic.Pointer[error] // the others would only echo it
-		var starters sync.WaitGroup
-		for range min(n, 2*runtime.NumCPU()) {
-			starters.Go(func() {
-				for i := int(next.Add(1)) - 1; i < n && first.Load() == nil; i = int(next.Add(1)) - 1 {
-					var err error
-					if t.workers[i], err = start(home, fmt.Sprint("worker ", i), i, c); err != nil {
-						first.CompareAndSwap(nil, &err)
-					}
-				}
-			})
-		}
-		starters.Wait()
-		if err := first.Load(); err != nil {
-			return *err
-		}
-		return nil
+		return together.Do(n, func(i int) (err error) {
+			t.workers[i], err = start(home, fmt.Sprint("worker ", i), i, c)
+			return err
+		})
 	}, lifecycle.Unordered())
 	if err != nil {
 		return nil, err

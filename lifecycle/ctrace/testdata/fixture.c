@@ -3,6 +3,7 @@
 
 #define _GNU_SOURCE
 #include <dirent.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -110,6 +112,12 @@ int leak_mapping(int shared) {
 int unmap(int unused) {
   size_t page = getpagesize();
   return munmap(pages, page) || munmap(pages + 2 * page, page);
+}
+
+int keeps_dlerror(int unused) {
+  void *library = dlopen("/no/such.so", RTLD_NOW);
+  close(inotify_init());
+  return library == NULL && dlerror() != NULL;
 }
 
 int keeps_errno(int unused) {
