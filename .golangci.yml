@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [mujoco, mpi]
+  build-tags: [mujoco, mpi, ctrace]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, misspell, nolintlint, unconvert, usetesting, wastedassign]

@@ -178,7 +178,7 @@ func useExec(t *testing.T) {
 }
 
 func TestOrdinaryUseRaisesNoAlarm(t *testing.T) {
-	for range 200 {
+	for range testenv.Rounds(200) {
 		t.Run("serial", func(t *testing.T) {
 			lifecycle.AssertNoLeaks(t)
 			useNet(t)

@@ -269,11 +269,7 @@ func (c *crowd) step(random *rand.Rand, root *lifecycle.Scope) {
 func TestRandomRacesKeepTheContract(t *testing.T) {
 	testenv.Tracing(t, tracing.Off)
 	lifecycle.AssertNoLeaks(t)
-	rounds := uint64(60)
-	if testing.Short() {
-		rounds = 10
-	}
-	for seed := range rounds {
+	for seed := range uint64(testenv.Rounds(60)) {
 		root := lifecycle.NewScope("root", lifecycle.Limit(lifecycle.Usage{Resources: 1000}))
 		c := &crowd{t: t, scopes: []*lifecycle.Scope{root.Child("s")}, refs: []*lifecycle.Ref[*resource]{nil}, reentrant: seed%2 == 1}
 		var results []<-chan error

@@ -72,6 +72,14 @@ func Native(t testing.TB) {
 	}
 }
 
+// Rounds returns n, or a tenth of it under -short.
+func Rounds(n int) int {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
 // Tracing sets the tracing mode for the length of a serial test.
 func Tracing(t testing.TB, mode tracing.Mode) {
 	old := tracing.Set(mode)

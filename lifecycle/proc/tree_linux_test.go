@@ -85,7 +85,7 @@ func TestNoDescendantSurvivesSIGKILLOfTheOwner(t *testing.T) {
 	supervisedRig(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	var startUp time.Duration
-	for round := range 101 {
+	for round := range 1 + testenv.Rounds(100) {
 		owner := testenv.Command("owner")
 		owner.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		survivors, out := mark(owner), bufio.NewReader(testenv.Must(owner.StdoutPipe()))

@@ -1,4 +1,5 @@
-//go:build linux
+// Workers cannot start under qemu-user, and an example cannot skip.
+//go:build linux && amd64
 
 package worker_test
 
