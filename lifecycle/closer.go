@@ -157,11 +157,20 @@ func (c *closer) begin(h Handle) {
 // claimAlone claims h if it is plain to see that nothing can block it.
 func (c *closer) claimAlone(h Handle) bool {
 	e := h.e
-	if e.kind == kindScope && e.asScope().entangled() {
-		return false
-	}
 	s := e.lock()
-	if !h.live() || e.driver != 0 || e.hasDependents() {
+	simple := e.kind != kindScope
+	if !simple {
+		inner := e.asScope()
+		if inner != s { // a root guards itself, which saves a lock
+			s.mu.Unlock()
+			inner.mu.Lock()
+		}
+		if simple = !inner.entangled(); inner != s {
+			inner.mu.Unlock()
+			s = e.lock()
+		}
+	}
+	if !simple || !h.live() || e.driver != 0 || e.hasDependents() {
 		s.mu.Unlock()
 		return false
 	}
@@ -258,6 +267,7 @@ func (c *closer) stepScope(s *Scope) {
 		}
 		c.releaseSimple(s)
 	}
+	s.returnBlock()
 	if guard == s && s.rare == nil && s.self.more == nil && s.thread == nil {
 		s.forget(&s.self) // all there is to finishing this root
 		s.mu.Unlock()

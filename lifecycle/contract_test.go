@@ -435,3 +435,26 @@ func TestRule7ReachesLateEntriesAndInterruptsASharedValueOnce(t *testing.T) {
 	require.NoError(t, s.Shutdown(ctx))
 	assert.Equal(t, "interrupt shared", j.String())
 }
+
+func TestRule2StaleHandlesAreSafeWhileTheirMemoryIsReusedElsewhere(t *testing.T) {
+	root, stale := checked(t), make(chan lifecycle.Handle, 100)
+	var poking sync.WaitGroup
+	poking.Go(func() {
+		for h := range stale {
+			assert.NoError(t, h.Close())
+			for _, err := range []error{h.MoveTo(root), h.Detach(), h.AddDependency(root.Handle()), root.Handle().AddDependency(h)} {
+				assert.Error(t, err)
+			}
+		}
+	})
+	for range 2000 {
+		s, j := root.Child("s"), new(journal)
+		h := j.add(s, "a")
+		require.Empty(t, j.String())
+		require.NoError(t, s.Close())
+		require.Equal(t, "a", j.String())
+		stale <- h
+	}
+	close(stale)
+	poking.Wait()
+}

@@ -87,10 +87,10 @@ func (c *closer) firstDependent(d *edge) {
 	}
 }
 
-// DependOn is [DependsOn] for an entry that already exists, a scope included:
+// AddDependency is [DependsOn] for an entry that already exists, a scope included:
 // from now on, closing any of hs closes h first. A dependency that would make a
 // cycle is an error, as is one for a value that is already shared. On error nothing changes.
-func (h Handle) DependOn(hs ...Handle) error {
+func (h Handle) AddDependency(hs ...Handle) error {
 	return h.fail("add dependency to", h.dependOn(hs))
 }
 
@@ -107,7 +107,7 @@ func (h Handle) dependOn(hs []Handle) error {
 	}
 
 	var locks lockSet
-	locks.add(h.e.scope())
+	locks.addOwner(h.e)
 	if !h.open() {
 		locks.unlock()
 		return ErrClosed

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -114,31 +113,6 @@ func (e *entry) letGo() {
 	}
 }
 
-const (
-	inlineEntries = 8
-	// maxSpare bounds what a scope keeps after a burst of entries.
-	maxSpare = 64
-)
-
-// newEntry returns an unlinked plain entry. s is locked.
-func (s *Scope) newEntry() *entry {
-	e := s.spare
-	if e != nil {
-		s.spare = e.older
-		s.spares--
-		e.state = stateOpen
-		return e
-	}
-	if s.inlineUsed < inlineEntries {
-		e = &s.inline[s.inlineUsed]
-		s.inlineUsed++
-	} else {
-		e = new(entry)
-	}
-	e.owner = unsafe.Pointer(s)
-	return e
-}
-
 // link makes e the newest entry of s, which is locked.
 func (s *Scope) link(e *entry) {
 	e.older = s.newest
@@ -185,10 +159,7 @@ func (s *Scope) forget(e *entry) *extras {
 	e.gen++
 	if e.kind == kindPlain {
 		e.target = nil
-		if !s.sealed && !e.moved && s.spares < maxSpare && e.gen != math.MaxUint32 {
-			e.older, s.spare = s.spare, e
-			s.spares++
-		}
+		s.keepSpare(e)
 	}
 	return x
 }

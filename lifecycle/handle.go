@@ -70,7 +70,7 @@ func (h Handle) path() string {
 	s := h.e.lock()
 	defer s.mu.Unlock()
 	if h.e.kind == kindPlain && !h.live() {
-		return s.pathTo("(closed entry)")
+		return "(closed entry)"
 	}
 	return h.e.path()
 }

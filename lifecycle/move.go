@@ -9,7 +9,7 @@ import (
 )
 
 // topology is held to change who owns or needs an entry that already exists.
-// Owners stay put under it, and its holder alone may lock several scopes.
+// The owners of live entries stay put under it, and its holder alone may lock several scopes.
 var topology sync.Mutex
 
 // A lockSet is the scopes that the holder of topology has locked.
@@ -25,10 +25,18 @@ func (l *lockSet) add(s *Scope) {
 	}
 }
 
+// addOwner locks the scope that guards e. That can change even now, if e has ended
+// and its memory is being reused.
+func (l *lockSet) addOwner(e *entry) {
+	for s := (*Scope)(nil); s != e.scope(); l.add(s) {
+		s = e.scope()
+	}
+}
+
 // addOpen locks the entries hs, and returns the first that is not open.
 func (l *lockSet) addOpen(hs []Handle) (closed Handle, ok bool) {
 	for _, h := range hs {
-		if l.add(h.e.scope()); !h.open() {
+		if l.addOwner(h.e); !h.open() {
 			return h, false
 		}
 	}
@@ -85,7 +93,7 @@ func move(h Handle, dst *Scope) error {
 
 func (l *lockSet) move(h Handle, dst *Scope) (*overrun, error) {
 	e := h.e
-	l.add(e.scope())
+	l.addOwner(e)
 	if !h.open() {
 		return nil, ErrClosed
 	}
@@ -114,6 +122,7 @@ func (l *lockSet) move(h Handle, dst *Scope) (*overrun, error) {
 	}
 
 	if src != nil {
+		src.blockSpoiled = src.blockSpoiled || e.kind == kindPlain
 		src.unlink(e)
 	}
 	if dst != nil {

@@ -62,7 +62,7 @@ func Cost(u Usage) OwnOption { return OwnOption{cost: u, hasCost: true} }
 
 // DependsOn says that the resource needs each of hs: closing any of them, in
 // any scope, closes this resource first. If one is already closing, the
-// resource is refused with [ErrClosed]. See also [Handle.DependOn].
+// resource is refused with [ErrClosed]. See also [Handle.AddDependency].
 func DependsOn(hs ...Handle) OwnOption { return OwnOption{needs: hs} }
 
 // Interrupt gives a function that wakes whatever is blocked on the resource. It

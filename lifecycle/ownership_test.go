@@ -140,21 +140,21 @@ func TestDependencyCycleIsRefused(t *testing.T) {
 	c := j.add(s, "c", lifecycle.DependsOn(b))
 	box := s.Child("box")
 	inner := j.add(box, "inner")
-	require.NoError(t, box.Handle().DependOn(c))
+	require.NoError(t, box.Handle().AddDependency(c))
 
-	for _, err := range []error{a.DependOn(c), a.DependOn(a), box.Handle().DependOn(inner), a.MoveTo(box)} {
+	for _, err := range []error{a.AddDependency(c), a.AddDependency(a), box.Handle().AddDependency(inner), a.MoveTo(box)} {
 		assert.ErrorContains(t, err, "dependency cycle")
 	}
 	require.NoError(t, a.Close())
 	assert.Equal(t, "inner c b a", j.String())
-	assert.ErrorIs(t, s.Handle().DependOn(a), lifecycle.ErrClosed)
+	assert.ErrorIs(t, s.Handle().AddDependency(a), lifecycle.ErrClosed)
 }
 
 func TestDependencyCannotBeAddedBehindOtherOwners(t *testing.T) {
 	s, j := checked(t), new(journal)
 	runtime, r := j.add(s, "runtime"), j.own(s, "v")
 	twin := testenv.Must(r.Share(s))
-	assert.ErrorContains(t, r.Handle().DependOn(runtime), "before sharing")
+	assert.ErrorContains(t, r.Handle().AddDependency(runtime), "before sharing")
 	require.NoError(t, twin.Close())
-	assert.NoError(t, r.Handle().DependOn(runtime))
+	assert.NoError(t, r.Handle().AddDependency(runtime))
 }

@@ -19,17 +19,17 @@ type Scope struct {
 	mu     sync.Mutex
 	newest *entry
 	spare  *entry
+	block  *block
 	budget *budget // of the nearest scope with a Limit, this one included
 	thread *thread // constant
 	rare   *scopeExtras
 
-	opening    int32 // entries in stateOpening
-	spares     uint8
-	inlineUsed uint8
-	sealed     bool       // closing has begun
-	flags      scopeFlags // constant
-
-	inline [inlineEntries]entry
+	opening      int32 // entries in stateOpening
+	spares       uint8
+	blockUsed    uint8
+	blockSpoiled bool       // an entry of it may be elsewhere, or worn out
+	sealed       bool       // closing has begun
+	flags        scopeFlags // constant
 }
 
 type scopeFlags uint8

@@ -168,7 +168,7 @@ func TestBadInputIsAnErrorAndLosesNothing(t *testing.T) {
 			r.Handle().MoveTo(nil), second(r.Share(nil)), none.DoOnThread(nothing),
 		},
 		"Handle is zero": {
-			zero.MoveTo(s), zero.Detach(), zero.SetCost(lifecycle.Usage{}), zero.DependOn(s.Handle()),
+			zero.MoveTo(s), zero.Detach(), zero.SetCost(lifecycle.Usage{}), zero.AddDependency(s.Handle()),
 			second(s.Defer("x", release, lifecycle.DependsOn(zero))),
 		},
 		"FDs = -1":            {second(s.Defer("x", release, lifecycle.Cost(lifecycle.Usage{FDs: -1}))), r.Handle().SetCost(lifecycle.Usage{FDs: -1})},

@@ -130,14 +130,12 @@ func (e *entry) mayBlock() bool {
 	return e.driver != 0 || e.kind == kindScope || e.hasDependents()
 }
 
-// entangled reports whether any entry of s may block.
+// entangled reports whether any entry of s, which is locked, may block.
 func (s *Scope) entangled() bool {
-	s.mu.Lock()
 	e := s.newest
 	for e != nil && !e.mayBlock() {
 		e = e.older
 	}
-	s.mu.Unlock()
 	return e != nil
 }
 

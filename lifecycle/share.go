@@ -61,7 +61,7 @@ func (l *lockSet) share(h Handle, twin *entry, dst *Scope) (*overrun, error) {
 	x := h.e.extras()
 	var needs []Handle
 	for _, d := range x.needs {
-		if l.add(d.on.e.scope()); !d.isCut.Load() {
+		if l.addOwner(d.on.e); !d.isCut.Load() {
 			needs = append(needs, d.on)
 		}
 	}

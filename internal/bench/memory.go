@@ -42,6 +42,7 @@ var arenaBlocks = scoped(func(b *testing.B, s *lifecycle.Scope) {
 			check(a.Reset())
 		}
 	}
+	sink += len(block)
 	block = nil
 })
 

@@ -29,7 +29,7 @@ type trace struct{ descriptors, sharedMiB []float64 }
 
 // sample takes care to allocate little, so as not to hurry the collector.
 func (t *trace) sample() error {
-	garbage = make([]byte, heapBytes)
+	garbage = append(garbage[:0:0], make([]byte, heapBytes)...)
 	n, err := countDescriptors()
 	t.descriptors, t.sharedMiB = append(t.descriptors, float64(n)), append(t.sharedMiB, sharedMiB())
 	return err

@@ -39,13 +39,17 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	function, count := "malloc_and_free", 20_000_000
+	// A call takes a few nanoseconds, so the best of many runs is the least noisy.
+	function, count, runs := "malloc_and_free", 200_000, 200
 	if mode == "blocks" {
-		function, count = "keep_blocks", 1_000_000
+		function, count, runs = "keep_blocks", 1_000_000, 1
 	}
-	began := time.Now()
-	library.Call(function, count)
-	elapsed, tracked := time.Since(began), int64(0)
+	elapsed, tracked := time.Hour, int64(0)
+	for range runs {
+		began := time.Now()
+		library.Call(function, count)
+		elapsed = min(elapsed, time.Since(began))
+	}
 	if tracer, ok := chook.Current.(interface{ TableBytes() int64 }); ok {
 		tracked = tracer.TableBytes()
 	}
