@@ -138,7 +138,7 @@ func (h *remote[C, A, O]) call(ctx context.Context, o order[C, A, O]) (sizes, er
 		size, err := future.Wait(context.Background())
 		return size, h.identify(err)
 	case <-ctx.Done():
-		return sizes{}, h.kill(future, context.Cause(ctx))
+		return sizes{}, h.kill(context.Cause(ctx))
 	}
 }
 
@@ -203,18 +203,20 @@ func (h *remote[C, A, O]) finish(w waiter) error {
 		default:
 		}
 		if cause := w.overdue(); cause != nil {
-			return h.kill(h.serving, cause)
+			return h.kill(cause)
 		}
 	}
 	return nil
 }
 
 // kill ends a worker that is stuck in a call, and describes that.
-func (h *remote[C, A, O]) kill(stuck *worker.Future[sizes], cause error) error {
+func (h *remote[C, A, O]) kill(cause error) error {
 	process := h.worker.Process()
 	_ = process.Signal(os.Kill) // fails only if it is already gone
 	<-process.Done()
-	_, err := stuck.Wait(context.Background())
+	// The stuck call may have ended just in time, but a new one is sure to hear of
+	// the death, which the worker's Close then does not report again.
+	_, err := h.kind.remote.Call(context.Background(), h.worker, order[C, A, O]{})
 	e := &worker.Error{Pid: process.Pid()}
 	if died := e; errors.As(err, &died) {
 		*e = *died
