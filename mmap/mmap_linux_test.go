@@ -125,6 +125,7 @@ func TestCreateReservesUnlessSparse(t *testing.T) {
 }
 
 func TestTruncatedFileGivesErrFault(t *testing.T) {
+	testenv.Native(t) // the emulator loses the address of a bus error
 	s, path, _ := sample(t)
 	m := testenv.Must(mmap.Open(s, path, mmap.Writable()))
 	require.NoError(t, os.Truncate(path, 10))

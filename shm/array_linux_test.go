@@ -78,6 +78,7 @@ func TestShortageIsAnErrorUnlessSparse(t *testing.T) {
 	_, err := shm.NewArray[float64](s, shm.Shape{1 << 20, 1 << 20})
 	assert.ErrorIs(t, err, syscall.ENOMEM)
 	assert.ErrorContains(t, err, "8 TiB is more than")
+	testenv.Native(t) // the emulator wants memory for all of it
 	assert.NoError(t, testenv.Must(shm.NewArray[byte](s, shm.Shape{1 << 36}, shm.Sparse())).Set(1, 1<<35))
 }
 

@@ -128,6 +128,7 @@ func TestUnreadableFileIsRefusedWithTheCallThatConvertsIt(t *testing.T) {
 }
 
 func TestFileIsNeverOverwrittenAndFaultsAreErrors(t *testing.T) {
+	testenv.Native(t) // the emulator loses the address of a bus error
 	s, dir := checked(t), t.TempDir()
 	path := dir + "/a.npy"
 	a := testenv.Must(shm.CreateFile[int32](s, path, shm.Shape{100_000}))

@@ -149,6 +149,7 @@ func TestGuaranteeIsVisible(t *testing.T) {
 
 func TestSysProcAttrReachesTheCommand(t *testing.T) {
 	eachMode(t, func(t rig) {
+		testenv.Native(t)
 		pidfd := -1
 		cmd := sh("echo $(id -u) $$; exec sleep 1000")
 		cmd.SysProcAttr = &syscall.SysProcAttr{
