@@ -27,6 +27,7 @@ import (
 
 // ErrFault means that mapped memory could not be reached: someone truncated the
 // file, the disk under a sparse file is full, or a write met read-only memory.
+// Only whole pages fault: the rest of a truncated file's last page reads as zeros.
 var ErrFault = vm.ErrFault
 
 // A Mapping is a range of mapped memory. Its methods may be called from any

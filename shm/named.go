@@ -25,9 +25,9 @@ const (
 )
 
 func namedPath(name string) (string, error) {
-	name = strings.TrimPrefix(name, "/")
+	name = strings.TrimLeft(name, "/") // as shm_open does
 	if name == "" || name == "." || name == ".." || len(name) > 255 || strings.ContainsAny(name, "/\x00") {
-		return "", fmt.Errorf(`%q is not a segment name; use 1 to 255 bytes with no "/" after the first`, name)
+		return "", fmt.Errorf(`%q is not a segment name; use 1 to 255 bytes with "/" only at the start`, name)
 	}
 	return shmDir + name, nil
 }

@@ -41,7 +41,7 @@ func resident() (bytes int64) {
 func TestThousandArraysTakeOneDescriptor(t *testing.T) {
 	s := checked(t)
 	fds, maps := testenv.Must(procfs.CountDescriptors(procfs.Self)), len(testenv.Must(procfs.Mappings(procfs.Self)))
-	st := testenv.Must(shm.NewStore(s, 1<<40))
+	st := testenv.Must(shm.NewStore(s, 1<<30))
 	elsewhere := s.Child("elsewhere")
 	for range 1000 {
 		testenv.Must(shm.NewArray[float64](elsewhere, shm.Shape{100, 100}, shm.In(st))).Data()[9999] = 1
@@ -119,6 +119,7 @@ func TestRandomArraysAreZeroedAndApart(t *testing.T) {
 }
 
 func TestBadStoreInput(t *testing.T) {
+	testenv.Native(t) // the emulator wants memory for all of a store
 	s := checked(t)
 	st := testenv.Must(shm.NewStore(s, 1<<44))
 	for want, err := range map[string]error{

@@ -93,14 +93,26 @@ func Children(pid int) ([]Process, error) {
 	}
 	threads, _, err := readNumbers(pathOf(pid, "task"))
 	for _, tid := range threads {
-		text, _ := readFile(pathOf(pid, "task/"+strconv.Itoa(tid)+"/children")) // the thread may have ended
-		for child := range bytes.FieldsSeq(text) {
+		for child := range bytes.FieldsSeq(readChildren(pathOf(pid, "task/"+strconv.Itoa(tid)+"/children"))) {
 			if p, err := Stat(int(number(child, 10))); err == nil {
 				list = append(list, p)
 			}
 		}
 	}
 	return list, err
+}
+
+// readChildren reads until it gets the same list twice, because the kernel may skip
+// a child when another is reaped meanwhile.
+func readChildren(path string) (text []byte) {
+	for range 5 {
+		again, _ := readFile(path) // the thread may have ended
+		if bytes.Equal(again, text) {
+			break
+		}
+		text = again
+	}
+	return text
 }
 
 // Tree returns roots and all their descendants, each once.
