@@ -159,7 +159,7 @@ func (h *remote[C, A, O]) begin(ctx context.Context) {
 		return
 	}
 	o, b := h.order, h.batch
-	o.Verb, o.Sizes, o.Slots, o.Actions, o.Observations = verbServe, b.sizes, b.slotArray, b.actionArray, b.observationArray
+	o.Verb, o.Sizes, o.Slots, o.Actions, o.Observations = verbServe, b.mem.sizes, b.slotArray, b.actionArray, b.observationArray
 	if h.serving, h.err = h.kind.remote.Go(context.WithoutCancel(ctx), h.worker, o); h.err == nil {
 		h.ended = h.serving.Done()
 	}

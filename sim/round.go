@@ -12,7 +12,7 @@ func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 		b.arrange(ctx)
 	}
 	for i := range b.envs {
-		e, s := &b.envs[i], &b.slots[i]
+		e, s := &b.envs[i], &b.mem.slots[i]
 		var id uint32
 		if e.op != opNone {
 			id, e.place.busy = e.place.id, true
@@ -26,7 +26,7 @@ func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 
 	tidy := resets
 	for i := range b.envs {
-		e, s := &b.envs[i], &b.slots[i]
+		e, s := &b.envs[i], &b.mem.slots[i]
 		op := e.op
 		switch e.op = opNone; {
 		case op == opNone:

@@ -35,7 +35,7 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 			return k.startRemote(s, b, &config, p)
 		}
 		open := func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, config) }
-		return newLocal(newRunner(s, p.id, 0, n, open), &b.buffers), nil
+		return newLocal(newRunner(s, p.id, 0, n, open), &b.mem), nil
 	}
 	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
 		b.home, b.closing = home, home.Context()
@@ -89,7 +89,7 @@ func (b *Batch[A, O]) populate(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	b.sizes = found[0]
+	b.mem.sizes = found[0]
 	for i, size := range found {
 		if err := b.checkSizes(size); err != nil {
 			return &Error{[]int{i}, err}
@@ -99,9 +99,9 @@ func (b *Batch[A, O]) populate(ctx context.Context) error {
 }
 
 func (b *Batch[A, O]) checkSizes(size sizes) error {
-	if size != b.sizes || size.Action < 0 || size.Observation < 0 {
+	if size != b.mem.sizes || size.Action < 0 || size.Observation < 0 {
 		return fmt.Errorf("its Sizes are %d and %d; they must be zero or more, and those of environment 0, %d and %d",
-			size.Action, size.Observation, b.sizes.Action, b.sizes.Observation)
+			size.Action, size.Observation, b.mem.sizes.Action, b.mem.sizes.Observation)
 	}
 	return nil
 }
@@ -111,14 +111,14 @@ func (b *Batch[A, O]) allocate(s *lifecycle.Scope) (err error) {
 	if b.slotArray, err = shm.NewArray[slot](s, shm.Shape{n}, shm.Name("slots")); err != nil {
 		return err
 	}
-	if b.actionArray, err = shm.NewArray[A](s, shm.Shape{n, b.sizes.Action}, shm.Name("actions")); err != nil {
+	if b.actionArray, err = shm.NewArray[A](s, shm.Shape{n, b.mem.sizes.Action}, shm.Name("actions")); err != nil {
 		return err
 	}
-	shape := shm.Shape{n, b.sizes.Observation}
+	shape := shm.Shape{n, b.mem.sizes.Observation}
 	if b.observationArray, err = shm.NewArray[O](s, shape, shm.Name("observations")); err != nil {
 		return err
 	}
-	b.slots, b.actions, b.observations = b.slotArray.Data(), b.actionArray.Data(), b.observationArray.Data()
+	b.mem.slots, b.mem.actions, b.mem.observations = b.slotArray.Data(), b.actionArray.Data(), b.observationArray.Data()
 	if b.mode == SameStep {
 		b.finalArray, err = shm.NewArray[O](s, shape, shm.Name("final observations"))
 	}
