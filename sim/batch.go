@@ -70,7 +70,7 @@ func (b *Batch[A, O]) Len() int { return len(b.envs) }
 
 // Sizes returns how many elements one action and one observation have.
 func (b *Batch[A, O]) Sizes() (action, observation int) {
-	return b.mem.sizes.Action, b.mem.sizes.Observation
+	return b.mem.Action, b.mem.Observation
 }
 
 // Restarts returns how many workers have been started in place of others.
@@ -92,7 +92,7 @@ func (b *Batch[A, O]) Actions() []A { return b.actionArray.Data() }
 // Action returns environment i's part of [Batch.Actions], or nil if there is none.
 func (b *Batch[A, O]) Action(i int) []A {
 	if all := b.Actions(); all != nil && b.has(i) {
-		return row(all, i, b.mem.sizes.Action)
+		return row(all, i, b.mem.Action)
 	}
 	return nil
 }
@@ -104,8 +104,8 @@ func (b *Batch[A, O]) SetAction(i int, action []A) error {
 		return err
 	}
 	defer loan.Return()
-	if err = b.checkIndex(i); err == nil && len(action) != b.mem.sizes.Action {
-		err = fmt.Errorf("the action has %d elements; give the %d that Sizes says", len(action), b.mem.sizes.Action)
+	if err = b.checkIndex(i); err == nil && len(action) != b.mem.Action {
+		err = fmt.Errorf("the action has %d elements; give the %d that Sizes says", len(action), b.mem.Action)
 	}
 	if err == nil {
 		copy(b.Action(i), action)
@@ -121,7 +121,7 @@ func (b *Batch[A, O]) Observations() []O { return b.observationArray.Data() }
 // none: before a reset, after a failure, and after Close.
 func (b *Batch[A, O]) Observation(i int) []O {
 	if all := b.Observations(); all != nil && b.has(i) && (b.envs[i].state == running || b.envs[i].state == ended) {
-		return row(all, i, b.mem.sizes.Observation)
+		return row(all, i, b.mem.Observation)
 	}
 	return nil
 }
@@ -133,7 +133,7 @@ func (b *Batch[A, O]) FinalObservation(i int) []O {
 		return nil
 	}
 	if all := b.finalArray.Data(); all != nil {
-		return row(all, i, b.mem.sizes.Observation)
+		return row(all, i, b.mem.Observation)
 	}
 	return b.Observation(i)
 }

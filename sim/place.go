@@ -155,7 +155,7 @@ func (b *Batch[A, O]) markFailed(err error, envs ...int) {
 	for _, i := range envs {
 		e := &b.envs[i]
 		e.state, e.op, e.failure, e.outcome = failed, opNone, failure, Outcome{}
-		clear(row(b.mem.observations, i, b.mem.sizes.Observation))
+		clear(row(b.mem.observations, i, b.mem.Observation))
 	}
 }
 

@@ -101,7 +101,7 @@ func (b *Batch[A, O]) populate(ctx context.Context) error {
 func (b *Batch[A, O]) checkSizes(size sizes) error {
 	if size != b.mem.sizes || size.Action < 0 || size.Observation < 0 {
 		return fmt.Errorf("its Sizes are %d and %d; they must be zero or more, and those of environment 0, %d and %d",
-			size.Action, size.Observation, b.mem.sizes.Action, b.mem.sizes.Observation)
+			size.Action, size.Observation, b.mem.Action, b.mem.Observation)
 	}
 	return nil
 }
@@ -111,10 +111,10 @@ func (b *Batch[A, O]) allocate(s *lifecycle.Scope) (err error) {
 	if b.slotArray, err = shm.NewArray[slot](s, shm.Shape{n}, shm.Name("slots")); err != nil {
 		return err
 	}
-	if b.actionArray, err = shm.NewArray[A](s, shm.Shape{n, b.mem.sizes.Action}, shm.Name("actions")); err != nil {
+	if b.actionArray, err = shm.NewArray[A](s, shm.Shape{n, b.mem.Action}, shm.Name("actions")); err != nil {
 		return err
 	}
-	shape := shm.Shape{n, b.mem.sizes.Observation}
+	shape := shm.Shape{n, b.mem.Observation}
 	if b.observationArray, err = shm.NewArray[O](s, shape, shm.Name("observations")); err != nil {
 		return err
 	}
