@@ -188,7 +188,7 @@ func TestCmdFieldsKeepTheirMeaning(t *testing.T) {
 		extra := testenv.Must(os.Create(dir + "/extra"))
 		defer extra.Close()
 		var out bytes.Buffer
-		cmd := sh(`echo $0 $PWD $ONLY $HOME; cat; echo four >&4; echo err >&2; cut -d' ' -f6 /proc/$$/stat; ls /proc/$$/fd | grep -x .; env | cut -d= -f1 | grep -c TENURE; true`)
+		cmd := sh(`echo $0 $PWD $ONLY $HOME; cat; echo four >&4; echo err >&2; cut -d' ' -f6 /proc/$$/stat; for n in 0 1 2 3 4 5 6; do test -e /proc/$$/fd/$n && echo $n; done; env | cut -d= -f1 | grep -c TENURE; true`)
 		cmd.Args[0], cmd.Dir, cmd.Env = "alias", dir, []string{"ONLY=this", "PATH=" + os.Getenv("PATH")}
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader("input\n"), &out, &out
 		cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{nil, extra}, &syscall.SysProcAttr{Setsid: true}
