@@ -73,6 +73,9 @@ func run(ctx context.Context, w io.Writer, n int, inProcess bool) error {
 	if n < 1 {
 		return fmt.Errorf("-n is %d; ask for one episode or more", n)
 	}
+	// Before the first count, because ctrace loads a library for its first check.
+	check := lifecycle.StartCheck(lifecycle.Patience(0))
+	defer check.Finish()
 	var limit syscall.Rlimit
 	ledger, err := census.Open()
 	if err := errors.Join(err, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)); err != nil {
@@ -87,7 +90,6 @@ func run(ctx context.Context, w io.Writer, n int, inProcess bool) error {
 		opts = nil
 	}
 
-	check := lifecycle.StartCheck(lifecycle.Patience(0))
 	err = lifecycle.Run("run", func(s *lifecycle.Scope) error {
 		if err := engine.WriteAssets(assets); err != nil {
 			return err
