@@ -14,7 +14,6 @@ type Memory struct {
 	Private      int64 // pages that it alone has mapped
 	Anonymous    int64 // pages with no file behind them: heaps and stacks
 	Proportional int64 // each page divided by the processes that map it
-	Shared       int64 // its proportion of memfds, /dev/shm and shared anonymous memory
 }
 
 // MemoryOf measures a process.
@@ -25,7 +24,6 @@ func MemoryOf(pid int) (Memory, error) {
 		Private:      get("Private_Clean:") + get("Private_Dirty:"),
 		Anonymous:    get("Anonymous:"),
 		Proportional: get("Pss:"),
-		Shared:       get("Pss_Shmem:"),
 	}, err
 }
 
@@ -37,7 +35,7 @@ func TreeMemory(roots []int) (sum Memory, err error) {
 		var m Memory
 		m, err = MemoryOf(pid)
 		measured = measured || err == nil
-		sum = Memory{sum.Private + m.Private, sum.Anonymous + m.Anonymous, sum.Proportional + m.Proportional, sum.Shared + m.Shared}
+		sum = Memory{sum.Private + m.Private, sum.Anonymous + m.Anonymous, sum.Proportional + m.Proportional}
 	}
 	if measured {
 		return sum, nil
