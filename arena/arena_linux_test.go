@@ -13,7 +13,7 @@ import (
 
 	"github.com/tenure/tenure/arena"
 	"github.com/tenure/tenure/internal/sys"
-	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
 )

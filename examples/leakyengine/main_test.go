@@ -14,7 +14,7 @@ import (
 
 	"github.com/tenure/tenure/examples/internal/exampletest"
 	"github.com/tenure/tenure/examples/leakyengine/engine"
-	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/tenure/tenure/examples/internal/exampletest"
 	"github.com/tenure/tenure/examples/mujoco/bare"
 	"github.com/tenure/tenure/examples/mujoco/mj"
-	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	_ "github.com/tenure/tenure/lifecycle/ctrace"
 	"github.com/tenure/tenure/sim"

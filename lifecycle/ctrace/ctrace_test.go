@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure/tenure/internal/plugin"
-	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/internal/test/plugin"
+	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	_ "github.com/tenure/tenure/lifecycle/ctrace"
 )

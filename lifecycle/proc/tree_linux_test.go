@@ -21,7 +21,7 @@ import (
 
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
-	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
 )

@@ -4,7 +4,7 @@ package exampletest
 import (
 	"testing"
 
-	"github.com/tenure/tenure/internal/testenv"
+	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker"
 )

@@ -20,7 +20,7 @@ import (
 
 var add = flag.Bool("add", false, "record additions in docs/api.txt")
 
-const apiFile = "../../docs/api.txt"
+const apiFile = "../../../docs/api.txt"
 
 func TestExportedAPIIsAsRecorded(t *testing.T) {
 	text, err := os.ReadFile(apiFile)
@@ -34,14 +34,14 @@ func TestExportedAPIIsAsRecorded(t *testing.T) {
 		require.NoError(t, os.WriteFile(apiFile, []byte(strings.Join(now, "\n")+"\n"), 0o666))
 		return
 	}
-	assert.Empty(t, without(now, recorded), "these are new; if they are meant to stay for good, run go test ./internal/promises -add")
+	assert.Empty(t, without(now, recorded), "these are new; if they are meant to stay for good, run go test ./internal/test/promises -add")
 }
 
 // exportedAPI returns a line for each exported thing in every public package.
 func exportedAPI(t *testing.T) (lines []string) {
 	context := build.Default
 	context.GOOS = "linux"
-	require.NoError(t, filepath.WalkDir("../..", func(dir string, entry os.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir("../../..", func(dir string, entry os.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
 			return err
 		}
@@ -54,7 +54,7 @@ func exportedAPI(t *testing.T) (lines []string) {
 			require.NoError(t, err)
 			for _, decl := range file.Decls {
 				for _, line := range describe(decl) {
-					lines = append(lines, filepath.ToSlash(dir[len("../../"):])+": "+line)
+					lines = append(lines, filepath.ToSlash(dir[len("../../../"):])+": "+line)
 				}
 			}
 		}

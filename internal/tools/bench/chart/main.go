@@ -1,7 +1,7 @@
 // Chart runs episodes twice, first leaving their shared arrays to the collector and
 // then closing them with a scope, and draws what the kernel counted, as SVG.
 //
-//	go -C internal/bench run ./chart > docs/episodes.svg
+//	go -C internal/tools/bench run ./chart > docs/episodes.svg
 package main
 
 import (

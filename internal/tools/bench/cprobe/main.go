@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/chook"
-	"github.com/tenure/tenure/internal/plugin"
+	"github.com/tenure/tenure/internal/test/plugin"
 )
 
 var rollout func(model string) (steps int, elapsed time.Duration, err error)

@@ -12,7 +12,7 @@ import (
 	"github.com/tenure/tenure/lifecycle"
 )
 
-const cartPole = "../../examples/mujoco/mj/cartpole.xml"
+const cartPole = "../../../examples/mujoco/mj/cartpole.xml"
 
 var checkComparisons = []comparison{
 	{

@@ -1,4 +1,4 @@
-module github.com/tenure/tenure/internal/bench
+module github.com/tenure/tenure/internal/tools/bench
 
 go 1.25.0
 
@@ -16,4 +16,4 @@ require (
 	golang.org/x/sys v0.47.0 // indirect
 )
 
-replace github.com/tenure/tenure => ../..
+replace github.com/tenure/tenure => ../../..

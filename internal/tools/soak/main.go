@@ -1,7 +1,7 @@
 // Soak mixes every kind of resource from many goroutines, with cancellations and
 // killed workers, and fails unless what the kernel counts stays flat.
 //
-//	go run ./internal/soak -n 1000000
+//	go run ./internal/tools/soak -n 1000000
 package main
 
 import (

@@ -1,6 +1,6 @@
 // Bench measures Tenure beside its peers, in one run, and prints the ratios.
 //
-//	go -C internal/bench run . [-run REGEXP] [-rounds N] [-time D]
+//	go -C internal/tools/bench run . [-run REGEXP] [-rounds N] [-time D]
 //
 // Each comparison alternates between its two sides for several rounds, so that
 // both meet the same noise. Tracing is off. It is a module of its own so that
