@@ -4,12 +4,12 @@ package goroutine
 import (
 	"bytes"
 	"runtime"
-	"time"
 	"unsafe"
 )
 
 // An ID differs between any two goroutines that are alive at once, and is never
-// zero. A goroutine that has ended may pass its ID on to a new one.
+// zero. A goroutine that has ended may pass its ID on to a new one. No ID equals
+// the address of a pointer on the heap.
 type ID uintptr
 
 // Lineage returns the numbers that tracebacks print for the calling goroutine
@@ -56,13 +56,3 @@ func getProfLabel() unsafe.Pointer
 
 //go:linkname setProfLabel runtime/pprof.runtime_setProfLabel
 func setProfLabel(unsafe.Pointer)
-
-// Now returns the real monotonic clock, which testing/synctest does not fake.
-func Now() time.Duration { return time.Duration(nanotime()) }
-
-//go:linkname nanotime runtime.nanotime
-func nanotime() int64
-
-// RealTime reports whether t came from the real clock, rather than from inside a
-// testing/synctest bubble, where times have no monotonic reading.
-func RealTime(t time.Time) bool { return t != t.Round(0) }

@@ -1,0 +1,101 @@
+// Package errs holds the errors that every package words alike.
+package errs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime/debug"
+
+	"go.uber.org/multierr"
+)
+
+var (
+	// ErrClosed is exported as lifecycle.ErrClosed.
+	ErrClosed error = closedError{}
+
+	// ErrNilContext and ErrNilFunc answer a nil argument.
+	ErrNilContext = errors.New("the context is nil; pass context.Background()")
+	ErrNilFunc    = errors.New("the function is nil; pass one")
+)
+
+type closedError struct{}
+
+func (closedError) Error() string        { return "already closed" }
+func (closedError) Is(target error) bool { return target == fs.ErrClosed }
+
+// Op gives an operation, a resource's path and the cause, once each. It returns
+// nil if cause is nil.
+func Op(op, path string, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: path, Err: cause}
+}
+
+// Unmade is the error of a method whose receiver is nil or zero. what is such as
+// "pool", and constructor such as "pool.New". It matches fs.ErrInvalid.
+func Unmade(op, what, constructor string) error {
+	return fmt.Errorf("%s: %w: the %s is nil or zero; make one with %s, and check its error", op, fs.ErrInvalid, what, constructor)
+}
+
+// A Panic is a recovered value as an error.
+type Panic struct {
+	Value any
+	Stack []byte // is empty if the panic is going to be raised again
+}
+
+// Error gives the value, and then any stack.
+func (p *Panic) Error() string {
+	if len(p.Stack) == 0 {
+		return fmt.Sprint("panic: ", p.Value)
+	}
+	return fmt.Sprintf("panic: %v\n%s", p.Value, p.Stack)
+}
+
+// Unwrap returns the value if it is an error, so that errors.Is reaches it.
+func (p *Panic) Unwrap() error {
+	err, _ := p.Value.(error)
+	return err
+}
+
+// Catch, when it is deferred directly, stops a panic and stores it in *err as a
+// *Panic with its stack.
+func Catch(err *error) {
+	if recovered := recover(); recovered != nil {
+		*err = &Panic{recovered, debug.Stack()}
+	}
+}
+
+// maxKept bounds a Backlog, so that a program that never collects it cannot fill
+// its memory.
+const maxKept = 8
+
+// A Backlog keeps errors that have no caller to go to yet. It keeps the first
+// eight, and counts the rest. The zero Backlog is empty. Its owner does the locking.
+type Backlog struct {
+	kept    []error
+	dropped int
+}
+
+// Add keeps or counts err, unless it is nil.
+func (b *Backlog) Add(err error) {
+	switch {
+	case err == nil:
+	case len(b.kept) < maxKept:
+		b.kept = append(b.kept, err)
+	default:
+		b.dropped++
+	}
+}
+
+// Take empties b. Those that were only counted read "and 12 more " and then what,
+// such as "sent calls failed".
+func (b *Backlog) Take(what string) error {
+	err := multierr.Combine(b.kept...)
+	if b.dropped > 0 {
+		err = multierr.Append(err, fmt.Errorf("and %d more %s", b.dropped, what))
+	}
+	*b = Backlog{}
+	return err
+}

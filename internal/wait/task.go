@@ -1,0 +1,90 @@
+package wait
+
+import (
+	"sync"
+
+	"github.com/tenure/tenure/internal/goroutine"
+)
+
+// A Task is one line of work: a goroutine, or one call on a Thread. A thread that
+// waits runs further calls, so its goroutine alone would not tell them apart. Two
+// tasks that are under way at once differ, and none is zero.
+type Task uintptr
+
+// Self returns the caller's Task.
+func Self() Task {
+	id := goroutine.Current()
+	if t := threadOf(id); t != nil && t.running != nil {
+		return t.running.task()
+	}
+	return Task(id)
+}
+
+// A Job says that some tasks are blocked until another has done something for them.
+type Job struct {
+	Worker Task
+	bosses [2]Task
+}
+
+// jobs holds each Job under its Worker.
+var jobs struct {
+	sync.Mutex
+	byWorker map[Task]*Job
+}
+
+// ActFor records that boss is blocked until the calling goroutine, which is new,
+// calls End.
+func ActFor(boss Task) *Job { return beginJob(Self(), boss, 0) }
+
+func beginJob(worker, boss, other Task) *Job {
+	j := &Job{worker, [2]Task{boss, other}}
+	jobs.Lock()
+	defer jobs.Unlock()
+	if jobs.byWorker == nil {
+		jobs.byWorker = map[Task]*Job{}
+	}
+	jobs.byWorker[worker] = j
+	return j
+}
+
+// End says that the boss is no longer blocked, because the work is done or the boss
+// has given up. It may be called more than once, from any goroutine.
+func (j *Job) End() {
+	jobs.Lock()
+	defer jobs.Unlock()
+	if jobs.byWorker[j.Worker] == j {
+		delete(jobs.byWorker, j.Worker)
+	}
+}
+
+// HeldUpBy yields t and then, nearest first, every task that cannot go on while t
+// is blocked.
+func (t Task) HeldUpBy(yield func(Task) bool) {
+	var seen map[Task]bool
+	for queue := []Task{t}; len(queue) > 0 && yield(queue[0]); queue = queue[1:] {
+		jobs.Lock()
+		j := jobs.byWorker[queue[0]]
+		jobs.Unlock()
+		if j == nil {
+			continue
+		}
+		if seen == nil {
+			seen = map[Task]bool{0: true}
+		}
+		for _, boss := range j.bosses {
+			if !seen[boss] {
+				seen[boss], queue = true, append(queue, boss)
+			}
+		}
+	}
+}
+
+// HoldsUp reports whether other is t, or cannot go on while t is blocked.
+func (t Task) HoldsUp(other Task) bool {
+	for held := range t.HeldUpBy {
+		if held == other {
+			return true
+		}
+	}
+	return false
+}

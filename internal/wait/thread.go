@@ -1,0 +1,226 @@
+package wait
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/goroutine"
+)
+
+// A Thread is a goroutine, locked to its OS thread, that runs calls for others.
+//
+// A call that waits runs further calls on top of itself, and cannot go on until
+// those have returned. So the library keeps long waits of its own off a thread
+// where it can; see [OffThread].
+type Thread struct {
+	calls  chan *call
+	stop   chan struct{}
+	bubble goroutine.Bubble
+
+	// Only the thread itself uses these.
+	running *call     // is the innermost call
+	waits   []*waiter // are under way, outermost first
+}
+
+// NewThread returns a thread that has yet to Serve.
+func NewThread() *Thread {
+	return &Thread{calls: make(chan *call), stop: make(chan struct{}), bubble: goroutine.CurrentBubble()}
+}
+
+// threads finds the Thread that a goroutine is. Every Close asks, so the counts of
+// threads by hash spare nearly all other goroutines the map.
+var threads struct {
+	byHash [256]atomic.Int32
+	byID   sync.Map // goroutine.ID to *Thread
+}
+
+func threadsLike(id goroutine.ID) *atomic.Int32 {
+	return &threads.byHash[uint64(id)*0x9e3779b97f4a7c15>>56]
+}
+
+func threadOf(id goroutine.ID) *Thread {
+	if threadsLike(id).Load() == 0 {
+		return nil
+	}
+	found, _ := threads.byID.Load(id)
+	t, _ := found.(*Thread)
+	return t
+}
+
+// CurrentThread returns the Thread that the caller is, or nil.
+func CurrentThread() *Thread { return threadOf(goroutine.Current()) }
+
+type threadKey struct{}
+
+// Context returns the Parent for the closing Event of a scope on t, through which
+// ThreadOf finds t. t may be nil.
+func (t *Thread) Context() context.Context {
+	if t == nil {
+		return nil
+	}
+	return context.WithValue(context.Background(), threadKey{}, t)
+}
+
+// ThreadOf returns the Thread of a scope, or nil if it has none.
+func ThreadOf(scope Owner) *Thread {
+	t, _ := scope.Context().Value(threadKey{}).(*Thread)
+	return t
+}
+
+// Serve makes the calling goroutine the thread, and runs calls until Stop.
+func (t *Thread) Serve() {
+	id := goroutine.Current()
+	threads.byID.Store(id, t)
+	threadsLike(id).Add(1)
+	defer threadsLike(id).Add(-1)
+	defer threads.byID.Delete(id)
+	t.serveUntilStopped()
+}
+
+func (t *Thread) serveUntilStopped() {
+	stopped := false
+	defer func() {
+		if !stopped {
+			t.serveUntilStopped() // A call has used Goexit, and the thread must outlast it.
+		}
+	}()
+	for !stopped {
+		select {
+		case c := <-t.calls:
+			t.run(c)
+		case <-t.stop:
+			stopped = true
+		}
+	}
+}
+
+// Stop ends Serve once the calls under way have returned. Call it once.
+func (t *Thread) Stop() { close(t.stop) }
+
+// incoming returns where t gets its calls, or nil if t is nil.
+func (t *Thread) incoming() <-chan *call {
+	if t == nil {
+		return nil
+	}
+	return t.calls
+}
+
+// A call is one function for a Thread to run.
+type call struct {
+	fn    func() error
+	boss  Task
+	label goroutine.Label
+	later []func() error
+	result
+	done Event
+}
+
+func (c *call) task() Task { return Task(unsafe.Pointer(c)) }
+
+// A result is how a function ended on another goroutine.
+type result struct {
+	err       error
+	returned  bool
+	recovered any
+}
+
+// resume ends as the function did: with its error, its panic or its Goexit.
+func (r *result) resume() error {
+	if r.recovered != nil {
+		panic(r.recovered)
+	}
+	if !r.returned {
+		runtime.Goexit()
+	}
+	return r.err
+}
+
+func (t *Thread) run(c *call) {
+	outer, label := t.running, goroutine.CurrentLabel()
+	job := beginJob(c.task(), c.boss, outer.task())
+	t.running = c
+	goroutine.SetLabel(c.label) // What fn creates belongs to the caller's test.
+	defer func() {
+		c.recovered = recover()
+		goroutine.SetLabel(label)
+		t.running = outer
+		job.End()
+		c.done.Set()
+	}()
+	c.err = c.fn()
+	c.returned = true
+}
+
+// Do runs fn on t, and returns its error. A panic or Goexit in fn continues in the
+// caller. If t is nil, or is the caller, fn is simply called.
+//
+// The exits hold until t is free to begin, since fn cannot be stopped. If one is
+// taken, or t has stopped, ran is false and the error says why.
+func (t *Thread) Do(x Exits, fn func() error) (ran bool, err error) {
+	if t == nil {
+		return true, fn()
+	}
+	own := CurrentThread()
+	if own == t {
+		return true, fn()
+	}
+	c := &call{fn: fn, boss: Self(), label: goroutine.CurrentLabel()}
+	c.done.Remote = t.bubble == 0
+	if err := t.send(c, x, own); err != nil {
+		return false, err
+	}
+	_ = For(&c.done, Exits{}) // cannot fail with no exits
+	err = c.resume()
+	for _, finish := range c.later {
+		err = multierr.Append(err, finish())
+	}
+	return true, err
+}
+
+// send returns once t has taken c. own is the caller's thread, if it is one.
+func (t *Thread) send(c *call, x Exits, own *Thread) error {
+	for exit := x.channels(); ; {
+		select {
+		case t.calls <- c:
+			return nil
+		case other := <-own.incoming():
+			own.run(other)
+			continue
+		case <-t.stop:
+			return errs.ErrClosed
+		case <-exit.cancelled:
+		case <-exit.closing[0]:
+		case <-exit.closing[1]:
+		case <-exit.timedOut:
+		}
+		return x.taken()
+	}
+}
+
+// Later has fn run by whoever sent the call that t is running, once that has
+// returned. It is for a wait that is impossible here, because it needs a call
+// further down this thread's stack to go on. Only t itself may call it.
+func (t *Thread) Later(fn func() error) { t.running.later = append(t.running.later, fn) }
+
+// track records a wait of t's until the returned function is called.
+func (t *Thread) track(w waiter) (untrack func()) {
+	t.waits = append(t.waits, &w)
+	return func() { t.waits = slices.Delete(t.waits, len(t.waits)-1, len(t.waits)) }
+}
+
+// Buries reports whether a call further down t's stack has nothing more to wait for,
+// except the calls on top of it. Only t itself may call it.
+func (t *Thread) Buries() bool { return slices.ContainsFunc(t.waits, (*waiter).over) }
+
+// OffThread is for a release to return, in place of waiting for long itself. The
+// closer then calls finish, as the rest of the release, on a goroutine that is no
+// scope's thread, and takes its error for the release's. It must be returned as it
+// is, not wrapped.
+func OffThread(finish func() error) error { return finish() }

@@ -1,0 +1,213 @@
+// Package wait is the one way in which the library blocks.
+//
+// Every wait is for an [Event], and names its [Exits]: the caller's context, the
+// scopes whose closing ends it, and a timeout. A caller that is a scope's [Thread]
+// goes on running that thread's calls meanwhile, so no lock may be held across a
+// wait. Waits also work between a testing/synctest bubble and the world outside it,
+// where a channel would end the program.
+package wait
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/goroutine"
+)
+
+// An Owner is a scope. Its context must be asked for anew for each wait, because
+// each bubble has its own.
+type Owner interface{ Context() context.Context }
+
+// Exits are the ways out of a wait. Any may be left zero.
+type Exits struct {
+	Context context.Context // gives the context's error
+	Owners  [2]Owner        // give lifecycle.ErrClosed once either begins to close
+	Timeout time.Duration   // gives os.ErrDeadlineExceeded; it starts anew with each wait
+}
+
+// Err returns the error of a context or an owner that has already ended, or nil.
+func (x *Exits) Err() error {
+	for _, owner := range x.Owners {
+		if owner != nil && owner.Context().Err() != nil {
+			return errs.ErrClosed
+		}
+	}
+	if x.Context != nil {
+		return x.Context.Err()
+	}
+	return nil
+}
+
+// taken returns the error of the exit that has been taken.
+func (x *Exits) taken() error { return cmp.Or(x.Err(), os.ErrDeadlineExceeded) }
+
+// For blocks until e is set, and returns nil, or until an exit is taken, and
+// returns its error. If both have happened, the event wins.
+func For(e *Event, x Exits) error {
+	if e.IsSet() {
+		return nil
+	}
+	w := waiter{event: e, exits: x, began: goroutine.Now()}
+	if t := CurrentThread(); t != nil {
+		defer t.track(w)()
+		w.thread = t
+	}
+	if e.Remote && goroutine.CurrentBubble() != 0 {
+		w.poll()
+	} else {
+		w.block()
+	}
+	if e.IsSet() {
+		return nil
+	}
+	return x.taken()
+}
+
+// Sleep pauses for d of real time, and returns nil, unless an exit is taken first.
+// It is for polling what sends no event, such as another process. It does not use
+// x.Timeout.
+func Sleep(d time.Duration, x Exits) error {
+	x.Timeout = max(d, 1)
+	_ = For(&Event{Remote: true}, x) // nothing sets it
+	return x.Err()
+}
+
+// A waiter is one call of For.
+type waiter struct {
+	event  *Event
+	exits  Exits
+	began  time.Duration
+	thread *Thread // is the caller, if not nil
+}
+
+// over reports whether the wait has no reason to go on.
+func (w *waiter) over() bool {
+	timedOut := w.exits.Timeout > 0 && goroutine.Now()-w.began >= w.exits.Timeout
+	return w.event.IsSet() || timedOut || w.exits.Err() != nil
+}
+
+// exitChannels are the Exits of one wait. Those that it lacks are nil.
+type exitChannels struct {
+	cancelled <-chan struct{}
+	closing   [2]<-chan struct{}
+	timedOut  <-chan time.Time
+}
+
+func (x *Exits) channels() (c exitChannels) {
+	if x.Context != nil {
+		c.cancelled = x.Context.Done()
+	}
+	for i, owner := range x.Owners {
+		if owner != nil {
+			c.closing[i] = owner.Context().Done()
+		}
+	}
+	if x.Timeout > 0 {
+		c.timedOut = time.After(x.Timeout)
+	}
+	return c
+}
+
+func (w *waiter) block() {
+	for set, exit := w.event.Done(), w.exits.channels(); ; {
+		select {
+		case c := <-w.thread.incoming():
+			w.thread.run(c)
+			continue
+		case <-set:
+		case <-exit.cancelled:
+		case <-exit.closing[0]:
+		case <-exit.closing[1]:
+		case <-exit.timedOut:
+		}
+		return
+	}
+}
+
+// Do runs fn, which blocks where no Event can reach, such as in a read. If an exit
+// is taken first, it calls interrupt, which must make fn return soon, and returns
+// the exit's error. Either way fn has returned by then. fn runs on another
+// goroutine, and must not panic.
+func Do(x Exits, fn, interrupt func()) error {
+	returned := Event{Remote: true}
+	go func() {
+		defer returned.Set()
+		fn()
+	}()
+	err := For(&returned, x)
+	if err != nil {
+		interrupt()
+		_ = For(&returned, Exits{}) // cannot fail with no exits
+	}
+	return err
+}
+
+// Each calls fn for every index below n, on at most limit goroutines at once, and
+// returns when they are done. After a failure it makes no more calls, and returns
+// the first error, since others would only echo it. A panic in fn is raised again
+// in the caller, as is a Goexit.
+func Each(n, limit int, fn func(i int) error) error {
+	var next, running atomic.Int64
+	var first atomic.Pointer[result]
+	var finished Event
+	boss, helpers := Self(), min(n, limit)
+	if helpers < 1 {
+		return nil
+	}
+	running.Store(int64(helpers))
+	for range helpers {
+		go func() {
+			var r result
+			job := ActFor(boss)
+			defer func() {
+				if r.recovered = recover(); !r.returned || r.err != nil {
+					first.CompareAndSwap(nil, &r)
+				}
+				job.End()
+				if running.Add(-1) == 0 {
+					finished.Set()
+				}
+			}()
+			for i := int(next.Add(1)) - 1; i < n && r.err == nil && first.Load() == nil; i = int(next.Add(1)) - 1 {
+				r.err = fn(i)
+			}
+			r.returned = true
+		}()
+	}
+	_ = For(&finished, Exits{}) // the exits are fn's own
+	if r := first.Load(); r != nil {
+		return r.resume()
+	}
+	return nil
+}
+
+// A Cond is sync.Cond with exits. Its owner's lock guards it. The zero Cond is
+// ready for use.
+type Cond struct {
+	Remote bool // is as in Event
+	next   *Event
+}
+
+// Wait unlocks mu, waits for the next Broadcast or for an exit, and locks mu again.
+func (c *Cond) Wait(mu sync.Locker, x Exits) error {
+	if c.next == nil {
+		c.next = &Event{Remote: c.Remote}
+	}
+	next := c.next
+	mu.Unlock()
+	defer mu.Lock()
+	return For(next, x)
+}
+
+// Broadcast wakes every waiter.
+func (c *Cond) Broadcast() {
+	if c.next != nil {
+		c.next.Set()
+		c.next = nil
+	}
+}
