@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/examples/internal/census"
-	"github.com/tenure/tenure/internal/procfs"
-	"github.com/tenure/tenure/internal/units"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker"
 )
@@ -36,7 +34,8 @@ func (t *tally) add(in transition) {
 	for _, v := range in.State {
 		t.States += v
 	}
-	if t.Reward += in.Reward; in.Done {
+	t.Reward += in.Reward
+	if in.Done {
 		t.Episodes++
 	}
 }
@@ -92,7 +91,8 @@ func drive(ctx context.Context, w io.Writer, team *worker.Team, n int) (err erro
 				return err
 			}
 		}
-		if census.Progress(w, call, n, "calls to each actor"); call == earlyAt {
+		census.Progress(w, call, n, "calls to each actor")
+		if call == earlyAt {
 			if early, err = privateMemory(ctx, team); err != nil {
 				return err
 			}
@@ -103,13 +103,13 @@ func drive(ctx context.Context, w io.Writer, team *worker.Team, n int) (err erro
 		return err
 	}
 	fmt.Fprintf(w, "\n%.0f calls a second\n\n%-16s%14s%14s\n", float64(n*actors)/time.Since(began).Seconds(),
-		"private memory", "at "+units.Number(int64(earlyAt)), "at "+units.Number(int64(n)))
+		"private memory", "at "+census.Number(earlyAt), "at "+census.Number(n))
 	for i := range late {
 		name := fmt.Sprint("actor ", i)
 		if i == actors {
 			name = "this process"
 		}
-		fmt.Fprintf(w, "%-16s%14s%14s\n", name, units.Bytes(early[i]), units.Bytes(late[i]))
+		fmt.Fprintf(w, "%-16s%14s%14s\n", name, census.Bytes(early[i]), census.Bytes(late[i]))
 	}
 
 	tallies, err := report.Map(ctx, team, make([]struct{}, actors))
@@ -133,6 +133,6 @@ func privateMemory(ctx context.Context, team *worker.Team) (sizes []int64, err e
 		}
 		sizes = append(sizes, m.Private)
 	}
-	own, err := procfs.MemoryOf(procfs.Self)
-	return append(sizes, own.Private), err
+	own, err := census.PrivateMemory()
+	return append(sizes, own), err
 }

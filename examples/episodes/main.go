@@ -15,9 +15,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 
 	"github.com/tenure/tenure/examples/internal/census"
-	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -26,13 +26,31 @@ func main() {
 	dir := flag.String("assets", "", "`directory` of asset files (default: this program and some system files)")
 	leak := flag.Bool("leak", false, "forget a Close, and print the leak report")
 	flag.Parse()
+	var err error
 	if *leak {
-		tracing.Set(tracing.On) // as TENURE_TRACE=1 would, so that the report has stacks
+		err = ensureTracing()
 	}
-	if err := run(os.Stdout, *n, *dir, *leak); err != nil {
+	if err == nil {
+		err = run(os.Stdout, *n, *dir, *leak)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "episodes:", err)
 		os.Exit(1)
 	}
+}
+
+// ensureTracing sees to it that a leak report has stacks. Tenure reads TENURE_TRACE
+// once, as the program starts, so unless it is set the program starts over.
+func ensureTracing() error {
+	if os.Getenv("TENURE_TRACE") == "1" {
+		return nil
+	}
+	self, err := os.Executable()
+	if err := errors.Join(err, os.Setenv("TENURE_TRACE", "1")); err != nil {
+		return err
+	}
+	err = syscall.Exec(self, os.Args, os.Environ()) // It returns only if it fails.
+	return fmt.Errorf("starting again with TENURE_TRACE=1: %w; set that yourself", err)
 }
 
 func run(w io.Writer, n int, dir string, leak bool) (err error) {

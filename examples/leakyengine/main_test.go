@@ -14,7 +14,6 @@ import (
 
 	"github.com/tenure/tenure/examples/internal/exampletest"
 	"github.com/tenure/tenure/examples/leakyengine/engine"
-	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -29,18 +28,21 @@ func TestContainedEngineFinishes(t *testing.T) {
 }
 
 func TestEngineInProcessRunsOutAndSaysWhy(t *testing.T) {
-	if !testenv.Alone(t, nil) {
+	if !exampletest.Alone(t) {
 		return
 	}
 	lifecycle.AssertNoLeaks(t, lifecycle.IgnoreFile("*.pk3"), lifecycle.IgnoreFile("/dev/zero"))
-	defer testenv.Limit(syscall.RLIMIT_NOFILE, 64)()
+	var limit syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: limit.Max}))
+	defer func() { assert.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 	var out strings.Builder
 	assert.ErrorIs(t, run(t.Context(), &out, 100, true), syscall.EMFILE)
 	assert.Contains(t, out.String(), "textures.pk3")
 }
 
 func TestReportNamesEachFileAndTheFunctionThatOpenedIt(t *testing.T) {
-	if !testenv.Alone(t, nil) { // what the engine leaks cannot be taken back
+	if !exampletest.Alone(t) { // What the engine leaks cannot be taken back.
 		return
 	}
 	lifecycle.AssertNoLeaks(t, lifecycle.IgnoreFunction("engine_create"))
@@ -49,7 +51,7 @@ func TestReportNamesEachFileAndTheFunctionThatOpenedIt(t *testing.T) {
 	s := lifecycle.NewTestScope(t)
 	check := lifecycle.StartCheck(lifecycle.Patience(0))
 	for seed := range uint64(3) {
-		require.NoError(t, testenv.Must(engine.New(s, assets, seed)).Close())
+		require.NoError(t, exampletest.Must(engine.New(s, assets, seed)).Close())
 	}
 	var got []string
 	for _, leak := range check.Finish().Leaks {

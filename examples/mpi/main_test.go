@@ -11,36 +11,40 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/examples/internal/exampletest"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
 )
 
+// rankVariable makes the test binary play a rank.
+const rankVariable = "EXAMPLE_TEST_RANK"
+
 func TestMain(m *testing.M) {
-	testenv.Play(map[string]func([]string){"rank": func(args []string) { os.Exit(runRank(args)) }})
-	lifecycle.VerifyTestMain(m)
+	if os.Getenv(rankVariable) != "" {
+		os.Exit(runRank(os.Args[1:]))
+	}
+	exampletest.Main(m)
 }
 
 // mpirun runs four ranks on loopback, and returns their output and exit code.
 func mpirun(t *testing.T, io string, args ...string) (string, int) {
-	if _, err := exec.LookPath("mpirun"); err != nil {
-		testenv.Missing(t, "mpirun (Debian: openmpi-bin)")
-	}
-	rank := testenv.Command("rank", args...)
+	exampletest.Need(t, "mpirun", "openmpi-bin")
+	rank := append([]string{exampletest.Must(os.Executable())}, args...)
 	options := "-n 4 --oversubscribe --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo --mca io " + io
 	if os.Geteuid() == 0 {
 		options += " --allow-run-as-root"
 	}
 	var out strings.Builder
-	cmd := exec.Command("mpirun", append(strings.Fields(options), rank.Args...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = rank.Env, &out, &out
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Hang)
+	cmd := exec.Command("mpirun", append(strings.Fields(options), rank...)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), rankVariable+"=1"), &out, &out
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	err := testenv.Must(proc.Start(lifecycle.NewTestScope(t), cmd)).Wait(ctx)
+	err := exampletest.Must(proc.Start(lifecycle.NewTestScope(t), cmd)).Wait(ctx)
 	if exit := new(proc.ExitError); errors.As(err, &exit) {
 		return out.String(), exit.Code
 	}
@@ -57,8 +61,9 @@ func TestFileIsRightAndEachRankReports(t *testing.T) {
 	want := 0
 	for rank := range 4 {
 		var report lifecycle.Report
-		require.NoError(t, json.Unmarshal(testenv.Must(os.ReadFile(fmt.Sprintf("%s/report-%d.json", dir, rank))), &report))
-		if assert.Equal(t, 1, report.Version); !report.Clean() {
+		require.NoError(t, json.Unmarshal(exampletest.Must(os.ReadFile(fmt.Sprintf("%s/report-%d.json", dir, rank))), &report))
+		assert.Equal(t, 1, report.Version)
+		if !report.Clean() {
 			want = 3
 		}
 	}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/tenure/tenure/examples/internal/census"
 	"github.com/tenure/tenure/examples/mujoco/mj"
-	"github.com/tenure/tenure/internal/units"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker"
 	"github.com/tenure/tenure/sim"
@@ -84,7 +83,8 @@ func run(ctx context.Context, s *lifecycle.Scope, w io.Writer, c settings) (err 
 			return err
 		}
 		for i := range envs.Len() {
-			if reward += envs.Outcome(i).Reward; envs.Outcome(i).Done() {
+			reward += envs.Outcome(i).Reward
+			if envs.Outcome(i).Done() {
 				episodes++
 			}
 		}
@@ -92,6 +92,6 @@ func run(ctx context.Context, s *lifecycle.Scope, w io.Writer, c settings) (err 
 	}
 	total := float64(c.steps * c.envs)
 	fmt.Fprintf(w, "\n%s steps a second; %d episodes; mean reward %.6f a step\n",
-		units.Number(int64(total/time.Since(began).Seconds())), episodes, reward/total)
+		census.Number(int(total/time.Since(began).Seconds())), episodes, reward/total)
 	return nil
 }

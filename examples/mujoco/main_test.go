@@ -14,7 +14,6 @@ import (
 	"github.com/tenure/tenure/examples/internal/exampletest"
 	"github.com/tenure/tenure/examples/mujoco/bare"
 	"github.com/tenure/tenure/examples/mujoco/mj"
-	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	_ "github.com/tenure/tenure/lifecycle/ctrace"
 	"github.com/tenure/tenure/sim"
@@ -25,7 +24,7 @@ func TestMain(m *testing.M) { exampletest.Main(m) }
 func begin(t *testing.T) (s *lifecycle.Scope, model string) {
 	exampletest.Begin(t)
 	s = lifecycle.NewTestScope(t)
-	return s, testenv.Must(writeCartPole(s))
+	return s, exampletest.Must(writeCartPole(s))
 }
 
 func appendBits(log []uint64, values []float64) []uint64 {
@@ -55,7 +54,7 @@ func TestTrajectoriesAreIdenticalBitForBit(t *testing.T) {
 	}))
 
 	for _, workers := range []int{0, 1, 4} {
-		b := testenv.Must(mj.Env.Start(t.Context(), s, envs, mj.Config{Model: model}, sim.Workers(workers)))
+		b := exampletest.Must(mj.Env.Start(t.Context(), s, envs, mj.Config{Model: model}, sim.Workers(workers)))
 		require.NoError(t, b.Reset(t.Context(), seed))
 		var got []uint64
 		for step := range steps {
@@ -71,9 +70,9 @@ func TestTrajectoriesAreIdenticalBitForBit(t *testing.T) {
 
 func TestViewsCannotOutliveTheModel(t *testing.T) {
 	s, path := begin(t)
-	model := testenv.Must(mj.LoadModel(nil, path))
+	model := exampletest.Must(mj.LoadModel(nil, path))
 	before := s.Usage().Bytes
-	scoped, unscoped := testenv.Must(model.NewData(s)), testenv.Must(model.NewData(nil))
+	scoped, unscoped := exampletest.Must(model.NewData(s)), exampletest.Must(model.NewData(nil))
 	assert.Greater(t, s.Usage().Bytes, before+10_000)
 	_, err := model.NewData(s.Child("small", lifecycle.Limit(lifecycle.Usage{Bytes: 1000})))
 	assert.ErrorIs(t, err, lifecycle.ErrLimit)
@@ -107,8 +106,8 @@ func TestRollout(t *testing.T) {
 func TestCreateAndFreeDoesNotGrow(t *testing.T) {
 	s, path := begin(t)
 	lifecycle.AssertNoGrowth(t, func() {
-		model := testenv.Must(mj.LoadModel(s, path))
-		testenv.Check(testenv.Must(model.NewData(s)).Use(func(s *mj.State) error { s.Step(); return nil }))
-		testenv.Check(model.Close())
+		model := exampletest.Must(mj.LoadModel(s, path))
+		require.NoError(t, exampletest.Must(model.NewData(s)).Use(func(s *mj.State) error { s.Step(); return nil }))
+		require.NoError(t, model.Close())
 	}, lifecycle.Steps(80))
 }

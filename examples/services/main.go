@@ -5,7 +5,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -19,7 +18,6 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/examples/internal/census"
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/pool"
 )
@@ -69,13 +67,10 @@ func run(ctx context.Context, w io.Writer, c settings) error {
 	err = lifecycle.Run("run", func(s *lifecycle.Scope) error { return runJobs(ctx, s, c, results) })
 	results.print(time.Since(began))
 
-	survivors, scanErr := procfs.Select(func(pid int) bool {
-		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // another user's is not ours
-		return bytes.Contains(env, []byte(marker))
-	})
+	survivors, scanErr := census.Find("environ", marker)
 	fmt.Fprintf(w, "survivors in /proc: %d\n", len(survivors))
 	if len(survivors) > 0 {
-		err = errors.Join(err, fmt.Errorf("%q and others are still running", survivors[0].Command()))
+		err = errors.Join(err, fmt.Errorf("%q and others are still running", census.Command(survivors[0])))
 	}
 	if n := len(results.failures[ordinary]); n > 0 {
 		err = errors.Join(err, fmt.Errorf("%d ordinary jobs failed", n))

@@ -8,19 +8,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure/tenure/internal/test/testenv"
-	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/examples/internal/exampletest"
 )
 
 func TestMain(m *testing.M) {
 	serveIfAsked()
-	testenv.ShareSettings()
-	lifecycle.VerifyTestMain(m)
+	exampletest.Main(m)
 }
 
 func TestEveryErrorIsReturnedAndNobodySurvives(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
-	testenv.Native(t)
+	exampletest.Begin(t)
 	for _, fresh := range []bool{false, true} {
 		var out strings.Builder
 		require.NoError(t, run(t.Context(), &out, settings{jobs: 20, fresh: fresh, faults: 10, timeout: 3 * time.Second}), out.String())

@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-
-	"github.com/tenure/tenure/internal/kernel"
-	"github.com/tenure/tenure/internal/units"
+	"os"
 )
 
 // Count is what the process held at one moment.
@@ -20,23 +17,20 @@ type Count struct {
 	Shared      int64 // bytes of shared memory that it has mapped
 }
 
-// Take reads a Count from /proc.
-func Take() (Count, error) {
-	view := kernel.Look()
-	c := Count{Descriptors: len(view.Descriptors), Mappings: len(view.Mappings), Children: len(view.Children)}
-	for _, m := range view.Mappings {
-		if strings.HasPrefix(m.Path, "/memfd:") || strings.HasPrefix(m.Path, "/dev/shm/") || strings.HasPrefix(m.Path, "/dev/zero") {
-			c.Shared += int64(m.End - m.Start)
-		}
-	}
-	return c, errors.Join(view.Errs[:]...)
-}
-
 // A Ledger follows the counts through a run.
 type Ledger struct{ Start, Peak, End Count }
 
 // Open takes the count at the start.
 func Open() (*Ledger, error) {
+	// The Go runtime opens two descriptors when it first polls, and keeps them. A
+	// pipe makes it do so before the count.
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(r.Close(), w.Close()); err != nil {
+		return nil, err
+	}
 	c, err := Take()
 	return &Ledger{c, c, c}, err
 }
@@ -62,20 +56,11 @@ func (l *Ledger) Settle(w io.Writer) error {
 	const row = "%-8s%13v%10v%10v%15v\n"
 	fmt.Fprintf(w, "\n"+row, "", "descriptors", "mappings", "children", "shared memory")
 	for i, c := range []Count{l.Start, l.Peak, l.End} {
-		fmt.Fprintf(w, row, [...]string{"start", "peak", "end"}[i], c.Descriptors, c.Mappings, c.Children, units.Bytes(c.Shared))
+		fmt.Fprintf(w, row, [...]string{"start", "peak", "end"}[i], c.Descriptors, c.Mappings, c.Children, Bytes(c.Shared))
 	}
 	if l.End != l.Start {
 		return errors.New("the end differs from the start: something was left behind")
 	}
 	fmt.Fprintln(w, "\nThe end equals the start.")
 	return nil
-}
-
-// Progress prints a line at each tenth of the way, and reports whether it did.
-func Progress(w io.Writer, done, total int, what string) bool {
-	due := done*10/total != (done-1)*10/total
-	if due {
-		fmt.Fprintf(w, "%s of %s %s\n", units.Number(int64(done)), units.Number(int64(total)), what)
-	}
-	return due
 }
