@@ -14,7 +14,6 @@ import (
 	"runtime/debug"
 	"sync"
 
-	"github.com/tenure/tenure/internal/kernel"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/units"
 	"github.com/tenure/tenure/lifecycle"
@@ -43,12 +42,27 @@ type counts struct{ descriptors, mappings, children int }
 
 func measure() (c counts, memory int64, err error) {
 	debug.FreeOSMemory()
-	view := kernel.Look()
-	m, err := procfs.MemoryOf(procfs.Self)
-	return counts{len(view.Descriptors), len(view.Mappings), len(view.Children)}, m.Anonymous, errors.Join(append(view.Errs[:], err)...)
+	descriptors, descriptorsErr := procfs.CountDescriptors(procfs.Self)
+	mappings, mappingsErr := procfs.Mappings(procfs.Self)
+	children, childrenErr := procfs.Children(procfs.Self)
+	m, memoryErr := procfs.MemoryOf(procfs.Self)
+	return counts{descriptors, len(mappings), len(children)}, m.Anonymous, errors.Join(descriptorsErr, mappingsErr, childrenErr, memoryErr)
+}
+
+// startPoller makes the Go runtime open the two descriptors that it keeps from its
+// first poll on, so that they are in the first count.
+func startPoller() error {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	return errors.Join(r.Close(), w.Close())
 }
 
 func run(w io.Writer, n int, seed uint64) error {
+	if err := startPoller(); err != nil {
+		return err
+	}
 	start, _, err := measure()
 	if err != nil {
 		return err
