@@ -7,8 +7,9 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // Add hands c over to s, which closes it in its turn. The caller does not close
@@ -16,19 +17,7 @@ import (
 // before Add returns.
 func (s *Scope) Add(name string, c io.Closer, opts ...OwnOption) (Handle, error) {
 	if c == nil {
-		return Handle{}, opError("add", s.pathTo(name), errors.New("the closer or function is nil; pass one"))
-	}
-	if len(opts) == 0 && !s.missing() && !tracing.Recording() {
-		s.mu.Lock()
-		if !s.sealed && s.budget == nil {
-			e := s.newEntry()
-			e.name, e.target = name, c
-			s.link(e)
-			h := e.handle()
-			s.mu.Unlock()
-			return h, nil
-		}
-		s.mu.Unlock()
+		return Handle{}, errs.Op("add", s.pathTo(name), errors.New("the closer or function is nil; pass one"))
 	}
 	return s.adopt(nil, name, c, opts)
 }
@@ -45,63 +34,57 @@ func (s *Scope) Defer(name string, release func() error, opts ...OwnOption) (Han
 // adopt takes over a resource that already exists, or releases it. e is the
 // entry of a Ref, or nil for a plain one.
 func (s *Scope) adopt(e *entry, name string, target io.Closer, opts []OwnOption) (Handle, error) {
-	p, err := s.reserve(e, name, target, opts)
-	if err == nil {
-		return p.commit("add")
+	h, opening, err := s.insert(e, name, target, opts, false)
+	switch {
+	case err != nil:
+		return Handle{}, multierr.Append(errs.Op("add", s.pathTo(name), err), s.releaseRefused(name, target))
+	case opening:
+		return reservation{s, h.e}.commit("add")
 	}
-	err = opError("add", s.pathTo(name), err)
-	if failed := s.releaseRefused(target); failed != nil {
-		err = multierr.Append(err, opError("close", s.pathTo(name), failed))
-	}
-	return Handle{}, err
+	return h, nil
 }
 
 // releaseRefused releases a resource on the thread of s, while there is one.
-func (s *Scope) releaseRefused(target io.Closer) error {
-	if !s.missing() && s.thread != nil {
-		if ran, err := s.thread.do(target.Close, false); ran {
-			return err
-		}
+func (s *Scope) releaseRefused(name string, target io.Closer) error {
+	var t *wait.Thread
+	if !s.missing() {
+		t = s.thread
 	}
-	return target.Close()
+	return errs.Op("close", s.pathTo(name), wait.Finish(releaseOn(t, target)))
 }
 
-// A place is an entry in stateOpening, driven by the caller, who must commit or
-// cancel it. Until then, closing its scope or a dependency waits.
-type place struct {
-	s *Scope
-	e *entry
-}
-
-// reserve charges the limits and ties the dependencies for a new entry.
-func (s *Scope) reserve(e *entry, name string, target io.Closer, opts []OwnOption) (place, error) {
+// insert charges the limits for a new entry, links it and ties its dependencies. If it
+// has any, or is yet to be opened, it is left opening, as the caller's reservation.
+func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption, unopened bool) (h Handle, opening bool, err error) {
 	if s.missing() {
-		return place{}, errNoScope
+		return Handle{}, false, errNoScope
 	}
 	var x *extras
+	opening = unopened
+	if len(opts) > 0 {
+		x = new(extras)
+	}
+	for i := range opts {
+		if err := opts[i].apply(x); err != nil {
+			return Handle{}, false, err
+		}
+		opening = opening || len(opts[i].needs) > 0
+	}
 	var born *origin
 	if tracing.Recording() {
 		born = newOrigin()
-	}
-	w := weight{cost: oneResource}
-	if len(opts) > 0 {
-		x = new(extras)
-		for i := range opts {
-			if err := opts[i].apply(x); err != nil {
-				return place{}, err
-			}
-		}
-		w.cost = x.cost.atLeastOne()
 	}
 
 	s.mu.Lock()
 	if s.sealed {
 		s.mu.Unlock()
-		return place{}, ErrClosed
+		return Handle{}, false, ErrClosed
 	}
-	if over := s.budget.charge(w); over != nil {
-		s.mu.Unlock()
-		return place{}, over.explain()
+	if s.budget != nil {
+		if over := s.budget.charge(x.weight()); over != nil {
+			s.mu.Unlock()
+			return Handle{}, false, over.explain()
+		}
 	}
 	if e == nil {
 		e = s.newEntry()
@@ -109,34 +92,43 @@ func (s *Scope) reserve(e *entry, name string, target io.Closer, opts []OwnOptio
 		e.owner = unsafe.Pointer(s)
 	}
 	e.name, e.target, e.more = name, target, x
-	e.state, e.driver = stateOpening, goroutine.Current()
+	if opening {
+		e.state, e.claimedBy = stateOpening, wait.Self()
+		s.opening++
+	}
 	s.link(e)
-	s.opening++
 	born.register(e)
-	h := e.handle()
+	h = e.handle()
 	s.mu.Unlock()
 
-	p := place{s, e}
 	for i := range opts {
 		for _, on := range opts[i].needs {
 			if err := x.tie(h, on); err != nil {
-				return place{}, multierr.Append(err, p.cancel())
+				return Handle{}, false, multierr.Append(err, reservation{s, e}.cancel())
 			}
 		}
 	}
-	return p, nil
+	return h, opening, nil
+}
+
+// A reservation is an entry in stateOpening, claimed by the caller, who must commit
+// or cancel it. Until then, closing its scope or a dependency waits.
+type reservation struct {
+	s *Scope
+	e *entry
 }
 
 // commit opens the entry for use. If a close came meanwhile, it releases the
 // resource instead.
-func (p place) commit(op string) (Handle, error) {
-	s, e := p.s, p.e
+func (r reservation) commit(op string) (Handle, error) {
+	s, e := r.s, r.e
 	s.mu.Lock()
 	s.opening--
-	if s.sealed || e.more != nil && len(e.more.then) > 0 {
+	if s.sealed || e.more != nil && len(e.more.postponed) > 0 {
 		e.state = stateClosing
-		c := closer{self: e.driver, top: e}
-		err := opError(op, e.path(), ErrClosed)
+		c := closer{self: e.claimedBy}
+		c.stack.push(e)
+		err := errs.Op(op, e.path(), ErrClosed)
 		s.mu.Unlock()
 		return Handle{}, multierr.Append(err, c.run(nil))
 	}
@@ -145,20 +137,16 @@ func (p place) commit(op string) (Handle, error) {
 		s.unlink(e)
 		s.link(e)
 	}
-	e.state = stateOpen
-	e.letGo()
+	e.state, e.claimedBy = stateOpen, 0
+	e.announceChange()
 	h := e.handle()
 	s.mu.Unlock()
 	return h, nil
 }
 
-// cancel gives the place up. An error comes from closes that waited for it.
-func (p place) cancel() error {
-	var c closer
-	p.s.mu.Lock()
-	p.s.opening--
-	x := p.s.forget(p.e)
-	p.s.mu.Unlock()
-	c.settle(x)
-	return c.run(nil)
+// cancel gives the reservation up. An error comes from closes that waited for it.
+func (r reservation) cancel() error {
+	r.s.mu.Lock()
+	r.s.opening--
+	return discard(r.s, r.e)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/units"
 )
 
 // TestingT is the part of *testing.T and *testing.B that the checks use.
@@ -73,7 +74,7 @@ func AssertEmpty(t TestingT, owner interface{ Usage() Usage }) {
 	}
 	u := owner.Usage()
 	if s, ok := owner.(*Scope); ok && u != (Usage{}) {
-		t.Errorf("scope %s is not empty: it holds %s%s", s.Path(), u, s.largestHolders(fieldResources))
+		t.Errorf("scope %s is not empty: it holds %s%s", s.Path(), u, s.largestHolders(units.Resources))
 	} else if u != (Usage{}) {
 		t.Errorf("%T is not empty: it holds %s", owner, u)
 	}
@@ -129,7 +130,7 @@ func NewTestScope(t TestingT) *Scope {
 		t.Helper()
 		if keyed {
 			testScopes.Lock()
-			removeFrom(testScopes.open, t, s)
+			testScopes.open[t] = slices.DeleteFunc(testScopes.open[t], func(o *Scope) bool { return o == s })
 			testScopes.Unlock()
 		}
 		closeTestScope(t, s)

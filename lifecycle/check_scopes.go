@@ -107,5 +107,8 @@ func (h Handle) contents() (b *backing, value any) {
 			value = e.target.(guarded).held()
 		}
 	}
-	return e.more.backing, value
+	if e.more != nil {
+		b = e.more.backing
+	}
+	return b, value
 }

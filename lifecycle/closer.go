@@ -1,43 +1,36 @@
 package lifecycle
 
-import (
-	"go.uber.org/multierr"
+import "github.com/tenure/tenure/internal/wait"
 
-	"github.com/tenure/tenure/internal/goroutine"
-)
-
-// A closer carries out one call of Close.
+// A closer carries out one call of Close. Every entry ends here, by one path.
 //
-// It drives a stack of entries, each of which needs the next one closed first:
-// a scope needs its entries, and any entry needs its dependents. The stack is
-// explicit so that the work can go on from a deferred call, after a release has
-// panicked or called Goexit.
+// It claims a stack of entries, each of which needs the one above it closed first:
+// a scope needs its entries, and any entry needs its dependents. Each step looks at
+// the top entry afresh, and does one thing for it. So the work can go on from a
+// deferred call after a release has panicked, or move to another goroutine.
 type closer struct {
-	self  goroutine.ID
-	top   *entry
-	below []*entry
+	self  wait.Task
 	cause error
-	out   *outcome // nil until there is something to report
-	then  []Handle // closes that our releases asked for and could not wait for
+	out   *outcome // is nil until there is something to report
 
-	releasing bool         // top's release has started
-	interrupt *interrupter // top's, to retire when it ends
+	next      Handle // is what to claim once the stack is empty
+	stack     stack
+	postponed []Handle     // are closes that our releases asked for, and could not wait for
+	rest      func() error // is what the top entry's release has left for wait.OffThread
 
-	crew *crew // set when this is one of the closers of an Unordered scope
+	group *closerGroup // is set in the closers of an Unordered scope's entries
+	home  *wait.Thread // is the thread that this Close was called on, once it has left that
+	away  *departure   // is set on that thread, while the work goes on elsewhere
 }
 
 // close closes h's entry. The error is also appended to *into, if there is one,
 // even when the call ends in a panic or a Goexit.
 func (h Handle) close(cause error, into *error) error {
-	if h.e == nil {
-		return nil
-	}
-	c := closer{self: goroutine.Current(), cause: cause}
-	c.begin(h)
+	c := closer{self: wait.Self(), cause: cause, next: h}
 	return c.run(into)
 }
 
-// run finishes all that c has begun, and reports.
+// run does all of c's work, and reports.
 func (c *closer) run(into *error) error {
 	returned := false
 	defer func() {
@@ -50,14 +43,14 @@ func (c *closer) run(into *error) error {
 	if c.out == nil {
 		return nil
 	}
-	return c.report(into)
+	return c.out.report(into)
 }
 
 // finishUnwinding is the rest of run, from a deferred call. Raising the panic
 // again there, above the frames that panicked, keeps them in the traceback.
 func (c *closer) finishUnwinding(recovered any, into *error) {
-	defer func() { _ = c.report(into) }()
-	c.survive(recovered)
+	defer func() { _ = c.out.report(into) }()
+	c.noteUnwinding(recovered)
 	c.persist()
 }
 
@@ -66,14 +59,14 @@ func (c *closer) persist() {
 	done := false
 	defer func() {
 		if !done {
-			c.persist() // a Goexit cannot be stopped, only outlasted
+			c.persist() // A Goexit cannot be stopped, only outlasted.
 		}
 	}()
 	for !done {
 		func() {
 			defer func() {
 				if !done {
-					c.survive(recover())
+					c.noteUnwinding(recover())
 				}
 			}()
 			c.work()
@@ -82,27 +75,13 @@ func (c *closer) persist() {
 	}
 }
 
-// survive records that the caller's code did not return, and moves past it.
-func (c *closer) survive(recovered any) {
+// noteUnwinding records that a function of the user's did not return.
+func (c *closer) noteUnwinding(recovered any) {
 	path := "(a call on this thread)"
-	if c.top != nil {
-		path = c.top.path()
+	if e := c.stack.top(); e != nil {
+		path = e.path()
 	}
 	c.outcome().unwound(path, recovered)
-	if c.releasing {
-		c.finish()
-	}
-}
-
-func (c *closer) report(into *error) error {
-	recovered, err := c.out.take()
-	if into != nil {
-		*into = multierr.Append(*into, err)
-	}
-	if recovered != nil {
-		panic(recovered)
-	}
-	return err
 }
 
 func (c *closer) outcome() *outcome {
@@ -114,278 +93,142 @@ func (c *closer) outcome() *outcome {
 
 func (c *closer) work() {
 	for {
-		for c.top != nil {
-			if c.top.kind == kindScope {
-				c.stepScope(c.top.asScope())
-			} else {
-				c.stepResource(c.top)
-			}
-		}
-		if len(c.then) == 0 || c.crew != nil {
-			return
-		}
-		h := c.then[0]
-		c.then = c.then[1:]
-		c.self = goroutine.Current()
-		c.begin(h)
-	}
-}
-
-// begin takes on h with an empty stack: it claims the entry, or waits until it
-// has ended, or leaves it to the close under way that it would have to wait for.
-func (c *closer) begin(h Handle) {
-	if c.claimAlone(h) {
-		return
-	}
-	for c.top == nil {
-		blocker, stuck := c.findBlocker(h)
-		if !stuck {
-			var ended bool
-			if ended, blocker, stuck = c.take(h); ended {
-				break
-			}
-		}
-		if stuck && c.postpone(h, blocker) {
+		switch e := c.stack.top(); {
+		case e != nil:
+			c.step(e.lock(), e)
+		case c.next.e != nil && c.group != nil:
+			h := c.next
+			c.next = Handle{}
+			c.closeFirstIfLive(h)
+		case c.next.e != nil:
+			c.begin()
+		case len(c.postponed) > 0 && c.group == nil:
+			c.next, c.postponed = c.postponed[0], c.postponed[1:]
+		case c.away != nil:
+			c.awaitReturn()
+		default:
 			return
 		}
 	}
-	if c.top == nil && h.e.kind == kindScope {
-		c.collect(h.e.asScope())
-	}
 }
 
-// claimAlone claims h if it is plain to see that nothing can block it.
-func (c *closer) claimAlone(h Handle) bool {
-	e := h.e
-	s := e.lock()
-	simple := e.kind != kindScope
-	if !simple {
-		inner := e.asScope()
-		if inner != s { // a root guards itself, which saves a lock
-			s.mu.Unlock()
-			inner.mu.Lock()
-		}
-		if simple = !inner.entangled(); inner != s {
-			inner.mu.Unlock()
-			s = e.lock()
-		}
-	}
-	if !simple || !h.live() || e.driver != 0 || e.hasDependents() {
-		s.mu.Unlock()
-		return false
-	}
-	c.push(s, e)
-	return true
-}
-
-// take claims h, or waits for its driver to let go. ended means that the entry
-// is gone; stuck, that its driver is waiting for blocker, which is ours.
-func (c *closer) take(h Handle) (ended bool, blocker Handle, stuck bool) {
-	e := h.e
-	s := e.lock()
-	if !h.live() {
-		s.mu.Unlock()
-		return true, Handle{}, false
-	}
-	if e.driver == 0 {
-		c.push(s, e)
-		return false, Handle{}, false
-	}
-	x := e.extras()
-	if x.settled == nil {
-		x.settled = make(chan struct{})
-	}
-	settled := x.settled
-	s.mu.Unlock()
-	blocker, stuck = c.wait(h, settled)
-	return false, blocker, stuck
-}
-
-// push claims e, and unlocks s, which guards it.
-func (c *closer) push(s *Scope, e *entry) {
-	e.state, e.driver = stateClosing, c.self
-	if c.top != nil {
-		c.below = append(c.below, c.top)
-	}
-	c.top = e
-	cause := c.cause
-	if e == &s.self && cause == nil && s.rare == nil {
-		s.sealed = true // all there is to sealing this root
-		s.mu.Unlock()
+// begin claims c.next, or waits for its claimant, or leaves it to a close under way
+// that cannot end before this one has.
+func (c *closer) begin() {
+	h := c.next
+	if s := h.lockIfIndependent(); s != nil {
+		c.next = Handle{}
+		c.claim(s, h.e)
 		return
 	}
-	if s.sealed && s.rare != nil && s.rare.cause != nil {
-		cause = s.rare.cause
+	blocker, stuck := c.findBlocker(h)
+	if stuck {
+		if c.postpone(h, blocker) {
+			c.next = Handle{}
+		}
+		return
 	}
-	s.mu.Unlock()
-	if e.kind == kindScope {
-		e.asScope().seal(cause)
+	switch s := h.e.lock(); {
+	case !h.live():
+		s.mu.Unlock()
+		c.next = Handle{}
+		c.takeUnreported(h.e)
+	case h.e.claimedBy == 0:
+		c.next = Handle{}
+		c.claim(s, h.e)
+	default:
+		c.awaitClaimant(s, h) // A blocker that this finds is found again next time.
 	}
 }
 
-func (c *closer) pop() {
-	c.top, c.releasing, c.interrupt = nil, false, nil
-	if n := len(c.below); n > 0 {
-		c.top, c.below = c.below[n-1], c.below[:n-1]
-	}
-}
-
-// first closes h, or waits for it, before the top entry goes on.
-func (c *closer) first(h Handle) {
-	if _, blocker, stuck := c.take(h); stuck {
+// closeFirst claims h, which the top entry needs closed, or waits for its claimant.
+// It unlocks s, which guards h.
+func (c *closer) closeFirst(s *Scope, h Handle) {
+	if h.e.claimedBy == 0 {
+		c.claim(s, h.e)
+	} else if blocker, stuck := c.awaitClaimant(s, h); stuck {
 		c.abandon(blocker)
 	}
 }
 
-// stepScope makes some progress on the scope at the top of the stack.
-func (c *closer) stepScope(s *Scope) {
-	guard := s.self.lock()
-	if d, ok := s.self.newestDependent(); ok {
-		guard.mu.Unlock()
-		c.firstDependent(d)
+// closeFirstIfLive is closeFirst for an entry that may have ended, and reports
+// whether it was live.
+func (c *closer) closeFirstIfLive(h Handle) bool {
+	s := h.e.lock()
+	if !h.live() {
+		s.mu.Unlock()
+		return false
+	}
+	c.closeFirst(s, h)
+	return true
+}
+
+// claim puts e on the stack, and unlocks s, which guards it.
+func (c *closer) claim(s *Scope, e *entry) {
+	e.state, e.claimedBy = stateClosing, c.self
+	c.stack.push(e)
+	if e.kind != kindScope {
+		c.step(s, e)
 		return
 	}
+	cause := c.cause
+	if s.sealed && s.rare != nil && s.rare.cause != nil {
+		cause = s.rare.cause
+	}
+	s.mu.Unlock()
+	e.asScope().seal(cause)
+}
+
+// step makes some progress on e, the top entry, and unlocks s, which guards it.
+func (c *closer) step(s *Scope, e *entry) {
+	switch {
+	case e.state == stateReleasing && c.rest != nil:
+		s.mu.Unlock()
+		c.finishRelease(e)
+	case e.state == stateReleasing:
+		c.end(s, e)
+	case e.hasDependents():
+		d := e.more.dependents
+		s.mu.Unlock()
+		if !c.closeFirstIfLive(d.dependent) {
+			d.untie() // Its closer is about to, but may not be running.
+		}
+	case e.kind == kindScope:
+		c.stepScope(s, e.asScope())
+	case c.clearOfUsers(s, e):
+		c.release(s, e)
+	}
+}
+
+// stepScope closes an entry of s, or finishes with s if it is empty. It unlocks
+// guard, which guards s as an entry.
+func (c *closer) stepScope(guard, s *Scope) {
 	if guard != s {
 		guard.mu.Unlock()
 		s.mu.Lock()
 	}
-	for e := s.newest; e != nil; e = s.newest {
-		if s.opening > 0 {
-			// An open function may be using anything in the scope.
-			for e.state != stateOpening {
-				e = e.older
-			}
-		} else if s.flags&flagUnordered != 0 && e.older != nil {
-			c.closeTogether(s)
-			return
-		}
-		if !s.isSimple(e) {
-			h := e.handle()
-			s.mu.Unlock()
-			c.first(h)
-			return
-		}
-		c.releaseSimple(s)
-	}
-	s.returnBlock()
-	if guard == s && s.rare == nil && s.self.more == nil && s.thread == nil {
-		s.forget(&s.self) // all there is to finishing this root
-		s.mu.Unlock()
-		c.pop()
-		return
-	}
-	unreported := s.rare != nil && len(s.rare.unreported) > 0
-	s.mu.Unlock()
-	if unreported {
-		c.collect(s)
-	}
-	s.stopThread()
-	c.finish()
-}
-
-// isSimple reports whether closing e, an entry of the locked s, takes nothing
-// but a call of its release.
-func (s *Scope) isSimple(e *entry) bool {
-	return e.kind == kindPlain && e.more == nil && e.driver == 0 && s.thread == nil
-}
-
-// releaseSimple releases the newest entries of s while they are simple, with one
-// lock for each and without pushing them. s is locked, and is again on return.
-func (c *closer) releaseSimple(s *Scope) {
-	var releasing *entry
-	defer func() {
-		if releasing != nil {
-			c.below = append(c.below, &s.self)
-			c.top, c.releasing = releasing, true
-		}
-	}()
-	for e := s.newest; e != nil && s.isSimple(e); e = s.newest {
-		e.state, e.driver, releasing = stateReleasing, c.self, e
-		s.mu.Unlock()
-		if err := e.target.Close(); err != nil {
-			c.outcome().add(opError("close", e.path(), err))
-		}
-		releasing = nil
-		s.mu.Lock()
-		if x := s.forget(e); x != nil {
-			s.mu.Unlock()
-			c.settle(x)
-			s.mu.Lock()
-			return
-		}
-	}
-}
-
-// stepResource makes some progress on the resource at the top of the stack.
-func (c *closer) stepResource(e *entry) {
-	s := e.lock()
-	if d, ok := e.newestDependent(); ok {
-		s.mu.Unlock()
-		c.firstDependent(d)
-		return
-	}
-	var sharing *shared
-	var interrupt *interrupter
-	if e.more != nil {
-		sharing, interrupt = e.more.shared, e.more.interrupt
-	}
-	s.mu.Unlock()
-
-	if e.kind == kindRef {
-		if empty := e.target.(guarded).users().shut(); empty != nil {
-			interrupt.fire()
-			await(empty)
-		}
-	}
-	if interrupt != nil && interrupt.due.Load() {
-		interrupt.fire()
-	}
-	s.mu.Lock()
-	e.state = stateReleasing
-	consumed := e.more != nil && e.more.consumed
-	s.mu.Unlock()
-
-	last := sharing == nil || !consumed && sharing.owners.Add(-1) == 0
-	if c.releasing = true; last {
-		c.interrupt = interrupt
-	}
-	var err error
+	e := s.newest
 	switch {
-	case consumed:
-	case !last:
-		e.target.(guarded).drop()
-	case s.thread != nil:
-		// The entry keeps its scope, and so the thread, alive.
-		_, err = s.thread.do(e.target.Close, true)
+	case e == nil:
+		s.returnBlock()
+		unreported := s.rare != nil && len(s.rare.unreported) > 0
+		s.mu.Unlock()
+		if unreported {
+			c.takeUnreported(&s.self)
+		}
+		s.stopThread()
+		guard = s.self.lock()
+		s.self.state = stateReleasing
+		c.end(guard, &s.self)
+	case s.opening > 0:
+		// An open function may be using anything in the scope.
+		for e.state != stateOpening {
+			e = e.older
+		}
+		c.closeFirst(s, e.handle())
+	case s.flags&flagUnordered != 0 && e.older != nil:
+		c.closeTogether(s)
 	default:
-		err = e.target.Close()
+		c.closeFirst(s, e.handle())
 	}
-	if err != nil {
-		c.outcome().add(opError("close", e.path(), err))
-	}
-	c.finish()
-}
-
-// finish ends the top entry.
-func (c *closer) finish() {
-	c.interrupt.retire()
-	s := c.top.lock()
-	x := s.forget(c.top)
-	s.mu.Unlock()
-	c.pop()
-	c.settle(x)
-}
-
-// settle does what is owed for the extras of an entry that has ended.
-func (c *closer) settle(x *extras) {
-	if x == nil {
-		return
-	}
-	if x.shared == nil {
-		x.interrupt.retire() // one that its release has set
-	}
-	for _, d := range x.needs {
-		d.untie()
-	}
-	c.then = append(c.then, x.then...)
 }

@@ -70,23 +70,6 @@ func closedDependency(on Handle) error {
 
 func (e *entry) hasDependents() bool { return e.more != nil && e.more.dependents != nil }
 
-func (e *entry) newestDependent() (*edge, bool) {
-	if !e.hasDependents() {
-		return nil, false
-	}
-	return e.more.dependents, true
-}
-
-// firstDependent closes a dependent of the top entry.
-func (c *closer) firstDependent(d *edge) {
-	ended, blocker, stuck := c.take(d.dependent)
-	if ended {
-		d.untie() // its closer is about to, but may not be running
-	} else if stuck {
-		c.abandon(blocker)
-	}
-}
-
 // AddDependency is [DependsOn] for an entry that already exists, a scope included:
 // from now on, closing any of hs closes h first. A dependency that would make a
 // cycle is an error, as is one for a value that is already shared. On error nothing changes.
@@ -121,12 +104,26 @@ func (h Handle) dependOn(hs []Handle) error {
 		return closedDependency(closed)
 	}
 	x := h.e.extras()
-	x.needs = slices.DeleteFunc(x.needs, func(d *edge) bool { return d.isCut.Load() })
 	for _, on := range hs {
-		if !slices.ContainsFunc(x.needs, func(d *edge) bool { return d.on == on }) {
-			x.needs = append(x.needs, attach(h, on))
-		}
+		x.need(h, on)
 	}
 	locks.unlock()
 	return nil
+}
+
+// need makes h, whose extras are x, depend on another entry unless it already does.
+// Both are locked.
+func (x *extras) need(h, on Handle) {
+	// Edges that a Detach has cut are swept out only when the list is full, which
+	// spreads the cost over the additions.
+	if x.needed == nil || len(x.needs) == cap(x.needs) {
+		x.needs = slices.DeleteFunc(x.needs, func(d *edge) bool { return d.isCut.Load() })
+		x.needs, x.needed = slices.Grow(x.needs, len(x.needs)+1), map[Handle]bool{}
+		for _, d := range x.needs {
+			x.needed[d.on] = true
+		}
+	}
+	if !x.needed[on] {
+		x.needs, x.needed[on] = append(x.needs, attach(h, on)), true
+	}
 }

@@ -7,40 +7,54 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // Locking. An entry is guarded by the mutex of the scope that owns it; a root
 // scope's entry by its own. Only the holder of topology may lock two scopes at
-// once. budgets, and the registry of origins, may be locked under a scope. No
-// lock is held while a release or an open function runs.
+// once. budgets, and the registry of package origin, may be locked under a scope.
+// No lock is held during a wait, or while a function of the user's runs.
 
 type kind uint8
 
 const (
-	kindPlain kind = iota // from Add or Defer; its memory is reused
-	kindRef               // embedded in a Ref
-	kindScope             // embedded in a Scope
+	kindPlain kind = iota // comes from Add or Defer, and its memory is reused
+	kindRef               // is embedded in a Ref
+	kindScope             // is embedded in a Scope
 )
 
+// An entry moves through these states, and never back. A task must claim it before
+// it moves it on, and others wait for the claim to end.
+//
+//	from       to         who, and when
+//	           opening    Scope.insert, for Acquire and while DependsOn is tied
+//	           open       Scope.insert, Scope.Child and Ref.Share
+//	opening    open       reservation.commit
+//	opening    closing    reservation.commit, if a Close came meanwhile
+//	opening    releasing  reservation.cancel; there is nothing to release
+//	open       closing    closer.claim; or closer.postpone, which leaves it unclaimed
+//	open       releasing  Handle.Detach; there is nothing to release
+//	closing    releasing  closer.step, once dependents, entries and users are gone
+//	releasing  (ended)    closer.end, which alone ends an entry, and advances gen
 type state uint8
 
 const (
 	stateOpen      state = iota
-	stateOpening         // has its place and its charge, but no resource yet
-	stateClosing         // refuses changes, and waits for dependents and users
-	stateReleasing       // its release has begun
+	stateOpening         // is linked and charged, but has no resource yet
+	stateClosing         // refuses changes, and waits for dependents, entries and users
+	stateReleasing       // has had its release called, or has none to call
 )
 
 // An entry is one owned thing, and a node in its owner's list.
 type entry struct {
 	name         string
-	target       io.Closer      // by kind: the resource, a guarded, or the *Scope
+	target       io.Closer      // is by kind the resource, a guarded, or the *Scope
 	older, newer *entry         // older also links the owner's spare entries
-	owner        unsafe.Pointer // *Scope; atomic, because lock reads it unlocked
+	owner        unsafe.Pointer // is a *Scope; atomic, because lock reads it unlocked
 	more         *extras
-	driver       goroutine.ID // who is opening or closing it, if anyone
-	gen          uint32       // advances when the entry ends, which outdates its handles
+	origin       *origin
+	claimedBy    wait.Task // is opening or closing it, if not zero
+	gen          uint32    // advances when the entry ends, which outdates its handles
 	state        state
 	kind         kind
 	moved        bool // may live in another scope's memory, so it is not reused
@@ -48,16 +62,19 @@ type entry struct {
 
 // extras holds what most entries do without.
 type extras struct {
-	cost       Usage // zero means one resource and nothing else
-	consumed   bool  // detached while it was closing
-	shared     *shared
-	interrupt  *interrupter
-	origin     *origin
-	backing    *backing
-	needs      []*edge       // to the entries that this one depends on
-	dependents *edge         // the newest edge from an entry that depends on this one
-	settled    chan struct{} // closed when the driver lets go
-	then       []Handle      // closes that the driver owes once this entry has ended
+	cost      Usage // zero means one resource and nothing else
+	detached  bool  // Detach came while it was closing, so the release is skipped
+	shared    *shared
+	interrupt *interrupter
+	backing   *backing
+
+	needs      []*edge         // lead to the entries that this one depends on
+	needed     map[Handle]bool // indexes needs, once AddDependency has been called
+	dependents *edge           // is the newest edge from an entry that depends on this one
+
+	changed   *wait.Event // is set when the claim ends, or the last user leaves
+	postponed []Handle    // must be closed by the claimant once this entry has ended
+	blocker   Handle      // is what the latest Close of this entry was postponed behind
 }
 
 func (e *entry) extras() *extras {
@@ -94,7 +111,7 @@ func (e *entry) parent() *Scope {
 }
 
 // path joins the names from the root down to e. A plain entry must be locked
-// or driven by the caller, or its name may be the next tenant's.
+// or claimed by the caller, or its name may be the next tenant's.
 func (e *entry) path() string {
 	names := []string{e.name}
 	for s := e.parent(); s != nil; s = s.self.parent() {
@@ -104,12 +121,20 @@ func (e *entry) path() string {
 	return strings.Join(names, "/")
 }
 
-// letGo gives up the role of driver, and wakes whoever waits for that.
-func (e *entry) letGo() {
-	e.driver = 0
-	if x := e.more; x != nil && x.settled != nil {
-		close(x.settled)
-		x.settled = nil
+// nextChange returns the event to wait for before looking at e again. e is locked.
+func (e *entry) nextChange() *wait.Event {
+	x := e.extras()
+	if x.changed == nil {
+		x.changed = new(wait.Event)
+	}
+	return x.changed
+}
+
+// announceChange wakes whoever waits for nextChange. e is locked.
+func (e *entry) announceChange() {
+	if x := e.more; x != nil && x.changed != nil {
+		x.changed.Set()
+		x.changed = nil
 	}
 }
 
@@ -125,43 +150,13 @@ func (s *Scope) link(e *entry) {
 func (s *Scope) unlink(e *entry) {
 	if e.newer != nil {
 		e.newer.older = e.older
-		if e.older != nil {
-			e.older.newer = e.newer
-		}
-		e.newer = nil
-	} else if s.newest = e.older; e.older != nil {
-		e.older.newer = nil
+	} else {
+		s.newest = e.older
 	}
-	e.older = nil
-}
-
-// forget ends e, which the caller drives and s guards. s is locked. The caller
-// owes the returned extras, if any, their needs and their then.
-func (s *Scope) forget(e *entry) *extras {
-	x := e.more
-	if s.budget != nil && e.kind != kindScope {
-		s.budget.refund(e.weight())
+	if e.older != nil {
+		e.older.newer = e.newer
 	}
-	if e != &s.self {
-		s.unlink(e)
-	}
-	e.driver = 0
-	if x != nil {
-		e.letGo()
-		for x.dependents != nil {
-			x.dependents.cut()
-		}
-		if x.origin != nil {
-			x.origin.unregister()
-		}
-		e.more = nil
-	}
-	e.gen++
-	if e.kind == kindPlain {
-		e.target = nil
-		s.keepSpare(e)
-	}
-	return x
+	e.older, e.newer = nil, nil
 }
 
 // closerFunc lets a function stand where an io.Closer does, without allocating.

@@ -66,12 +66,12 @@ func withoutDigits(s string) string {
 
 func (f *findings) addScope(s *Scope, path string, stack []Frame) {
 	leak := f.add(LeakScope, path, path, Usage{}, stack)
-	s.eachResource(func(e *entry) {
+	for e := range s.resources {
 		leak.Usage.add(f.tally.count(e.weight()), 1)
 		if len(leak.Holds) < maxNames && !slices.Contains(leak.Holds, e.name) {
 			leak.Holds = append(leak.Holds, e.name)
 		}
-	})
+	}
 }
 
 func (f *findings) addObject(o kernel.Object, stack []Frame) {

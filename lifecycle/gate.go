@@ -3,95 +3,80 @@ package lifecycle
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/tenure/tenure/internal/tracing"
 )
 
-// A gate counts the users of a value, and can be shut to new ones.
+// A gate is the entry of a Ref, with the count of its users.
+//
+// One word holds both the count and whether the gate is open, so that no user can
+// slip in after a close. It is the number of users, plus gateOpen until the entry's
+// claimant takes that away. So the zero gate is shut. A caller who is refused is
+// counted for a moment too, and leaves like any other.
 type gate struct {
-	count   atomic.Int64 // users; far below zero once shut
-	leaving atomic.Int64 // users that were inside when it was shut
-	empty   chan struct{}
-	isShut  bool // the driver's
+	users atomic.Int64
+	entry
 }
 
-// shutBias is so large that refused callers, who do not undo their increment,
-// never bring the count back to zero.
-const shutBias = 1 << 62
+const gateOpen = 1 << 62
 
-func (g *gate) enter() bool { return g.count.Add(1) > 0 }
+func (g *gate) enter() bool {
+	if g.users.Add(1) > gateOpen/2 {
+		return true
+	}
+	g.leave()
+	return false
+}
 
 func (g *gate) leave() {
-	if g.count.Add(-1) < 0 {
-		g.leaveShut()
+	if g.users.Add(-1) <= 0 {
+		g.wakeCloser()
 	}
 }
 
-func (g *gate) leaveShut() {
-	// This stays negative until shut has added the users, and so made empty.
-	if g.leaving.Add(-1) == 0 {
-		close(g.empty)
+func (g *gate) wakeCloser() {
+	if g.scope() != nil { // The zero Ref has none.
+		s := g.lock()
+		g.announceChange()
+		s.mu.Unlock()
 	}
 }
 
-// shut refuses newcomers. It returns nil if nobody is inside, and otherwise a
-// channel that is closed when the last has left.
-func (g *gate) shut() <-chan struct{} {
-	if !g.isShut {
-		g.isShut = true
-		if inside := g.count.Add(-shutBias) + shutBias; inside > 0 {
-			g.empty = make(chan struct{})
-			if g.leaving.Add(inside) == 0 {
-				g.empty = nil
-			}
+// shut refuses newcomers. It reports whether this call did so under users.
+func (g *gate) shut() (underUsers bool) {
+	return g.users.Load() > gateOpen/2 && g.users.Add(-gateOpen) > 0
+}
+
+// inUse reports whether anybody is still inside a gate that has been shut.
+func (g *gate) inUse() bool { return g.users.Load() > 0 }
+
+// A ticket makes all copies of one Loan count as one. Loans have one only while
+// tracing is on. Tickets are reused, so that Borrow still allocates nothing.
+type ticket struct{ serial atomic.Uint64 }
+
+var tickets = sync.Pool{New: func() any { return new(ticket) }}
+
+// A pass is a Loan's right to leave a gate once.
+type pass struct {
+	gate   *gate
+	ticket *ticket
+	serial uint64
+}
+
+func newPass(g *gate) pass {
+	if !tracing.Enabled() {
+		return pass{gate: g}
+	}
+	t := tickets.Get().(*ticket)
+	return pass{g, t, t.serial.Load()}
+}
+
+func (p pass) giveUp() {
+	if p.ticket != nil {
+		if !p.ticket.serial.CompareAndSwap(p.serial, p.serial+1) {
+			return // A copy has already left.
 		}
+		tickets.Put(p.ticket)
 	}
-	return g.empty
-}
-
-// An interrupter calls an Interrupt function at most once, and never after its
-// entry has closed. A nil one does nothing.
-type interrupter struct {
-	fn    func()
-	due   atomic.Bool // a deadline has passed
-	mu    sync.Mutex  // held while fn runs
-	spent bool
-}
-
-func (i *interrupter) fire() {
-	if i == nil {
-		return
-	}
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if !i.spent {
-		i.spent = true
-		i.fn()
-	}
-}
-
-// fireAlone is fire on a goroutine of its own. If the function does not return,
-// unwound hears of it before the entry can close.
-func (i *interrupter) fireAlone(unwound func(recovered any)) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.spent {
-		return
-	}
-	i.spent = true
-	returned := false
-	defer func() {
-		if !returned {
-			unwound(recover())
-		}
-	}()
-	i.fn()
-	returned = true
-}
-
-// retire waits for a call under way, and forbids later ones.
-func (i *interrupter) retire() {
-	if i != nil {
-		i.mu.Lock()
-		i.spent = true
-		i.mu.Unlock()
-	}
+	p.gate.leave()
 }

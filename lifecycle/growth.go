@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/errs"
 )
 
 // A growth check divides its steps into windows. The first are warm-up, and a site
@@ -69,7 +70,7 @@ type growth struct {
 
 func (c *Check) measureGrowth(step func()) (Report, error) {
 	if step == nil {
-		return Report{}, fmt.Errorf("the step: %w", errNilFunc)
+		return Report{}, fmt.Errorf("the step: %w", errs.ErrNilFunc)
 	}
 	if c.config.steps < 1 {
 		return Report{}, fmt.Errorf("option Steps is %d; ask for one or more", c.config.steps)

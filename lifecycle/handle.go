@@ -4,9 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"go.uber.org/multierr"
-
-	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/errs"
 )
 
 // A Handle names one entry of a scope. It is a small, comparable value. Copies
@@ -26,41 +24,7 @@ func (h Handle) open() bool { return h.live() && h.e.state == stateOpen }
 // Close releases the entry ahead of its scope, after any that depend on it, and
 // the scope forgets it. It waits for users of the entry, and for a close that
 // is already under way. Only the call that ran the release returns its error.
-func (h Handle) Close() (err error) {
-	e := h.e
-	if e == nil || e.kind != kindPlain {
-		return h.close(nil, nil)
-	}
-	self := goroutine.Current()
-	s := e.lock()
-	if !h.live() || !s.isSimple(e) {
-		s.mu.Unlock()
-		return h.close(nil, nil)
-	}
-	// The common case needs a closer only if something happens.
-	e.state, e.driver = stateReleasing, self
-	s.mu.Unlock()
-	returned := false
-	defer func() {
-		if !returned {
-			c := closer{self: self, top: e, releasing: true}
-			c.finishUnwinding(recover(), nil)
-		}
-	}()
-	if err = e.target.Close(); err != nil {
-		err = opError("close", e.path(), err)
-	}
-	returned = true
-	s.mu.Lock()
-	x := s.forget(e)
-	s.mu.Unlock()
-	if x != nil {
-		var c closer
-		c.settle(x)
-		err = multierr.Append(err, c.run(nil))
-	}
-	return err
-}
+func (h Handle) Close() error { return h.close(nil, nil) }
 
 // path returns the entry's path, for as long as that can be known.
 func (h Handle) path() string {
@@ -80,14 +44,14 @@ func (h Handle) fail(op string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return opError(op, h.path(), err)
+	return errs.Op(op, h.path(), err)
 }
 
 // Detach makes the scope forget the entry without releasing it: for what a C
 // call has consumed. It may be called inside the entry's own [Ref.Use], even
-// while a Close waits for that; later uses get [ErrClosed].
-// Entries that depended on it no longer do. A shared
-// value stays usable through its other owners, and is never released.
+// while a Close waits for that; later uses get [ErrClosed]. Entries that depended
+// on it no longer do. A shared value stays usable through its other owners, and
+// is never released.
 //
 // Detaching a child scope makes it a root, which the caller must close.
 func (h Handle) Detach() error {
@@ -101,7 +65,7 @@ func (h Handle) Detach() error {
 	s := e.lock()
 	if h.live() && e.state == stateClosing {
 		// The closer may be waiting for the very Use that has consumed it.
-		e.extras().consumed = true
+		e.extras().detached = true
 		s.mu.Unlock()
 		return nil
 	}
@@ -109,17 +73,10 @@ func (h Handle) Detach() error {
 		s.mu.Unlock()
 		return h.fail("detach", ErrClosed)
 	}
-	e.state, e.driver = stateReleasing, goroutine.Current()
-	c := closer{top: e}
 	if e.kind == kindRef {
 		e.target.(guarded).users().shut()
 	}
-	if e.more != nil && e.more.shared == nil {
-		c.interrupt = e.more.interrupt
-	}
-	s.mu.Unlock()
-	c.finish()
-	return nil
+	return discard(s, e)
 }
 
 // SetCost replaces the entry's [Cost], for a resource that grows or whose size
@@ -186,8 +143,8 @@ func (h Handle) SetBacking(b Backing) {
 	}
 	s := h.e.lock()
 	defer s.mu.Unlock()
-	if !h.live() || len(b.PIDs) == 0 && (h.e.more == nil || h.e.more.origin == nil && h.e.more.backing == nil) {
-		return // nobody will ask
+	if !h.live() || len(b.PIDs) == 0 && h.e.origin == nil && (h.e.more == nil || h.e.more.backing == nil) {
+		return // Nobody will ask.
 	}
 	start := uintptr(unsafe.Pointer(unsafe.SliceData(b.Memory)))
 	h.e.extras().backing = &backing{slices.Clone(b.FDs), slices.Clone(b.PIDs), start, start + uintptr(cap(b.Memory))}

@@ -1,14 +1,12 @@
 package lifecycle
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"maps"
+	"math"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
+
+	"github.com/tenure/tenure/internal/units"
 )
 
 // budgets guards the sums of all limits, so that a charge against nested limits
@@ -16,70 +14,174 @@ import (
 var budgets sync.Mutex
 
 // A budget is the running total of a scope that has a Limit.
+//
+// A charge counts in every budget outside its own too. So that it need not visit
+// them all, each tree of budgets has a cursor, which stays where the last charge
+// was. The budget at the cursor knows how much room those outside it have, and
+// posts its charges to the next one out only when the cursor leaves. A charge so
+// costs its distance from the one before, however deep they both are.
 type budget struct {
-	scope     *Scope
-	max, used Usage
-	outer     *budget // of the next scope up that has one
+	scope *Scope
+	max   Usage
+
+	outer, root *budget // are those of the nearest and the farthest scope above with a Limit
+	depth       int
+	cursor      *budget // is set in the root
+
+	// used lacks what is unposted below, so it is exact only at the cursor and off
+	// the path to it. Where no limit applies it may wrap, and it unwraps again.
+	used, unposted units.Amounts
+	outerRoom      [units.FieldCount]uint64 // is as it was when the cursor came in
+
+	heaviest Handle // is the largest holder that a refusal has found
 }
 
-// An overrun says why a charge was refused.
-type overrun struct {
-	scope            *Scope
-	field            field
-	max, used, extra int64
+const unlimited = math.MaxUint64
+
+// placeUnder makes outer, which may be nil, the next budget out from b. No cursor is in b.
+func (b *budget) placeUnder(outer *budget) {
+	b.outer, b.root, b.depth, b.cursor = outer, b, 0, b
+	if outer != nil {
+		b.root, b.depth = outer.root, outer.depth+1
+	}
 }
 
-func (b *budget) check(extra Usage) *overrun {
-	used, more := b.used.fields(), extra.fields()
-	for f, limit := range b.max.fields() {
-		if limit != 0 && more[f] > 0 && more[f] > max(limit, 0)-used[f] {
-			return &overrun{b.scope, field(f), max(limit, 0), used[f], more[f]}
+// ownRoom returns how much more of f fits in the limit of b alone.
+func (b *budget) ownRoom(f units.Field) uint64 {
+	limit := b.max.amounts()[f]
+	if limit == 0 {
+		return unlimited
+	}
+	return uint64(max(limit, 0) - b.used[f])
+}
+
+// room returns how much more of f fits in b, which has the cursor, and all outside it.
+func (b *budget) room(f units.Field) uint64 {
+	room := b.ownRoom(f)
+	if b.outer != nil && b.outerRoom[f] != unlimited {
+		room = min(room, b.outerRoom[f]-uint64(b.unposted[f]))
+	}
+	return room
+}
+
+// focus moves the cursor to b. From here on, budgets is locked.
+func (b *budget) focus() {
+	var inward []*budget
+	for at, target := b.root.cursor, b; at != target; {
+		if at.depth >= target.depth {
+			at.outer.add(at.unposted, 1)
+			at.unposted, at = units.Amounts{}, at.outer
+		} else {
+			inward, target = append(inward, target), target.outer
+		}
+	}
+	for _, inner := range slices.Backward(inward) {
+		for f := range units.FieldCount {
+			inner.outerRoom[f] = inner.outer.room(f)
+		}
+	}
+	b.root.cursor = b
+}
+
+// add changes the sums of b, which has the cursor, and in time those outside it.
+func (b *budget) add(change units.Amounts, sign int64) {
+	for f, n := range change {
+		b.used[f] += sign * n
+		if b.outer != nil {
+			b.unposted[f] += sign * n
+		}
+	}
+}
+
+// addAlone changes the sums of b and of no other budget.
+func (b *budget) addAlone(change units.Amounts, sign int64) {
+	b.root.focus()
+	for f, n := range change {
+		b.used[f] += sign * n
+	}
+}
+
+// checkAlone returns why extra does not fit in the limit of b itself, or nil.
+func (b *budget) checkAlone(extra units.Amounts) *overrun {
+	b.root.focus()
+	for f := range units.FieldCount {
+		if extra[f] > 0 && uint64(extra[f]) > b.ownRoom(f) {
+			return &overrun{b, f, b.used, extra[f]}
 		}
 	}
 	return nil
 }
 
-// adds returns what w would add to b alone.
-func (b *budget) adds(w weight) Usage {
-	switch {
-	case w.shared == nil:
-		return w.cost
-	case w.shared.holders[b] == 0:
-		return w.shared.cost
-	}
-	return Usage{}
-}
-
-// fits, put and drop apply to b and the budgets outside it. budgets is locked.
-
-func (b *budget) fits(w weight) *overrun {
-	for ; b != nil; b = b.outer {
-		if over := b.check(b.adds(w)); over != nil {
-			return over
+// check returns why extra does not fit in b or a budget outside it, or nil.
+func (b *budget) check(extra units.Amounts) (over *overrun) {
+	b.focus()
+	for f := range units.FieldCount {
+		if extra[f] > 0 && uint64(extra[f]) > b.room(f) {
+			for ; over == nil; b = b.outer {
+				over = b.checkAlone(extra)
+			}
+			break
 		}
 	}
-	return nil
+	return over
+}
+
+// fits, put and drop apply to b, which may be nil, and the budgets outside it. A
+// shared value counts once in each, so it has to visit them one by one.
+
+func (b *budget) fits(w weight) (over *overrun) {
+	if b != nil && w.shared == nil {
+		return b.check(w.cost.amounts())
+	}
+	for ; b != nil && over == nil && w.shared.holders[b] == 0; b = b.outer {
+		over = b.checkAlone(w.shared.cost.amounts())
+	}
+	return over
 }
 
 func (b *budget) put(w weight) {
-	for ; b != nil; b = b.outer {
-		b.used.add(b.adds(w), 1)
-		if w.shared != nil {
-			w.shared.holders[b]++
-		}
+	if b != nil && w.shared == nil {
+		b.focus()
+		b.add(w.cost.amounts(), 1)
+		return
+	}
+	for ; b != nil && w.shared.hold(b); b = b.outer {
+		b.addAlone(w.shared.cost.amounts(), 1)
 	}
 }
 
 func (b *budget) drop(w weight) {
-	for ; b != nil; b = b.outer {
-		if w.shared != nil {
-			if w.shared.holders[b]--; w.shared.holders[b] == 0 {
-				delete(w.shared.holders, b)
-			}
-		}
-		b.used.add(b.adds(w), -1)
+	if b != nil && w.shared == nil {
+		b.focus()
+		b.add(w.cost.amounts(), -1)
+		return
+	}
+	for ; b != nil && w.shared.letGo(b); b = b.outer {
+		b.addAlone(w.shared.cost.amounts(), -1)
 	}
 }
+
+// transfer moves all of the weights or none.
+func transfer(weights []weight, from, to *budget) *overrun {
+	for i, w := range weights {
+		from.drop(w)
+		if over := to.fits(w); over != nil {
+			from.put(w)
+			for _, w := range weights[:i] {
+				to.drop(w)
+				from.put(w)
+			}
+			over.budget.focus()
+			f, held := over.field, over.budget.used
+			over.used, over.extra = held, units.Sum(over.extra, over.used[f]-held[f])
+			return over
+		}
+		to.put(w)
+	}
+	return nil
+}
+
+// The rest of this file locks budgets itself.
 
 // charge adds w to b and the budgets outside it, or to none. b may be nil.
 func (b *budget) charge(w weight) *overrun {
@@ -101,114 +203,35 @@ func (b *budget) refund(w weight) {
 	b.drop(w)
 }
 
-// transfer moves all of the weights or none. budgets is locked.
-func transfer(weights []weight, from, to *budget) *overrun {
-	for i, w := range weights {
-		from.drop(w)
-		if over := to.fits(w); over != nil {
-			from.put(w)
-			for _, w := range weights[:i] {
-				to.drop(w)
-				from.put(w)
-			}
-			held := over.scope.budget.used.fields()[over.field]
-			over.used, over.extra = held, over.extra+over.used-held
-			return over
-		}
-		to.put(w)
-	}
-	return nil
-}
-
-// reprice gives a new cost to e, which is locked and is charged to b.
-func (b *budget) reprice(e *entry, cost Usage) *overrun {
+// reprice gives a new cost to e, which is locked and is charged to b. b may be nil.
+func (b *budget) reprice(e *entry, cost Usage) (over *overrun) {
 	w := e.weight()
-	if b == nil && w.shared == nil {
-		e.extras().cost = cost
-		return nil
-	}
-	budgets.Lock()
-	defer budgets.Unlock()
-	var payers []*budget
-	if w.shared != nil {
-		w.cost, payers = w.shared.cost, slices.Collect(maps.Keys(w.shared.holders))
-	} else {
-		for ; b != nil; b = b.outer {
-			payers = append(payers, b)
+	if b != nil || w.shared != nil {
+		budgets.Lock()
+		defer budgets.Unlock()
+		if w.shared != nil {
+			over = w.shared.reprice(cost)
+		} else if over = b.check(cost.minus(w.cost)); over == nil {
+			b.add(cost.minus(w.cost), 1)
 		}
 	}
-	change := cost
-	change.add(w.cost, -1)
+	if over == nil {
+		e.extras().cost = cost
+	}
+	return over
+}
+
+// reprice changes the cost in every budget that holds sh, or in none. budgets is locked.
+func (sh *shared) reprice(cost Usage) *overrun {
+	change, payers := cost.minus(sh.cost), slices.Collect(maps.Keys(sh.holders))
 	for _, b := range payers {
-		if over := b.check(change); over != nil {
+		if over := b.checkAlone(change); over != nil {
 			return over
 		}
 	}
 	for _, b := range payers {
-		b.used.add(change, 1)
+		b.addAlone(change, 1)
 	}
-	if w.shared != nil {
-		w.shared.cost = cost
-	}
-	e.extras().cost = cost
+	sh.cost = cost
 	return nil
-}
-
-// explain turns o, which may be nil, into an error. No scope is locked.
-func (o *overrun) explain() error {
-	if o == nil {
-		return nil
-	}
-	return fmt.Errorf("%w: scope %s allows %s (%s), holds %s and is asked for %s more%s; close what is no longer needed, or raise the limit",
-		ErrLimit, o.scope.Path(), o.field.amount(o.max), fieldNames[o.field],
-		o.field.amount(o.used), o.field.amount(o.extra), o.scope.largestHolders(o.field))
-}
-
-// explainShortage adds advice to an error that means the kernel has run out.
-func (s *Scope) explainShortage(err error) error {
-	for s.self.parent() != nil {
-		s = s.self.parent()
-	}
-	switch {
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
-		return fmt.Errorf("%w%s; close what is no longer needed, or raise ulimit -n", err, s.largestHolders(fieldFDs))
-	case errors.Is(err, syscall.ENOMEM):
-		return fmt.Errorf("%w%s%s; ask for less, close what is no longer needed, or check ulimit -v and vm.max_map_count",
-			err, s.largestHolders(fieldBytes), s.largestHolders(fieldMappings))
-	case errors.Is(err, syscall.ENOSPC):
-		return fmt.Errorf("%w%s%s; ask for less, or free space on that file system",
-			err, s.largestHolders(fieldBytes), s.largestHolders(fieldFileBytes))
-	}
-	return err
-}
-
-// largestHolders names the paths under s that hold the most of f, as a clause
-// to add to an error. It is empty if none holds any.
-func (s *Scope) largestHolders(f field) string {
-	type place struct {
-		scope *Scope
-		name  string
-	}
-	byPlace := map[place]int64{}
-	var t tally
-	s.eachResource(func(e *entry) {
-		if n := t.count(e.weight()).fields()[f]; n > 0 {
-			byPlace[place{e.scope(), e.name}] += n
-		}
-	})
-	byPath := map[string]int64{}
-	for p, n := range byPlace {
-		byPath[p.scope.pathTo(p.name)] += n
-	}
-	if len(byPath) == 0 {
-		return ""
-	}
-	paths := slices.SortedFunc(maps.Keys(byPath), func(a, b string) int {
-		return cmp.Or(cmp.Compare(byPath[b], byPath[a]), cmp.Compare(a, b))
-	})
-	paths = paths[:min(len(paths), 3)]
-	for i, path := range paths {
-		paths[i] = fmt.Sprintf("%s (%s)", path, f.amount(byPath[path]))
-	}
-	return "; largest holders: " + strings.Join(paths, ", ")
 }

@@ -90,7 +90,7 @@ func awaitBlocked(t *testing.T, n int) {
 	t.Helper()
 	buf := make([]byte, 1<<20)
 	testenv.Until(t, "Close blocks", func() bool {
-		return strings.Count(string(buf[:runtime.Stack(buf, true)]), "lifecycle.await(") >= n
+		return strings.Count(string(buf[:runtime.Stack(buf, true)]), "lifecycle.(*closer).await(") >= n
 	})
 }
 

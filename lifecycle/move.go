@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // topology is held to change who owns or needs an entry that already exists.
@@ -36,7 +38,8 @@ func (l *lockSet) addOwner(e *entry) {
 // addOpen locks the entries hs, and returns the first that is not open.
 func (l *lockSet) addOpen(hs []Handle) (closed Handle, ok bool) {
 	for _, h := range hs {
-		if l.addOwner(h.e); !h.open() {
+		l.addOwner(h.e)
+		if !h.open() {
 			return h, false
 		}
 	}
@@ -99,12 +102,13 @@ func (l *lockSet) move(h Handle, dst *Scope) (*overrun, error) {
 	}
 	src := e.parent()
 	var from, to *budget
-	var has, gets *thread
+	var has, gets *wait.Thread
 	if src != nil {
 		from, has = src.budget, src.thread
 	}
 	if dst != nil {
-		if l.add(dst); dst.sealed {
+		l.add(dst)
+		if dst.sealed {
 			return nil, ErrClosed
 		}
 		to, gets = dst.budget, dst.thread
@@ -122,7 +126,7 @@ func (l *lockSet) move(h Handle, dst *Scope) (*overrun, error) {
 	}
 
 	if src != nil {
-		src.blockSpoiled = src.blockSpoiled || e.kind == kindPlain
+		src.blockUnfit = src.blockUnfit || e.kind == kindPlain
 		src.unlink(e)
 	}
 	if dst != nil {
@@ -159,11 +163,20 @@ func (l *lockSet) rebudget(e *entry, from, to *budget) *overrun {
 	if over := transfer(weights, from, to); over != nil {
 		return over
 	}
+	// No cursor may stay in what moves, and outer budgets come before inner ones here.
 	for _, s := range scopes {
-		if s.budget == from {
+		if s.budget != nil {
+			s.budget.root.focus()
+		}
+	}
+	for _, s := range scopes {
+		switch b := s.budget; {
+		case b == from:
 			s.budget = to
-		} else if s.budget.scope == s && s.budget.outer == from {
-			s.budget.outer = to
+		case b.scope == s && b.outer == from:
+			b.placeUnder(to)
+		case b.scope == s:
+			b.placeUnder(b.outer)
 		}
 	}
 	return nil

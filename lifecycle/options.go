@@ -1,6 +1,10 @@
 package lifecycle
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tenure/tenure/internal/errs"
+)
 
 // A ScopeOption configures a new scope.
 type ScopeOption interface{ applyScope(*Scope) }
@@ -14,7 +18,10 @@ func (f scopeOption) applyScope(s *Scope) { f(s) }
 // [ErrLimit], in an error that names the scope, the limit and the largest
 // holders.
 func Limit(max Usage) ScopeOption {
-	return scopeOption(func(s *Scope) { s.budget = &budget{scope: s, max: max} })
+	return scopeOption(func(s *Scope) {
+		s.budget = &budget{scope: s, max: max}
+		s.budget.placeUnder(nil)
+	})
 }
 
 // Unordered declares the scope's entries independent, so that they close at the
@@ -32,9 +39,7 @@ func Unordered() ScopeOption {
 func OnThread() ScopeOption {
 	return scopeOption(func(s *Scope) {
 		if s.flags&flagOwnsThread == 0 {
-			s.flags |= flagOwnsThread
-			s.thread = newThread()
-			go s.thread.serveLocked()
+			s.startThread()
 		}
 	})
 }
@@ -66,8 +71,9 @@ func Cost(u Usage) OwnOption { return OwnOption{cost: u, hasCost: true} }
 func DependsOn(hs ...Handle) OwnOption { return OwnOption{needs: hs} }
 
 // Interrupt gives a function that wakes whatever is blocked on the resource. It
-// is called at most once, however many owners there are: when the resource's turn to close comes while a
-// [Ref.Use] is under way, or when the context of [Scope.Shutdown] ends.
+// is called at most once, however many owners there are: when the resource's turn
+// to close comes while a [Ref.Use] is under way, or when the context of
+// [Scope.Shutdown] ends.
 //
 // It may run on any goroutine, also in an [OnThread] scope. After a deadline it
 // may overlap the release that it is meant to unblock, but it never runs once
@@ -78,7 +84,7 @@ func Interrupt(fn func()) OwnOption { return OwnOption{interrupt: fn, nilFunc: f
 func (o *OwnOption) apply(x *extras) error {
 	switch {
 	case o.nilFunc:
-		return fmt.Errorf("option Interrupt: %w", errNilFunc)
+		return fmt.Errorf("option Interrupt: %w", errs.ErrNilFunc)
 	case o.interrupt != nil:
 		x.interrupt = &interrupter{fn: o.interrupt}
 	case o.hasCost:

@@ -58,7 +58,7 @@ func (o *origin) register(e *entry) {
 	if o == nil {
 		return
 	}
-	o.handle, e.extras().origin = e.handle(), o
+	o.handle, e.origin = e.handle(), o
 	if len(o.stack) > 0 {
 		profile.Add(o, 2)
 	}

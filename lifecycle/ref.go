@@ -1,24 +1,24 @@
 package lifecycle
 
 import (
-	"errors"
 	"fmt"
 	"syscall"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A Ref guards a value that must not be used once it is released, such as a C
 // pointer. The value is reached through [Ref.Use] or [Ref.Borrow], which hold
-// off the release. A Ref is safe for concurrent use, and a nil Ref acts as a
-// closed one.
+// off the release. A Ref is safe for concurrent use, and a nil or zero Ref
+// acts as a closed one.
 type Ref[T any] struct {
 	gate    gate
 	value   T
 	release func(T) error
-	entry   entry
 }
 
 // guarded is a Ref of any type, as its entry sees it.
@@ -47,7 +47,8 @@ func (r *refTarget[T]) Close() error {
 
 func newRef[T any](v T, release func(T) error) *Ref[T] {
 	r := &Ref[T]{value: v, release: release}
-	r.entry.kind = kindRef
+	r.gate.kind = kindRef
+	r.gate.users.Store(gateOpen)
 	return r
 }
 
@@ -56,10 +57,10 @@ func newRef[T any](v T, release func(T) error) *Ref[T] {
 // release is nil does v stay the caller's.
 func Own[T any](s *Scope, name string, v T, release func(T) error, opts ...OwnOption) (*Ref[T], error) {
 	if release == nil {
-		return nil, opError("add", s.pathTo(name), fmt.Errorf("release: %w", errNilFunc))
+		return nil, errs.Op("add", s.pathTo(name), fmt.Errorf("release: %w", errs.ErrNilFunc))
 	}
 	r := newRef(v, release)
-	if _, err := s.adopt(&r.entry, name, (*refTarget[T])(r), opts); err != nil {
+	if _, err := s.adopt(&r.gate.entry, name, (*refTarget[T])(r), opts); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -76,32 +77,33 @@ func Own[T any](s *Scope, name string, v T, release func(T) error, opts ...OwnOp
 // back with the largest holders of what ran short.
 func Acquire[T any](s *Scope, name string, open func() (T, error), release func(T) error, opts ...OwnOption) (*Ref[T], error) {
 	if open == nil || release == nil {
-		return nil, opError("open", s.pathTo(name), fmt.Errorf("open or release: %w", errNilFunc))
+		return nil, errs.Op("open", s.pathTo(name), fmt.Errorf("open or release: %w", errs.ErrNilFunc))
 	}
 	var zero T
 	r := newRef(zero, release)
-	p, err := s.reserve(&r.entry, name, (*refTarget[T])(r), opts)
-	if err != nil {
-		return nil, opError("open", s.pathTo(name), err)
+	if _, _, err := s.insert(&r.gate.entry, name, (*refTarget[T])(r), opts, true); err != nil {
+		return nil, errs.Op("open", s.pathTo(name), err)
 	}
+	reserved := reservation{s, &r.gate.entry}
 	returned := false
 	defer func() {
 		if !returned {
-			_ = p.cancel() // the panic is the news
+			_ = reserved.cancel() // The panic is the news.
 		}
 	}()
+	var err error
 	if s.thread == nil {
 		r.value, err = open()
 	} else {
-		// The place keeps the scope, and so its thread, alive.
-		_, err = s.thread.do(func() (err error) { r.value, err = open(); return err }, false)
+		// The reservation keeps the scope, and so its thread, alive.
+		_, err = s.thread.Do(wait.Exits{}, func() (err error) { r.value, err = open(); return err })
 	}
 	returned = true
 	if err != nil {
-		late := p.cancel()
-		return nil, multierr.Append(opError("open", s.pathTo(name), s.explainShortage(err)), late)
+		late := reserved.cancel()
+		return nil, multierr.Append(errs.Op("open", s.pathTo(name), s.explainShortage(err)), late)
 	}
-	if _, err := p.commit("open"); err != nil {
+	if _, err := reserved.commit("open"); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -111,7 +113,7 @@ func Acquire[T any](s *Scope, name string, open func() (T, error), release func(
 // with [Own], a refused descriptor is closed. On Windows fd is a handle.
 func OwnFD(s *Scope, name string, fd int) (*Ref[int], error) {
 	if fd < 0 {
-		return nil, opError("add", s.pathTo(name),
+		return nil, errs.Op("add", s.pathTo(name),
 			fmt.Errorf("%w %d; check the result of the call that opened it", syscall.EBADF, fd))
 	}
 	r, err := Own(s, name, fd, sys.Close, Cost(Usage{FDs: 1}))
@@ -121,7 +123,7 @@ func OwnFD(s *Scope, name string, fd int) (*Ref[int], error) {
 	return r, err
 }
 
-var errNilUse = errors.New("use: the function is nil; pass one")
+var errNilUse = fmt.Errorf("use: %w", errs.ErrNilFunc)
 
 // Use calls fn with the value, on the caller's goroutine, and returns fn's
 // error. The value is not released while fn runs. Calls may overlap and nest,
@@ -141,17 +143,19 @@ func (r *Ref[T]) Use(fn func(T) error) error {
 }
 
 func (r *Ref[T]) closed() error {
-	if r == nil {
-		return opError("use", "(nil Ref)", ErrClosed)
+	if r.Handle().e == nil {
+		return errs.Op("use", "(nil or zero Ref)", ErrClosed)
 	}
-	return opError("use", r.entry.path(), ErrClosed)
+	return errs.Op("use", r.gate.path(), ErrClosed)
 }
 
 // A Loan is a value that cannot be released until [Loan.Return] is called. It
-// belongs to one goroutine and must not be copied.
+// belongs to one goroutine and must not be copied. While tracing is on, a loan and
+// its copies are returned only once between them; with tracing off, returning a
+// copy as well can free the value under another user.
 type Loan[T any] struct {
 	Value T
-	gate  *gate
+	pass  pass
 }
 
 // Borrow is [Ref.Use] without a closure, for a call that takes many handles:
@@ -167,15 +171,16 @@ func (r *Ref[T]) Borrow() (Loan[T], error) {
 	if r == nil || !r.gate.enter() {
 		return Loan[T]{}, r.closed()
 	}
-	return Loan[T]{r.value, &r.gate}, nil
+	return Loan[T]{r.value, newPass(&r.gate)}, nil
 }
 
 // Return ends the loan and clears its Value. It does nothing a second time, or
 // on the zero Loan.
 func (l *Loan[T]) Return() {
-	if g := l.gate; g != nil {
+	if l != nil && l.pass.gate != nil {
+		p := l.pass
 		*l = Loan[T]{}
-		g.leave()
+		p.giveUp()
 	}
 }
 
@@ -184,15 +189,15 @@ func (l *Loan[T]) Return() {
 // and the [Interrupt] function of r. s must be on the same thread as r. On
 // error nothing changes.
 func (r *Ref[T]) Share(s *Scope) (*Ref[T], error) {
-	if r == nil {
+	if r.Handle().e == nil {
 		return nil, r.closed()
 	}
 	var zero T
 	twin := newRef(zero, nil)
-	twin.entry.name, twin.entry.target = r.entry.name, (*refTarget[T])(twin)
-	err := share(r.Handle(), &twin.entry, s, func() { twin.value, twin.release = r.value, r.release })
+	twin.gate.name, twin.gate.target = r.gate.name, (*refTarget[T])(twin)
+	err := share(r.Handle(), &twin.gate.entry, s, func() { twin.value, twin.release = r.value, r.release })
 	if err != nil {
-		return nil, opError("share", r.entry.path(), err)
+		return nil, errs.Op("share", r.gate.path(), err)
 	}
 	return twin, nil
 }
@@ -202,8 +207,8 @@ func (r *Ref[T]) Close() error { return r.Handle().Close() }
 
 // Handle returns the handle of r's entry.
 func (r *Ref[T]) Handle() Handle {
-	if r == nil || r.entry.target == nil {
+	if r == nil || r.gate.target == nil {
 		return Handle{}
 	}
-	return Handle{e: &r.entry}
+	return Handle{e: &r.gate.entry}
 }

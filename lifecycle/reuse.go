@@ -64,7 +64,7 @@ func (s *Scope) takeBlock() {
 // keepSpare keeps an entry that has ended, if it is worth keeping. s is locked.
 func (s *Scope) keepSpare(e *entry) {
 	if e.gen >= lastGen {
-		s.blockSpoiled = true
+		s.blockUnfit = true
 	} else if !s.sealed && !e.moved && s.spares < maxSpare {
 		e.older, s.spare = s.spare, e
 		s.spares++
@@ -73,7 +73,7 @@ func (s *Scope) keepSpare(e *entry) {
 
 // returnBlock passes on the block of s, which is locked, sealed and empty.
 func (s *Scope) returnBlock() {
-	if s.block != nil && !s.blockSpoiled {
+	if s.block != nil && !s.blockUnfit {
 		blocks.Put(s.block)
 	}
 	s.block, s.spare = nil, nil

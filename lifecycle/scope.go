@@ -1,13 +1,16 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"unsafe"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A Scope owns resources and child scopes, and releases them, newest first,
@@ -20,16 +23,16 @@ type Scope struct {
 	newest *entry
 	spare  *entry
 	block  *block
-	budget *budget // of the nearest scope with a Limit, this one included
-	thread *thread // constant
+	budget *budget      // is that of the nearest scope with a Limit, this one included
+	thread *wait.Thread // is constant
 	rare   *scopeExtras
 
-	opening      int32 // entries in stateOpening
-	spares       uint8
-	blockUsed    uint8
-	blockSpoiled bool       // an entry of it may be elsewhere, or worn out
-	sealed       bool       // closing has begun
-	flags        scopeFlags // constant
+	opening    int32 // counts the entries in stateOpening
+	spares     uint8
+	blockUsed  uint8
+	blockUnfit bool       // an entry of the block has moved, or is worn out
+	sealed     bool       // closing has begun
+	flags      scopeFlags // are constant
 }
 
 type scopeFlags uint8
@@ -42,10 +45,9 @@ const (
 
 // scopeExtras holds what most scopes do without.
 type scopeExtras struct {
-	ctx        context.Context
-	cancel     context.CancelCauseFunc
+	closing    *wait.Event // is set, with the cause, once the scope is sealed
 	cause      error
-	unreported []*outcome // of Shutdowns that gave up, here or in a child
+	unreported []*outcome // are those of Shutdowns that gave up, here or in a child
 }
 
 func (s *Scope) extras() *scopeExtras {
@@ -64,7 +66,7 @@ func NewScope(name string, opts ...ScopeOption) *Scope {
 // Run is [Scope.Run] for a scope with no parent: the whole of a small program.
 func Run(name string, fn func(*Scope) error, opts ...ScopeOption) error {
 	if fn == nil {
-		return opError("run", name, errNilFunc)
+		return errs.Op("run", name, errs.ErrNilFunc)
 	}
 	return NewScope(name, opts...).runAndClose(fn)
 }
@@ -116,7 +118,7 @@ func newScope(parent *Scope, name string, opts []ScopeOption) *Scope {
 		return s
 	}
 	if s.budget != nil {
-		s.budget.outer = parent.budget
+		s.budget.placeUnder(parent.budget)
 	} else {
 		s.budget = parent.budget
 	}
@@ -160,21 +162,21 @@ func (s *Scope) Build(name string, fn func(*Scope) error, opts ...ScopeOption) (
 
 func (s *Scope) enter(op, name string, fn func(*Scope) error, opts []ScopeOption, keep bool) (*Scope, error) {
 	if s.missing() {
-		return nil, opError(op, name, errNoScope)
+		return nil, errs.Op(op, name, errNoScope)
 	}
 	if fn == nil {
-		return nil, opError(op, s.pathTo(name), errNilFunc)
+		return nil, errs.Op(op, s.pathTo(name), errs.ErrNilFunc)
 	}
 	child := newScope(s, name, opts)
 	if child.isSealed() {
-		return nil, opError(op, child.Path(), ErrClosed)
+		return nil, errs.Op(op, child.Path(), ErrClosed)
 	}
 	err := child.call(fn)
 	if keep && err == nil {
 		if !child.isSealed() {
 			return child, nil
 		}
-		err = opError(op, child.Path(), ErrClosed)
+		err = errs.Op(op, child.Path(), ErrClosed)
 	}
 	return nil, multierr.Append(err, child.Handle().close(err, nil))
 }
@@ -242,24 +244,18 @@ func (s *Scope) Context() context.Context {
 		return s.Child("").Context()
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	x := s.extras()
-	if x.ctx == nil {
-		x.ctx, x.cancel = context.WithCancelCause(context.Background())
-		if s.sealed {
-			x.endContext()
-		}
+	if x.closing == nil {
+		x.closing = &wait.Event{Parent: s.thread.Context()}
 	}
-	return x.ctx
+	if s.sealed {
+		x.endContext()
+	}
+	s.mu.Unlock()
+	return x.closing.Context()
 }
 
-func (x *scopeExtras) endContext() {
-	if x.cause != nil {
-		x.cancel(x.cause)
-	} else {
-		x.cancel(ErrClosed)
-	}
-}
+func (x *scopeExtras) endContext() { x.closing.SetCause(cmp.Or(x.cause, ErrClosed)) }
 
 // seal makes s refuse new entries, and ends its context. The first cause stays.
 func (s *Scope) seal(cause error) {
@@ -270,7 +266,7 @@ func (s *Scope) seal(cause error) {
 		s.extras().cause = cause
 	}
 	x := s.rare
-	notify := first && x != nil && x.cancel != nil
+	notify := first && x != nil && x.closing != nil
 	s.mu.Unlock()
 	if notify {
 		x.endContext()

@@ -1,137 +1,121 @@
 package lifecycle
 
 import (
-	"slices"
 	"sync"
 
-	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A Close must not wait for itself. It would if its entry needs, however
-// indirectly, an entry that the calling goroutine is in the middle of. This
-// file finds such an entry, the blocker, and hands the job to whoever drives it.
+// indirectly, an entry that the calling task is in the middle of. This file finds
+// such an entry, the blocker, and leaves the job to whoever has claimed it.
 //
-// Two things carry a need from one goroutine to another, and both are written
-// down here, off the fast path: a goroutine that waits for an entry, and one
-// that works for a blocked other (a scope's thread, or a helper of Unordered or
-// Shutdown).
-var waits = struct {
+// Two things carry a need from one task to another. A task may work for a blocked
+// other, which package wait knows. Or it may wait for an entry, which is written
+// down here, off the fast path.
+var claimWaits = struct {
 	sync.Mutex
-	jobs    map[goroutine.ID][]*job  // by who does them
-	waiting map[goroutine.ID][]*wait // by everyone whom the wait holds up
-}{jobs: map[goroutine.ID][]*job{}, waiting: map[goroutine.ID][]*wait{}}
+	byTask map[wait.Task]map[*claimWait]bool // under every task that the wait holds up
+}{byTask: map[wait.Task]map[*claimWait]bool{}}
 
-type wait struct {
-	on Handle
-	us []goroutine.ID // whom it holds up
+// A claimWait says that a task is waiting for the claim on an entry to end.
+type claimWait struct {
+	task wait.Task
+	on   Handle
 }
 
-// A job says that boss is blocked until worker has done something for it.
-type job struct{ worker, boss goroutine.ID }
-
-func actFor(boss goroutine.ID) *job {
-	j := &job{goroutine.Current(), boss}
-	waits.Lock()
-	defer waits.Unlock()
-	waits.jobs[j.worker] = append(waits.jobs[j.worker], j)
-	return j
-}
-
-// end may be called more than once.
-func (j *job) end() {
-	waits.Lock()
-	defer waits.Unlock()
-	removeFrom(waits.jobs, j.worker, j)
-}
-
-// desert ends a job that is not done: the boss no longer waits with the worker.
-func (j *job) desert() {
-	waits.Lock()
-	defer waits.Unlock()
-	removeFrom(waits.jobs, j.worker, j)
-	for _, id := range heldUpBy(j.boss) {
-		for _, w := range slices.Clone(waits.waiting[id]) {
-			if slices.Contains(w.us, j.worker) {
-				removeFrom(waits.waiting, id, w)
+// publish lists w until the returned function is called.
+func (w *claimWait) publish() (withdraw func()) {
+	var heldUp []wait.Task
+	for task := range w.task.HeldUpBy {
+		heldUp = append(heldUp, task)
+	}
+	claimWaits.Lock()
+	defer claimWaits.Unlock()
+	for _, task := range heldUp {
+		if claimWaits.byTask[task] == nil {
+			claimWaits.byTask[task] = map[*claimWait]bool{}
+		}
+		claimWaits.byTask[task][w] = true
+	}
+	return func() {
+		claimWaits.Lock()
+		defer claimWaits.Unlock()
+		for _, task := range heldUp {
+			delete(claimWaits.byTask[task], w)
+			if len(claimWaits.byTask[task]) == 0 {
+				delete(claimWaits.byTask, task)
 			}
 		}
 	}
 }
 
-func removeFrom[K, V comparable](m map[K][]V, id K, v V) {
-	if rest := slices.DeleteFunc(m[id], func(w V) bool { return w == v }); len(rest) > 0 {
-		m[id] = rest
-	} else {
-		delete(m, id)
-	}
-}
-
-// heldUpBy returns id and every goroutine that cannot go on while id is
-// blocked. waits is locked.
-func heldUpBy(id goroutine.ID) []goroutine.ID {
-	ids := []goroutine.ID{id}
-	for i := 0; i < len(ids); i++ {
-		for _, j := range waits.jobs[ids[i]] {
-			if !slices.Contains(ids, j.boss) {
-				ids = append(ids, j.boss)
-			}
+// awaitedBy appends to list the entries that task cannot go on without.
+func awaitedBy(list []Handle, task wait.Task) []Handle {
+	claimWaits.Lock()
+	defer claimWaits.Unlock()
+	for w := range claimWaits.byTask[task] {
+		if w.task.HoldsUp(task) { // A Shutdown may have given up on it since.
+			list = append(list, w.on)
 		}
 	}
-	return ids
+	return list
 }
 
-// wait blocks until settled is closed, unless h needs a blocker.
-func (c *closer) wait(h Handle, settled <-chan struct{}) (blocker Handle, stuck bool) {
-	// The wait is published before the search, so that of two goroutines that
-	// close a cycle at the same moment, at least one sees it.
-	waits.Lock()
-	w := &wait{h, heldUpBy(c.self)}
-	for _, id := range w.us {
-		waits.waiting[id] = append(waits.waiting[id], w)
+// awaitClaimant waits for a change in h, which another has claimed, unless h needs a
+// blocker. It unlocks s, which guards h.
+func (c *closer) awaitClaimant(s *Scope, h Handle) (blocker Handle, stuck bool) {
+	changed, claimant := h.e.nextChange(), h.e.claimedBy
+	s.mu.Unlock()
+	if c.leaveThread() {
+		return Handle{}, false
 	}
-	waits.Unlock()
-	defer func() {
-		waits.Lock()
-		defer waits.Unlock()
-		for _, id := range w.us {
-			removeFrom(waits.waiting, id, w)
-		}
-	}()
-	if blocker, stuck = c.findBlocker(h); !stuck {
-		await(settled)
+	// The wait is published before the search, so that of two tasks that close a
+	// cycle at the same moment, at least one sees it.
+	defer (&claimWait{c.self, h}).publish()()
+	// Another closer of our group would meet any blocker itself, and then let go.
+	if c.group == nil || !c.group.includes(claimant) {
+		blocker, stuck = c.findBlocker(h)
+	}
+	if !stuck {
+		c.await(changed)
 	}
 	return blocker, stuck
 }
 
-// findBlocker looks for an entry that h needs, and that cannot end before this
-// call of Close returns.
-func (c *closer) findBlocker(h Handle) (blocker Handle, found bool) {
-	held, self := c.held(), c.self
-	w := walk{todo: []Handle{h}, follow: (*entry).mayBlock}
-	for v := range w.all {
-		if v.driver == 0 || slices.Contains(held, v.e) {
-			continue
-		}
-		waits.Lock()
-		found = slices.Contains(heldUpBy(self), v.driver)
-		for _, awaited := range waits.waiting[v.driver] {
-			w.todo = append(w.todo, awaited.on)
-		}
-		waits.Unlock()
-		if found {
-			return v.Handle, true
+// lockIfIndependent locks h and returns its guard, if it is plain to see that h is
+// open and that its close needs no entry that anybody has claimed.
+func (h Handle) lockIfIndependent() *Scope {
+	e := h.e
+	guard := e.lock()
+	independent := h.open() && !e.hasDependents()
+	if independent && e.kind == kindScope {
+		s := e.asScope()
+		if s == guard {
+			independent = !s.anyMayBlock()
+		} else {
+			guard.mu.Unlock()
+			s.mu.Lock()
+			independent = !s.anyMayBlock()
+			s.mu.Unlock()
+			guard = e.lock()
+			independent = independent && h.open() && !e.hasDependents()
 		}
 	}
-	return Handle{}, false
+	if !independent {
+		guard.mu.Unlock()
+		return nil
+	}
+	return guard
 }
 
 // mayBlock reports whether e, which is locked, is or may lead to a blocker.
 func (e *entry) mayBlock() bool {
-	return e.driver != 0 || e.kind == kindScope || e.hasDependents()
+	return e.claimedBy != 0 || e.kind == kindScope || e.hasDependents()
 }
 
-// entangled reports whether any entry of s, which is locked, may block.
-func (s *Scope) entangled() bool {
+// anyMayBlock reports whether any entry of s, which is locked, may block.
+func (s *Scope) anyMayBlock() bool {
 	e := s.newest
 	for e != nil && !e.mayBlock() {
 		e = e.older
@@ -139,54 +123,82 @@ func (s *Scope) entangled() bool {
 	return e != nil
 }
 
-// postpone leaves the closing of h to the driver of blocker. It reports false
-// if that driver has let go meanwhile.
-func (c *closer) postpone(h, blocker Handle) bool {
-	if t := currentThread(); t != nil && t.running != nil {
-		t.running.unfinished = append(t.running.unfinished, h)
+// findBlocker looks for an entry that h needs, and that cannot end before this
+// call of Close returns.
+func (c *closer) findBlocker(h Handle) (blocker Handle, found bool) {
+	w := walk{todo: []Handle{h}, follow: (*entry).mayBlock}
+	for v, ok := w.next(); ok; v, ok = w.next() {
+		// The last blocker is likely to be the next, when each of many releases
+		// closes the same scope, so it is tried before that scope is searched.
+		for _, v := range [...]visit{v, v.blocker.visit()} {
+			if v.claimedBy != 0 && c.self.HoldsUp(v.claimedBy) && !c.holds(v.e) {
+				return v.Handle, true
+			}
+		}
+		if v.claimedBy != 0 && !c.self.HoldsUp(v.claimedBy) {
+			w.todo = awaitedBy(w.todo, v.claimedBy)
+		}
 	}
+	return Handle{}, false
+}
+
+// holds reports whether this very call of Close has claimed e.
+func (c *closer) holds(e *entry) bool {
+	for g := c.group; g != nil; g = g.outer {
+		if g.claimed.contains(e) {
+			return true
+		}
+	}
+	return c.stack.contains(e)
+}
+
+// postpone leaves the closing of h to the claimant of blocker. It reports false
+// if that claim has ended meanwhile.
+func (c *closer) postpone(h, blocker Handle) bool {
+	c.outcome().notePostponed(h)
 	s := h.e.lock()
-	idle := h.live() && h.e.driver == 0
-	if idle {
+	unclaimed := h.live() && h.e.claimedBy == 0
+	if unclaimed {
 		h.e.state = stateClosing
 	}
+	if h.live() {
+		h.e.extras().blocker = blocker
+	}
 	s.mu.Unlock()
-	if !idle {
-		return true // whoever drives it will finish it
+	if !unclaimed {
+		return true // Its claimant will finish it.
 	}
 	if h.e.kind == kindScope {
 		h.e.asScope().seal(c.cause)
 	}
 	s = blocker.e.lock()
 	defer s.mu.Unlock()
-	if !blocker.live() || blocker.e.driver == 0 {
+	if !blocker.live() || blocker.e.claimedBy == 0 {
 		return false
 	}
 	x := blocker.e.extras()
-	x.then = append(x.then, h)
+	x.postponed = append(x.postponed, h)
 	return true
 }
 
-// abandon lets go of the whole stack, which stays closing and in order, because
-// going on means waiting for blocker. It takes two releases that each close
-// what the other is in.
+// abandon gives up every claim, because going on means waiting for blocker. The
+// entries stay closing and in order. It takes two releases that each close what the
+// other is in.
 func (c *closer) abandon(blocker Handle) {
 	var bottom Handle
-	for c.top != nil {
-		s := c.top.lock()
-		bottom = c.top.handle()
-		if x := c.top.more; x != nil {
-			c.then, x.then = append(c.then, x.then...), nil
+	for e := c.stack.top(); e != nil; e = c.stack.top() {
+		s := e.lock()
+		bottom, e.claimedBy = e.handle(), 0
+		if x := e.more; x != nil {
+			c.postponed, x.postponed = append(c.postponed, x.postponed...), nil
 		}
-		c.top.letGo()
+		e.announceChange()
 		s.mu.Unlock()
-		c.pop()
+		c.stack.pop()
 	}
-	if c.crew != nil {
-		c.crew.mu.Lock()
-		defer c.crew.mu.Unlock()
-		c.crew.blocker = blocker
+	if c.group != nil {
+		c.group.noteBlocker(blocker)
 	} else if !c.postpone(bottom, blocker) {
-		c.then = append(c.then, bottom)
+		c.next = bottom
 	}
 }

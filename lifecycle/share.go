@@ -14,7 +14,7 @@ type shared struct {
 
 	// Guarded by budgets.
 	cost    Usage
-	holders map[*budget]int // how many owners each limit covers
+	holders map[*budget]int // counts the owners and the holding budgets directly within each
 }
 
 // share makes twin, in dst, a second owner of the Ref h. It calls copyValue at
@@ -61,12 +61,13 @@ func (l *lockSet) share(h Handle, twin *entry, dst *Scope) (*overrun, error) {
 	x := h.e.extras()
 	var needs []Handle
 	for _, d := range x.needs {
-		if l.addOwner(d.on.e); !d.isCut.Load() {
+		l.addOwner(d.on.e)
+		if !d.isCut.Load() {
 			needs = append(needs, d.on)
 		}
 	}
 	if _, ok := l.addOpen(needs); !ok {
-		return nil, ErrClosed // h is about to be
+		return nil, ErrClosed // The value is about to be closed, as a dependent.
 	}
 	if x.shared == nil {
 		x.shared = src.budget.beginSharing(x.cost.atLeastOne())
@@ -92,7 +93,23 @@ func (b *budget) beginSharing(cost Usage) *shared {
 	budgets.Lock()
 	defer budgets.Unlock()
 	for ; b != nil; b = b.outer {
-		sh.holders[b] = 1
+		sh.hold(b)
 	}
 	return sh
+}
+
+// hold counts one more holder within b, and reports whether it is the first.
+func (sh *shared) hold(b *budget) bool {
+	sh.holders[b]++
+	return sh.holders[b] == 1
+}
+
+// letGo undoes hold, and reports whether that was the last holder.
+func (sh *shared) letGo(b *budget) bool {
+	sh.holders[b]--
+	if sh.holders[b] > 0 {
+		return false
+	}
+	delete(sh.holders, b)
+	return true
 }

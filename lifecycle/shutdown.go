@@ -2,14 +2,15 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"go.uber.org/multierr"
 
-	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // escalationTime is how long Shutdown waits for interrupts to take effect.
@@ -29,7 +30,7 @@ const escalationTime = time.Second
 // thread belongs in an [OnThread] scope.
 func (s *Scope) Shutdown(ctx context.Context) error {
 	if ctx == nil {
-		return multierr.Append(opError("shut down", s.Path(), errors.New("the context is nil; pass context.Background()")), s.Close())
+		return multierr.Append(errs.Op("shut down", s.Path(), errs.ErrNilContext), s.Close())
 	}
 	if s.missing() {
 		return nil
@@ -40,75 +41,46 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 	}
 	// The deadline is watched elsewhere, since a caller that is the scope's
 	// thread may be inside the very release that is stuck.
-	returned, hopeless := make(chan struct{}), make(chan struct{})
-	defer close(returned)
-	defer context.AfterFunc(ctx, func() { s.escalate(out, returned, hopeless) })()
+	var closed, over wait.Event
+	defer context.AfterFunc(ctx, func() { s.escalate(out, &over) })()
 
-	done, started, boss := make(chan struct{}), make(chan *job, 1), goroutine.Current()
+	started, boss := make(chan *wait.Job, 1), wait.Self()
 	go func() {
-		job := actFor(boss)
+		job := wait.ActFor(boss)
 		started <- job
-		defer close(done)
+		defer over.Set()
+		defer closed.Set()
 		defer out.markComplete()
-		defer job.end()
-		c := closer{self: job.worker, out: out, then: []Handle{s.Handle()}}
+		defer job.End()
+		c := closer{self: job.Worker, out: out, next: s.Handle()}
 		c.persist()
 	}()
 	job := <-started
+	_ = wait.For(&over, wait.Exits{}) // escalate provides the exit
 
 	var busy error
-	if !awaitBefore(done, hopeless) {
-		job.desert()
-		s.bequeath(out)
+	if !closed.IsSet() {
+		job.End()
+		s.leaveUnreported(out)
 		if parent := s.self.parent(); parent != nil {
-			parent.bequeath(out)
+			parent.leaveUnreported(out)
 		}
-		busy = opError("shut down", s.Path(),
-			fmt.Errorf("%w after %w: %s; Close waits for the end", ErrBusy, ctx.Err(), s.describeStuck()))
+		busy = errs.Op("shut down", s.Path(),
+			fmt.Errorf("%w after %w: %s; Close waits for the end", ErrBusy, ctx.Err(), s.Handle().describeStuck()))
 	}
-	recovered, err := out.take()
-	if recovered != nil {
-		panic(recovered)
-	}
-	return multierr.Append(err, busy)
+	return multierr.Append(out.report(nil), busy)
 }
 
-// escalate interrupts what remains until Shutdown has returned, or it is time to
-// give up. It looks more than once, because a child whose turn has not come
-// still takes new entries.
-func (s *Scope) escalate(out *outcome, returned <-chan struct{}, hopeless chan<- struct{}) {
+// escalate interrupts what remains until the close is over, or it is time to say that
+// it is. It looks more than once, because a child whose turn has not come still takes
+// new entries.
+func (s *Scope) escalate(out *outcome, over *wait.Event) {
 	const sweeps = 10
+	defer over.Set()
 	for range sweeps {
 		s.interruptAll(out)
-		select {
-		case <-returned:
+		if wait.For(over, wait.Exits{Timeout: escalationTime / sweeps}) == nil {
 			return
-		case <-time.After(escalationTime / sweeps):
-		}
-	}
-	close(hopeless)
-}
-
-// awaitBefore is await with a deadline. It reports whether done was closed.
-func awaitBefore(done, deadline <-chan struct{}) bool {
-	var incoming chan *call
-	t := currentThread()
-	if t != nil {
-		incoming = t.calls
-	}
-	for {
-		select {
-		case <-done:
-			return true
-		case <-deadline:
-			select {
-			case <-done:
-				return true
-			default:
-				return false
-			}
-		case c := <-incoming:
-			t.run(c)
 		}
 	}
 }
@@ -119,7 +91,7 @@ func (s *Scope) interruptAll(out *outcome) {
 	var targets []visit
 	owners := map[*shared]int64{}
 	w := walk{todo: []Handle{s.Handle()}, follow: func(e *entry) bool { return e.more != nil || e.kind == kindScope }}
-	for v := range w.all {
+	for v, ok := w.next(); ok; v, ok = w.next() {
 		if v.interrupt != nil {
 			targets = append(targets, v)
 			owners[v.shared]++
@@ -127,42 +99,44 @@ func (s *Scope) interruptAll(out *outcome) {
 	}
 	for _, v := range targets {
 		if v.shared != nil && v.shared.owners.Load() > owners[v.shared] {
-			continue // it lives on with an owner that is not shutting down
+			continue // It lives on with an owner that is not shutting down.
 		}
 		if !v.interrupt.due.Swap(true) {
-			path := v.path()
-			go v.interrupt.fireAlone(func(recovered any) { out.unwound(path, recovered) })
+			go v.interrupt.fire(func(recovered any) { out.unwound(v.path(), recovered) })
 		}
 	}
 }
 
-// describeStuck names the entries that the close of s is waiting for.
-func (s *Scope) describeStuck() string {
-	const most = 3
-	var stuck []string
-	w := walk{todo: []Handle{s.Handle()}, follow: (*entry).mayBlock}
-	for v := range w.all {
-		if v.driver == 0 || v.e.kind == kindScope {
-			continue
+// stuck returns the resources that the close of h is waiting for.
+func (h Handle) stuck() (list []visit) {
+	w := walk{todo: []Handle{h}, follow: (*entry).mayBlock}
+	for v, ok := w.next(); ok; v, ok = w.next() {
+		if v.claimedBy != 0 && v.e.kind != kindScope && !v.hasDependents {
+			list = append(list, v)
 		}
-		guard := v.e.lock()
-		if e := v.e; v.live() && !e.hasDependents() {
-			switch e.state {
-			case stateOpening:
-				stuck = append(stuck, e.path()+" is being opened")
-			case stateClosing:
-				stuck = append(stuck, e.path()+" is in use")
-			default:
-				stuck = append(stuck, e.path()+" is in its release")
-			}
-		}
-		guard.mu.Unlock()
 	}
+	return list
+}
+
+// waitsForUser reports whether the close of h is waiting for a Use or a loan.
+func (h Handle) waitsForUser() bool {
+	return slices.ContainsFunc(h.stuck(), func(v visit) bool { return v.state == stateClosing })
+}
+
+// describeStuck names the resources that the close of h is waiting for.
+func (h Handle) describeStuck() string {
+	const most = 3
+	stuck := h.stuck()
 	if len(stuck) == 0 {
 		return "releases are still running"
 	}
-	if len(stuck) > most {
-		stuck = append(stuck[:most], fmt.Sprintf("and %d more", len(stuck)-most))
+	doing := map[state]string{stateOpening: " is being opened", stateClosing: " is in use", stateReleasing: " is in its release"}
+	var clauses []string
+	for _, v := range stuck[:min(len(stuck), most)] {
+		clauses = append(clauses, v.path()+doing[v.state])
 	}
-	return strings.Join(stuck, ", ")
+	if len(stuck) > most {
+		clauses = append(clauses, fmt.Sprintf("and %d more", len(stuck)-most))
+	}
+	return strings.Join(clauses, ", ")
 }

@@ -70,8 +70,8 @@ func capture(e *entry) captured {
 	} else {
 		c.weight = e.weight()
 	}
-	if e.more != nil && e.more.origin != nil {
-		c.stack = e.more.origin.stack
+	if e.origin != nil {
+		c.stack = e.origin.stack
 	}
 	if e.more != nil && e.more.backing != nil {
 		c.pids = e.more.backing.pids
@@ -115,9 +115,8 @@ func (c captured) expand(stacks symbolizer) (Snapshot, map[*shared]Usage) {
 		snap.Usage.add(inner.Usage, 1)
 		snap.Memory.Private += inner.Memory.Private
 		snap.Memory.Proportional += inner.Memory.Proportional
-		if counted == nil {
-			counted = sharing
-			continue
+		if len(sharing) > len(counted) { // Merging the smaller keeps a deep tree cheap.
+			counted, sharing = sharing, counted
 		}
 		for sh, cost := range sharing {
 			if _, twice := counted[sh]; twice {

@@ -1,21 +1,23 @@
 package lifecycle
 
 import (
-	"slices"
 	"sync"
 
-	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/wait"
 )
 
-// A crew is the closers of one Unordered scope, one for each entry.
-type crew struct {
-	held []*entry // the stack of the closer that they work for
+// A closerGroup is the closers of one Unordered scope, one for each entry. They
+// work for the closer that has claimed the scope, their boss.
+type closerGroup struct {
+	boss    wait.Task
+	claimed stack        // is the boss's, which stands still meanwhile
+	outer   *closerGroup // is the boss's own, if it has one
+	done    wait.Event
 
-	mu      sync.Mutex
-	left    int
-	then    []Handle
-	blocker Handle // what one of them could not wait for
-	done    chan struct{}
+	mu        sync.Mutex
+	running   int
+	postponed []Handle
+	blocker   Handle // is what one of them could not wait for
 }
 
 // closeTogether closes all entries of s at once. It unlocks s.
@@ -25,46 +27,43 @@ func (c *closer) closeTogether(s *Scope) {
 		entries = append(entries, e.handle())
 	}
 	s.mu.Unlock()
+	if c.leaveThread() {
+		return
+	}
 
-	w := &crew{held: c.held(), left: len(entries), done: make(chan struct{})}
-	boss, cause, out := c.self, c.cause, c.outcome()
+	g := &closerGroup{boss: c.self, claimed: c.stack, outer: c.group, running: len(entries)}
 	for _, h := range entries {
-		go func() {
-			hand := closer{self: goroutine.Current(), cause: cause, out: out, crew: w}
-			job := actFor(boss)
-			defer func() {
-				job.end()
-				w.signOff(hand.then)
-			}()
-			hand.first(h)
-			hand.persist()
-		}()
+		go g.close(h, c.cause, c.outcome())
 	}
-	await(w.done)
-	c.then = append(c.then, w.then...)
-	if w.blocker.e != nil {
-		c.abandon(w.blocker)
+	c.await(&g.done)
+	c.postponed = append(c.postponed, g.postponed...)
+	if g.blocker.e != nil {
+		c.abandon(g.blocker)
 	}
 }
 
-func (w *crew) signOff(then []Handle) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.then = append(w.then, then...)
-	if w.left--; w.left == 0 {
-		close(w.done)
-	}
+// close closes one entry. If another claims it meanwhile, the boss looks again.
+func (g *closerGroup) close(h Handle, cause error, out *outcome) {
+	job := wait.ActFor(g.boss)
+	c := closer{self: job.Worker, cause: cause, out: out, group: g, next: h}
+	defer func() {
+		job.End()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.postponed = append(g.postponed, c.postponed...)
+		g.running--
+		if g.running == 0 {
+			g.done.Set()
+		}
+	}()
+	c.persist()
 }
 
-// held returns the entries that this call of Close is driving.
-func (c *closer) held() []*entry {
-	var held []*entry
-	if c.crew != nil {
-		held = slices.Clone(c.crew.held)
-	}
-	held = append(held, c.below...)
-	if c.top != nil {
-		held = append(held, c.top)
-	}
-	return held
+// includes reports whether task works for the group's boss.
+func (g *closerGroup) includes(task wait.Task) bool { return task != g.boss && task.HoldsUp(g.boss) }
+
+func (g *closerGroup) noteBlocker(blocker Handle) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.blocker = blocker
 }

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tenure/tenure/internal/units"
 )
@@ -19,64 +18,24 @@ type Usage struct {
 	FileBytes int64 `json:"file_bytes,omitempty"` // mapped files
 }
 
-var (
-	oneResource  = Usage{Resources: 1}
-	errScopeCost = errors.New("a scope weighs what its entries do; set the cost of an entry")
-)
-
-// A field is an index into Usage.fields.
-type field int
-
-const (
-	fieldResources field = iota
-	fieldFDs
-	fieldMappings
-	fieldProcesses
-	fieldBytes
-	fieldFileBytes
-	fieldCount
-)
-
-var fieldNames = [fieldCount]string{"Resources", "FDs", "Mappings", "Processes", "Bytes", "FileBytes"}
-
-func (u Usage) fields() [fieldCount]int64 {
-	return [...]int64{int64(u.Resources), int64(u.FDs), int64(u.Mappings), int64(u.Processes), u.Bytes, u.FileBytes}
-}
-
-// amount spells out n of what f counts.
-func (f field) amount(n int64) string {
-	switch f {
-	case fieldBytes:
-		return units.Bytes(n)
-	case fieldFileBytes:
-		return units.Bytes(n) + " of mapped files"
-	}
-	return units.Count(n, [...]string{"resource", "descriptor", "mapping", "process"}[f])
-}
+var errScopeCost = errors.New("a scope weighs what its entries do; set the cost of an entry")
 
 // String lists the fields that are not zero, such as "2 resources, 8 MiB", or
 // is "nothing".
-func (u Usage) String() string {
-	var parts []string
-	for f, n := range u.fields() {
-		if n != 0 {
-			parts = append(parts, field(f).amount(n))
-		}
-	}
-	if len(parts) == 0 {
-		return "nothing"
-	}
-	return strings.Join(parts, ", ")
-}
+func (u Usage) String() string { return units.Usage(u).String() }
 
-// add adds v to u, sign times.
-func (u *Usage) add(v Usage, sign int) {
-	u.Resources += sign * v.Resources
-	u.FDs += sign * v.FDs
-	u.Mappings += sign * v.Mappings
-	u.Processes += sign * v.Processes
-	u.Bytes += int64(sign) * v.Bytes
-	u.FileBytes += int64(sign) * v.FileBytes
+func (u Usage) amounts() units.Amounts { return units.Usage(u).Amounts() }
+
+// add adds v to u, sign times. A field stops at its largest value.
+func (u *Usage) add(v Usage, sign int) { *u = Usage(units.Usage(*u).Plus(units.Usage(v), sign)) }
+
+// minus returns the change from v to u.
+func (u Usage) minus(v Usage) units.Amounts {
+	change := u.amounts()
+	for f, n := range v.amounts() {
+		change[f] -= n
+	}
+	return change
 }
 
 func (u Usage) atLeastOne() Usage {
@@ -85,9 +44,9 @@ func (u Usage) atLeastOne() Usage {
 }
 
 func (u Usage) validate() error {
-	for f, n := range u.fields() {
+	for f, n := range u.amounts() {
 		if n < 0 {
-			return fmt.Errorf("the cost has %s = %d; give what the resource holds, which is zero or more", fieldNames[f], n)
+			return fmt.Errorf("the cost has %s = %d; give what the resource holds, which is zero or more", units.Field(f).Name(), n)
 		}
 	}
 	return nil
@@ -100,11 +59,14 @@ type weight struct {
 }
 
 // weight returns the weight of e, which is locked and is not a scope.
-func (e *entry) weight() weight {
-	if e.more == nil {
-		return weight{cost: oneResource}
+func (e *entry) weight() weight { return e.more.weight() }
+
+// weight returns the weight of the entry whose extras are x, which may be nil.
+func (x *extras) weight() weight {
+	if x == nil {
+		return weight{cost: Usage{Resources: 1}}
 	}
-	return weight{e.more.cost.atLeastOne(), e.more.shared}
+	return weight{x.cost.atLeastOne(), x.shared}
 }
 
 // A tally counts each shared value once.
@@ -129,12 +91,14 @@ func (t *tally) count(w weight) Usage {
 
 // Usage returns what s and its descendants hold. A shared resource counts once,
 // and an empty scope gives the zero Usage. It takes time in proportion to the
-// number of entries.
+// number of entries. A sum that is too large for its field stops at the largest value.
 func (s *Scope) Usage() (sum Usage) {
 	if s.missing() {
 		return sum
 	}
 	var t tally
-	s.eachResource(func(e *entry) { sum.add(t.count(e.weight()), 1) })
+	for e := range s.resources {
+		sum.add(t.count(e.weight()), 1)
+	}
 	return sum
 }

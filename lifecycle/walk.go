@@ -1,93 +1,164 @@
 package lifecycle
 
-import "github.com/tenure/tenure/internal/goroutine"
+import (
+	"math"
 
-// A visit is a copy of what one entry looked like.
+	"github.com/tenure/tenure/internal/wait"
+)
+
+// A visit is a copy of what one entry looked like. That of an entry which has
+// ended is zero.
 type visit struct {
 	Handle
-	driver    goroutine.ID
-	interrupt *interrupter
-	shared    *shared
+	state         state
+	claimedBy     wait.Task
+	hasDependents bool
+	interrupt     *interrupter
+	shared        *shared
+	blocker       Handle
+}
+
+func (h Handle) visit() (v visit) {
+	if h.e == nil {
+		return v
+	}
+	e := h.e
+	guard := e.lock()
+	defer guard.mu.Unlock()
+	if !h.live() {
+		return v
+	}
+	v = visit{Handle: h, state: e.state, claimedBy: e.claimedBy, hasDependents: e.hasDependents()}
+	if x := e.more; x != nil {
+		v.interrupt, v.shared, v.blocker = x.interrupt, x.shared, x.blocker
+	}
+	return v
 }
 
 // A walk visits entries and all that must close before them: the entries of a
-// scope, and the dependents of anything. It holds no lock while it yields, and
-// the loop body may add to todo.
+// scope, and the dependents of anything. It holds no lock between visits, and its
+// caller may add to todo.
 type walk struct {
 	todo   []Handle
-	follow func(*entry) bool // which entries of a scope to visit; nil for all
+	follow func(*entry) bool // says which entries of a scope to visit; nil means all
+	upward bool              // visits what must close after them instead
+
+	// With a limit, the walk is cut short once it has looked at that many neighbours.
+	limit, looked int
+
+	seen map[Handle]bool
+	last Handle // has been visited, but its neighbours are not in todo yet
 }
 
-func (w *walk) all(yield func(visit) bool) {
-	seen := map[Handle]bool{}
-	for len(w.todo) > 0 {
+// next returns the next visit. The neighbours of an entry are looked at only by the
+// call after its own, so a walk that stops at a large scope does not pay for them.
+func (w *walk) next() (v visit, ok bool) {
+	if w.last.e != nil {
+		if w.seen == nil {
+			w.seen = map[Handle]bool{}
+		}
+		w.seen[w.last] = true
+		w.queueNeighbours(w.last)
+		w.last = Handle{}
+	}
+	for len(w.todo) > 0 && !w.cutShort() {
 		h := w.todo[len(w.todo)-1]
 		w.todo = w.todo[:len(w.todo)-1]
-		if seen[h] {
+		if w.seen[h] {
 			continue
 		}
-		seen[h] = true
-		if v, ok := w.open(h); ok && !yield(v) {
-			return
+		if v = h.visit(); v.e != nil {
+			w.last = h
+			return v, true
 		}
 	}
+	return visit{}, false
 }
 
-// open describes h, and queues what it needs.
-func (w *walk) open(h Handle) (v visit, live bool) {
+func (w *walk) cutShort() bool { return w.limit > 0 && w.looked >= w.limit }
+
+// look counts a neighbour, queues it if it is wanted, and reports whether to go on.
+func (w *walk) look(h Handle, wanted bool) bool {
+	w.looked++
+	if wanted {
+		w.todo = append(w.todo, h)
+	}
+	return !w.cutShort()
+}
+
+func (w *walk) queueNeighbours(h Handle) {
 	e := h.e
 	guard := e.lock()
-	if !h.live() {
-		guard.mu.Unlock()
-		return visit{}, false
-	}
-	v = visit{Handle: h, driver: e.driver}
-	if x := e.more; x != nil {
-		v.interrupt, v.shared = x.interrupt, x.shared
-		for d := x.dependents; d != nil; d = d.older {
-			w.todo = append(w.todo, d.dependent)
+	live := h.live()
+	if live && w.upward {
+		w.queueAbove(e)
+	} else if live && e.more != nil {
+		for d := e.more.dependents; d != nil && w.look(d.dependent, true); {
+			d = d.older
 		}
 	}
 	guard.mu.Unlock()
 
-	if e.kind == kindScope {
+	if live && !w.upward && e.kind == kindScope {
 		s := e.asScope()
 		s.mu.Lock()
-		for in := s.newest; in != nil; in = in.older {
-			if w.follow == nil || w.follow(in) {
-				w.todo = append(w.todo, in.handle())
-			}
+		for in := s.newest; in != nil && w.look(in.handle(), w.follow == nil || w.follow(in)); {
+			in = in.older
 		}
 		s.mu.Unlock()
 	}
-	return v, true
 }
 
-// needs reports whether other is h, or must close before h.
-func (h Handle) needs(other Handle) bool {
-	w := walk{todo: []Handle{h}}
-	if other.e.kind == kindScope {
-		w.follow = (*entry).mayBlock
+// queueAbove queues the owner and the dependencies of e, which is locked.
+func (w *walk) queueAbove(e *entry) {
+	if parent := e.parent(); parent != nil {
+		w.look(parent.Handle(), true)
 	}
-	for v := range w.all {
-		if v.Handle == other {
-			return true
+	if e.more != nil {
+		for _, d := range e.more.needs {
+			if !w.look(d.on, !d.isCut.Load()) {
+				return
+			}
 		}
 	}
-	return false
 }
 
-// eachResource calls fn, under its owner's lock, for every entry in s and its
-// descendants that is not itself a scope.
-func (s *Scope) eachResource(fn func(*entry)) {
+// needs reports whether other is h, or must close before h. It searches from both
+// ends in turn, each time twice as far, and so costs what the shorter search does.
+func (h Handle) needs(other Handle) bool {
+	for limit := 8; ; limit *= 2 {
+		for _, way := range [...]struct {
+			from, to Handle
+			upward   bool
+		}{{h, other, false}, {other, h, true}} {
+			w := walk{todo: []Handle{way.from}, upward: way.upward, limit: limit}
+			for v, ok := w.next(); ok; v, ok = w.next() {
+				if v.Handle == way.to {
+					return true
+				}
+			}
+			if !w.cutShort() {
+				return false
+			}
+		}
+	}
+}
+
+// resources yields, under its owner's lock, every entry in s and its descendants that
+// is not itself a scope.
+func (s *Scope) resources(yield func(*entry) bool) { s.newestResources(math.MaxInt, yield) }
+
+// newestResources is resources, but looks only at so many entries of each scope.
+func (s *Scope) newestResources(most int, yield func(*entry) bool) {
 	for todo := []*Scope{s}; len(todo) > 0; {
 		s, todo = todo[len(todo)-1], todo[:len(todo)-1]
 		s.mu.Lock()
-		for e := s.newest; e != nil; e = e.older {
+		for e, n := s.newest, 0; e != nil && n < most; e, n = e.older, n+1 {
 			if e.kind == kindScope {
 				todo = append(todo, e.asScope())
-			} else {
-				fn(e)
+			} else if !yield(e) {
+				s.mu.Unlock()
+				return
 			}
 		}
 		s.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"go.uber.org/multierr"
@@ -101,6 +102,17 @@ func (t *Thread) serveUntilStopped() {
 	}
 }
 
+// ServeDuring is Serve while fn, which must lead to Stop, runs on a goroutine of its
+// own. It ends as fn does.
+func (t *Thread) ServeDuring(fn func() error) error {
+	var r result
+	var done Event
+	go r.capture(fn, done.Set)
+	t.Serve()
+	_ = For(&done, Exits{}) // cannot fail with no exits
+	return r.resume()
+}
+
 // Stop ends Serve once the calls under way have returned. Call it once.
 func (t *Thread) Stop() { close(t.stop) }
 
@@ -131,6 +143,16 @@ type result struct {
 	recovered any
 }
 
+// capture runs fn, and then ended, however fn ends.
+func (r *result) capture(fn func() error, ended func()) {
+	defer func() {
+		r.recovered = recover()
+		ended()
+	}()
+	r.err = fn()
+	r.returned = true
+}
+
 // resume ends as the function did: with its error, its panic or its Goexit.
 func (r *result) resume() error {
 	if r.recovered != nil {
@@ -147,15 +169,12 @@ func (t *Thread) run(c *call) {
 	job := beginJob(c.task(), c.boss, outer.task())
 	t.running = c
 	goroutine.SetLabel(c.label) // What fn creates belongs to the caller's test.
-	defer func() {
-		c.recovered = recover()
+	c.capture(c.fn, func() {
 		goroutine.SetLabel(label)
 		t.running = outer
 		job.End()
 		c.done.Set()
-	}()
-	c.err = c.fn()
-	c.returned = true
+	})
 }
 
 // Do runs fn on t, and returns its error. A panic or Goexit in fn continues in the
@@ -186,6 +205,10 @@ func (t *Thread) Do(x Exits, fn func() error) (ran bool, err error) {
 
 // send returns once t has taken c. own is the caller's thread, if it is one.
 func (t *Thread) send(c *call, x Exits, own *Thread) error {
+	if own != nil {
+		// Nothing can be sent from under another call, so this is ready to go on at once.
+		defer own.track(waiter{event: &c.done, exits: Exits{Timeout: 1}})()
+	}
 	for exit := x.channels(); ; {
 		select {
 		case t.calls <- c:
@@ -215,12 +238,21 @@ func (t *Thread) track(w waiter) (untrack func()) {
 	return func() { t.waits = slices.Delete(t.waits, len(t.waits)-1, len(t.waits)) }
 }
 
-// Buries reports whether a call further down t's stack has nothing more to wait for,
-// except the calls on top of it. Only t itself may call it.
-func (t *Thread) Buries() bool { return slices.ContainsFunc(t.waits, (*waiter).over) }
-
-// OffThread is for a release to return, in place of waiting for long itself. The
-// closer then calls finish, as the rest of the release, on a goroutine that is no
-// scope's thread, and takes its error for the release's. It must be returned as it
-// is, not wrapped.
-func OffThread(finish func() error) error { return finish() }
+// ForUnlessBurying is For with no exits, for a wait that may need an earlier call on t
+// to go on, and so never end. Once such a call has had nothing but this one to wait
+// for, for about a second, it asks giveWay whether to stop. It reports whether e was
+// set. Only t itself may call it.
+func (t *Thread) ForUnlessBurying(e *Event, giveWay func() bool) bool {
+	earlier := t.waits
+	if len(earlier) == 0 {
+		return For(e, Exits{}) == nil
+	}
+	defer t.track(waiter{event: e})()
+	for buried := false; ; buried = slices.ContainsFunc(earlier, (*waiter).over) {
+		w := waiter{event: e, exits: Exits{Timeout: time.Second / 2}, thread: t}
+		w.block()
+		if e.IsSet() || buried && giveWay() {
+			return e.IsSet()
+		}
+	}
+}

@@ -159,24 +159,26 @@ func Each(n, limit int, fn func(i int) error) error {
 	if helpers < 1 {
 		return nil
 	}
+	work := func() (err error) {
+		for i := int(next.Add(1)) - 1; i < n && err == nil && first.Load() == nil; i = int(next.Add(1)) - 1 {
+			err = fn(i)
+		}
+		return err
+	}
 	running.Store(int64(helpers))
 	for range helpers {
 		go func() {
 			var r result
 			job := ActFor(boss)
-			defer func() {
-				if r.recovered = recover(); !r.returned || r.err != nil {
+			r.capture(work, func() {
+				if !r.returned || r.err != nil {
 					first.CompareAndSwap(nil, &r)
 				}
 				job.End()
 				if running.Add(-1) == 0 {
 					finished.Set()
 				}
-			}()
-			for i := int(next.Add(1)) - 1; i < n && r.err == nil && first.Load() == nil; i = int(next.Add(1)) - 1 {
-				r.err = fn(i)
-			}
-			r.returned = true
+			})
 		}()
 	}
 	_ = For(&finished, Exits{}) // the exits are fn's own

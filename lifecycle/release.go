@@ -1,0 +1,149 @@
+package lifecycle
+
+import (
+	"cmp"
+	"io"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/wait"
+)
+
+// These are the last steps of a closer, for an entry that has no dependents left.
+
+// clearOfUsers shuts new users out of e, and reports whether its release can begin.
+// If not, it unlocks s, and either interrupts or waits.
+func (c *closer) clearOfUsers(s *Scope, e *entry) bool {
+	interrupt, inUse := e.interrupter(), false
+	if e.kind == kindRef {
+		g := e.target.(guarded).users()
+		if g.shut() && interrupt != nil {
+			interrupt.due.Store(true)
+		}
+		inUse = g.inUse()
+	}
+	switch {
+	case interrupt != nil && interrupt.due.Load() && !interrupt.finished.IsSet():
+		s.mu.Unlock()
+		interrupt.fire(nil)
+		c.await(&interrupt.finished)
+	case inUse:
+		changed := e.nextChange()
+		s.mu.Unlock()
+		c.await(changed)
+	default:
+		return true
+	}
+	return false
+}
+
+// release calls the release of e, if that is due, and unlocks s, which guards e.
+func (c *closer) release(s *Scope, e *entry) {
+	e.state = stateReleasing
+	if x := e.more; x != nil && (x.detached || x.shared != nil && x.shared.owners.Add(-1) > 0) {
+		if !x.detached {
+			e.target.(guarded).drop()
+		}
+		x.leaveInterruptToOtherOwners()
+		c.end(s, e)
+		return
+	}
+	s.mu.Unlock()
+	var err error
+	if t := cmp.Or(s.thread, c.home); t == nil {
+		err = e.target.Close()
+	} else {
+		err = releaseOn(t, e.target)
+	}
+	if err != nil {
+		c.noteRelease(e, err)
+		return
+	}
+	c.end(e.lock(), e)
+}
+
+// releaseOn calls a release on t, or here if t has stopped.
+func releaseOn(t *wait.Thread, target io.Closer) error {
+	var result error
+	ran, late := t.Do(wait.Exits{}, func() error { result = target.Close(); return nil })
+	switch rest := wait.Rest(result); {
+	case !ran:
+		return target.Close()
+	case rest != nil && late != nil:
+		return wait.OffThread(func() error { return multierr.Append(rest(), late) })
+	}
+	return multierr.Append(result, late)
+}
+
+// noteRelease takes note of what the release of e has returned.
+func (c *closer) noteRelease(e *entry, err error) {
+	c.rest = wait.Rest(err)
+	if c.rest == nil && err != nil {
+		c.outcome().add(errs.Op("close", e.path(), err))
+	}
+}
+
+// finishRelease runs the part of e's release that must stay off a thread.
+func (c *closer) finishRelease(e *entry) {
+	if !c.leaveThread() {
+		rest := c.rest
+		c.rest = nil
+		c.noteRelease(e, rest())
+	}
+}
+
+// end makes s forget e, the top entry, which has nothing more to release. It unlocks s.
+func (c *closer) end(s *Scope, e *entry) {
+	x := e.more
+	if x != nil && x.interrupt != nil && !x.interrupt.retire() {
+		s.mu.Unlock()
+		c.await(&x.interrupt.finished)
+		return
+	}
+	if s.budget != nil && e.kind != kindScope {
+		s.budget.refund(e.weight())
+	}
+	if e != &s.self {
+		s.unlink(e)
+	}
+	if e.origin != nil {
+		e.origin.unregister()
+		e.origin = nil
+	}
+	if x != nil {
+		e.announceChange()
+		for x.dependents != nil { // They are left only after a Detach.
+			x.dependents.cut()
+		}
+		e.more = nil
+	}
+	e.claimedBy = 0
+	e.gen++
+	if e.kind == kindPlain {
+		e.target = nil
+		s.keepSpare(e)
+	}
+	s.mu.Unlock()
+
+	c.stack.pop()
+	if x != nil {
+		for _, d := range x.needs {
+			d.untie()
+		}
+		c.postponed = append(c.postponed, x.postponed...)
+	}
+}
+
+// discard ends e, which the caller has claimed or which is open, without a release.
+// It unlocks s, which guards e. An error comes from closes that were postponed behind e.
+func discard(s *Scope, e *entry) error {
+	c := closer{self: wait.Self()}
+	e.state, e.claimedBy = stateReleasing, c.self
+	if e.more != nil {
+		e.more.leaveInterruptToOtherOwners()
+	}
+	s.mu.Unlock()
+	c.stack.push(e)
+	return c.run(nil)
+}
