@@ -29,7 +29,7 @@ type Store struct {
 	segment *segment.Segment
 	keep    int
 
-	mu    sync.Mutex
+	mu    sync.Mutex // It guards the fields below.
 	free  freeList
 	stats StoreStats
 }
@@ -73,8 +73,7 @@ func NewStore(s *lifecycle.Scope, capacity int64, opts ...StoreOption) (*Store, 
 		return nil, &fs.PathError{Op: "make", Path: "store", Err: err}
 	}
 	size, g := sys.RoundUp(int(capacity)), segment.New()
-	st := &Store{segment: g, keep: int(c.keep), stats: StoreStats{Capacity: int64(size)}}
-	st.free.put(span{size: size})
+	st := &Store{segment: g, keep: int(c.keep), free: newFreeList(size), stats: StoreStats{Capacity: int64(size)}}
 	st.ref, err = lifecycle.Acquire(s, "store", func() (*segment.Segment, error) {
 		if err := g.CreateAnonymous("store", size, true); err != nil {
 			return nil, multierr.Append(err, g.Release())
@@ -90,7 +89,7 @@ func NewStore(s *lifecycle.Scope, capacity int64, opts ...StoreOption) (*Store, 
 
 func (st *Store) release(g *segment.Segment) error {
 	st.mu.Lock()
-	st.free, st.stats.Idle = nil, 0
+	st.free, st.stats.Idle = newFreeList(0), 0
 	st.mu.Unlock()
 	return g.Release()
 }
@@ -143,7 +142,7 @@ func (a *Array[T]) draw(s *lifecycle.Scope, c *config, size int) (err error) {
 func (st *Store) take(size int) (offset int, err error) {
 	parts, err := st.reserve(size)
 	for _, p := range parts {
-		if p.warm { // outside the lock: this is most of the cost
+		if p.warm { // This is most of the cost, so it is done outside the lock.
 			clear(st.segment.Mem[p.offset:p.end()])
 		}
 	}
@@ -176,11 +175,14 @@ func (st *Store) reserve(size int) (parts []span, err error) {
 	if err != nil {
 		st.stats.InUse -= int64(size)
 		for _, p := range parts {
-			if st.free.put(p); p.warm {
+			st.free.put(p)
+			if p.warm {
 				st.stats.Idle += int64(p.size)
 			}
 		}
-		return nil, multierr.Combine(err, st.trim(st.keep), st.charge())
+		// In a shortage these idle pages go back like the others. That also makes
+		// one span of the parts, so that the next refusal does not walk them all.
+		return nil, multierr.Combine(err, st.trim(0), st.charge())
 	}
 	st.stats.Arrays++
 	st.stats.Reused += int64(reused)
@@ -193,7 +195,7 @@ func (st *Store) reserve(size int) (parts []span, err error) {
 func (st *Store) warm(parts []span, cold int) error {
 	afford := func() error { return cmp.Or(st.charge(), vm.CheckMemory(int64(cold))) }
 	err := afford()
-	if err != nil && st.stats.Idle > 0 { // what is kept elsewhere must not crowd it out
+	if err != nil && st.stats.Idle > 0 { // Idle pages elsewhere must not crowd the array out.
 		err = cmp.Or(st.trim(0), afford())
 	}
 	for i := 0; i < len(parts) && err == nil; i++ {
@@ -214,7 +216,8 @@ func (st *Store) giveBack(s span) error {
 	st.free.put(s)
 	st.stats.Arrays--
 	st.stats.InUse -= int64(s.size)
-	if st.stats.Idle += int64(s.size); st.stats.Idle <= int64(st.keep) {
+	st.stats.Idle += int64(s.size)
+	if st.stats.Idle <= int64(st.keep) {
 		return nil
 	}
 	return multierr.Append(st.trim(st.keep), st.charge())
@@ -225,8 +228,9 @@ func (st *Store) trim(keep int) error {
 	for st.stats.Idle > int64(keep) {
 		s := st.free.takeLastWarm(sys.RoundUp(int(st.stats.Idle) - keep))
 		err := sys.Punch(st.segment.FD, int64(s.offset), int64(s.size))
-		s.warm = err != nil // it may still hold data
-		if st.free.put(s); err != nil {
+		s.warm = err != nil // If the kernel kept the pages, they still hold data.
+		st.free.put(s)
+		if err != nil {
 			return err
 		}
 		st.stats.Idle -= int64(s.size)

@@ -150,3 +150,31 @@ func TestEverySystemCallOfAStoreMayFail(t *testing.T) {
 		return errs
 	}, nil)
 }
+
+func TestRefusalLeavesNoPatchworkForTheNextToWalk(t *testing.T) {
+	s := checked(t).Child("s", lifecycle.Limit(lifecycle.Usage{Bytes: int64(4 * page)}))
+	st := testenv.Must(shm.NewStore(s, 1<<30))
+	require.NoError(t, testenv.Must(pages(s, st, 2)).Close())
+	assert.ErrorIs(t, second(pages(s, st, 5)), lifecycle.ErrLimit)
+	assert.Equal(t, []int64{0, 0, 0}, []int64{st.Stats().Idle, resident(), s.Usage().Bytes})
+}
+
+func BenchmarkStoreArray(b *testing.B) {
+	for _, holes := range []int{0, 10_000} {
+		b.Run(fmt.Sprint("holes=", holes), func(b *testing.B) {
+			s := lifecycle.NewScope("bench")
+			defer s.Close()
+			st := testenv.Must(shm.NewStore(s, 1<<30))
+			arrays := make([]*shm.Array[byte], 2*holes)
+			for i := range arrays {
+				arrays[i] = testenv.Must(pages(s, st, 1))
+			}
+			for i := range holes {
+				testenv.Check(arrays[2*i].Close())
+			}
+			for b.Loop() {
+				testenv.Check(testenv.Must(pages(s, st, 1)).Close())
+			}
+		})
+	}
+}
