@@ -26,7 +26,8 @@ const quickCount = 1 << 15
 // Slice returns n zeroed elements in the arena, under the rule of [Alloc]. Its
 // capacity is n, so an append moves it to the Go heap.
 func Slice[T any](a *Arena, n int) ([]T, error) {
-	size, align := unsafe.Sizeof(*new(T)), unsafe.Alignof(*new(T))
+	size := unsafe.Sizeof(*new(T))
+	align := alignment(size, unsafe.Alignof(*new(T)))
 	if a != nil && uint(n-1) < quickCount && size-1 < quickCount && isVetted[T](a) && !a.closed.Load() {
 		size *= uintptr(n)
 		if start := (a.used + align - 1) &^ (align - 1); start+size <= a.size {
@@ -36,6 +37,16 @@ func Slice[T any](a *Arena, n int) ([]T, error) {
 		}
 	}
 	return AlignedSlice[T](a, n, 1)
+}
+
+// alignment returns where elements of a size and a Go alignment may start. On a
+// 32-bit machine Go aligns 64-bit words to 4 bytes, but atomic operations and C on
+// ARM need 8, and the Go heap gives that to the first word of an allocation.
+func alignment(size, goAlign uintptr) uintptr {
+	if unsafe.Sizeof(uintptr(0)) == 4 && goAlign == 4 && size >= 8 {
+		return 8
+	}
+	return goAlign
 }
 
 func isVetted[T any](a *Arena) bool {
@@ -71,7 +82,7 @@ func AlignedSlice[T any](a *Arena, n, align int) ([]T, error) {
 	}
 	var mem []byte
 	if err == nil {
-		mem, err = a.take(uintptr(size), max(uintptr(align), unsafe.Alignof(*new(T))))
+		mem, err = a.take(uintptr(size), max(uintptr(align), alignment(unsafe.Sizeof(*new(T)), unsafe.Alignof(*new(T)))))
 	}
 	if err != nil {
 		return nil, a.fail("allocate in", err)
@@ -86,7 +97,7 @@ func (a *Arena) take(size, align uintptr) ([]byte, error) {
 			return nil, nil
 		}
 		padding := -(uintptr(a.base) + a.used) & (align - 1)
-		if start := a.used + padding; start+size <= a.size {
+		if start := a.used + padding; start <= a.size && size <= a.size-start {
 			a.used = start + size
 			a.handed += int64(size)
 			return unsafe.Slice((*byte)(unsafe.Add(a.base, start)), size), nil

@@ -39,12 +39,13 @@ type Arena struct {
 	closed atomic.Bool
 	home   *lifecycle.Scope // owns memory, and after it scope
 	memory lifecycle.Handle
-	keep   int
+	keep   int64
 
 	mu      sync.Mutex
 	scope   *lifecycle.Scope // made when first asked for
 	chunks  []chunk
-	current int // chunks before it are full, and those after it idle and zeroed
+	mapped  int64 // It is the total size of the chunks.
+	current int   // chunks before it are full, and those after it idle and zeroed
 }
 
 // An Option configures an arena.
@@ -75,10 +76,10 @@ func New(s *lifecycle.Scope, opts ...Option) (*Arena, error) {
 			opt.apply(&c)
 		}
 	}
-	a := &Arena{keep: int(c.keep), current: -1}
+	a := &Arena{keep: c.keep, current: -1}
 	_, err := s.Build(c.name, func(home *lifecycle.Scope) (err error) {
 		a.home = home
-		if err := layout.CheckSize("size given to Keep", c.keep); err != nil {
+		if err := layout.CheckAmount("size given to Keep", c.keep); err != nil {
 			return a.fail("make", err)
 		}
 		a.memory, err = home.Defer("memory", a.release)

@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
+	"sync/atomic"
 	"testing"
 	"unsafe"
 
@@ -108,7 +110,6 @@ func TestBadInputIsAnError(t *testing.T) {
 		},
 		"zero or more":               {second(arena.Slice[byte](a, -1)), second(arena.New(s, arena.Keep(-1)))},
 		"more than can be addressed": {second(arena.Slice[int64](a, math.MaxInt/4))},
-		"has available":              {second(arena.Slice[byte](a, 1<<46))},
 		"power of two":               {second(arena.AlignedSlice[byte](a, 1, 3)), second(arena.AlignedSlice[byte](a, 1, 0))},
 		"NUL at byte 1":              {second(arena.CString(a, "a\x00b"))},
 		"take a new one":             {a.Rewind(stale), a.Rewind(arena.Mark{})},
@@ -119,8 +120,44 @@ func TestBadInputIsAnError(t *testing.T) {
 			assert.ErrorContains(t, err, want)
 		}
 	}
+	if strconv.IntSize == 64 { // Otherwise the machine may have more than can be asked for.
+		assert.ErrorContains(t, second(arena.Slice[byte](a, min(1<<46, math.MaxInt))), "has available")
+	}
 	lifecycle.AssertEmpty(t, a)
 	assert.Equal(t, lifecycle.Usage{Resources: 1}, s.Usage())
+}
+
+func TestWordsOf64BitsAreAlignedForAtomics(t *testing.T) {
+	_, a := fresh(t)
+	for range 4 {
+		testenv.Must(arena.Alloc[int32](a))
+		assert.EqualValues(t, 1, atomic.AddInt64(testenv.Must(arena.Alloc[int64](a)), 1))
+		testenv.Must(arena.Alloc[int32](a))
+		assert.EqualValues(t, 1, atomic.AddInt64(&testenv.Must(arena.AlignedSlice[int64](a, 1, 1))[0], 1))
+	}
+}
+
+func TestLargeAmountsDoNotOverflow(t *testing.T) {
+	s, a := fresh(t, arena.Keep(1<<32))
+	testenv.Must(arena.Alloc[int](a))
+	require.NoError(t, a.Reset())
+	assert.Positive(t, s.Usage().Bytes, "the chunk is kept")
+	_, err := arena.AlignedSlice[byte](a, sys.MaxSize, 1<<30)
+	assert.ErrorContains(t, err, "more than can be addressed")
+}
+
+func TestOwnerIsChargedForExactlyTheChunksThatAreMapped(t *testing.T) {
+	s, a := fresh(t, arena.Keep(0))
+	const size = 64 << 20 // Each fills a chunk.
+	var marks []arena.Mark
+	for range 4 {
+		marks = append(marks, a.Mark())
+		testenv.Must(arena.Slice[byte](a, size))
+	}
+	for n, mark := range slices.Backward(marks) {
+		require.NoError(t, a.Rewind(mark))
+		assert.Equal(t, lifecycle.Usage{Resources: 1, Mappings: n, Bytes: int64(n) * size}, s.Usage())
+	}
 }
 
 func TestResetClosesTheScopeBeforeTakingMemoryBack(t *testing.T) {

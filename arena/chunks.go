@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/layout"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/lifecycle"
@@ -33,7 +34,11 @@ func (a *Arena) advance(size, align int) error {
 	if a.closed.Load() {
 		return lifecycle.ErrClosed
 	}
-	need := sys.RoundUp(size + max(align-sys.PageSize, 0))
+	padded := int64(size) + int64(max(align-sys.PageSize, 0))
+	if err := layout.CheckSize("size with its alignment", padded); err != nil {
+		return err
+	}
+	need := sys.RoundUp(int(padded))
 	if a.used == 0 && a.current >= 0 { // nothing is in it, so it is idle too
 		a.current--
 		if a.base, a.size = nil, 0; a.current >= 0 {
@@ -69,10 +74,9 @@ func (a *Arena) addChunk(need int) error {
 	if err := a.dropFrom(a.current + 1); err != nil {
 		return err
 	}
-	held := int(a.cost().Bytes)
-	size := max(need, sys.RoundUp(min(max(held, minChunk), maxChunk)))
-	if room := (a.keep - held) &^ (sys.PageSize - 1); need <= room {
-		size = min(size, room) // so that Reset can keep it
+	size := max(need, sys.RoundUp(int(min(max(a.mapped, minChunk), maxChunk))))
+	if room := (a.keep - a.mapped) &^ int64(sys.PageSize-1); int64(need) <= room {
+		size = int(min(int64(size), room)) // Reset can then keep it.
 	}
 	err := a.mapChunk(size)
 	for size > need && (errors.Is(err, lifecycle.ErrLimit) || errors.Is(err, syscall.ENOMEM)) {
@@ -100,15 +104,12 @@ func (a *Arena) mapChunk(size int) error {
 		return multierr.Append(err, a.memory.SetCost(a.cost()))
 	}
 	a.chunks = append(a.chunks, chunk{mem: mem})
+	a.mapped += int64(size)
 	return nil
 }
 
 func (a *Arena) cost() lifecycle.Usage {
-	u := lifecycle.Usage{Mappings: len(a.chunks)}
-	for _, c := range a.chunks {
-		u.Bytes += int64(len(c.mem))
-	}
-	return u
+	return lifecycle.Usage{Mappings: len(a.chunks), Bytes: a.mapped}
 }
 
 // dropFrom unmaps the chunks from index i on.
@@ -118,6 +119,7 @@ func (a *Arena) dropFrom(i int) (err error) {
 	}
 	for _, c := range a.chunks[i:] {
 		err = multierr.Append(err, vm.Unmap(c.mem))
+		a.mapped -= int64(len(c.mem))
 	}
 	a.chunks = slices.Delete(a.chunks, i, len(a.chunks))
 	return multierr.Append(err, a.memory.SetCost(a.cost()))
@@ -132,19 +134,16 @@ func (a *Arena) retreat(p position) error {
 	if a.current >= 0 {
 		a.chunks[a.current].used = int(a.used)
 	}
-	kept, room := 0, a.keep
-	for i := range a.chunks {
+	kept, room := p.chunk, a.keep
+	for i := p.chunk; i < len(a.chunks); i++ {
 		c, from := &a.chunks[i], 0
 		switch {
-		case i < p.chunk:
-			kept++
-			continue
 		case i == p.chunk && p.used > 0:
 			from = p.used
-		case len(c.mem) > room:
+		case int64(len(c.mem)) > room:
 			continue
 		default:
-			room -= len(c.mem)
+			room -= int64(len(c.mem))
 		}
 		clear(c.mem[from:c.used])
 		c.used = 0

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strconv"
 	"syscall"
 	"testing"
 	"testing/iotest"
@@ -120,8 +121,26 @@ func TestCreateReservesUnlessSparse(t *testing.T) {
 	}
 	assert.GreaterOrEqual(t, allocated(".full"), int64(1<<20))
 	assert.Less(t, allocated(".sparse", mmap.Sparse()), int64(1<<20))
-	vast := testenv.Must(mmap.Anonymous(s, 1<<36, mmap.Sparse()))
-	testenv.Must(vast.WriteAt([]byte{1}, 1<<35))
+	const size = min(1<<36, math.MaxInt/2)
+	vast := testenv.Must(mmap.Anonymous(s, size, mmap.Sparse()))
+	testenv.Must(vast.WriteAt([]byte{1}, size/2))
+}
+
+func TestRangeOfAFileLargerThan32BitsCanAddress(t *testing.T) {
+	s, path, _ := sample(t)
+	const offset = 5<<30 + 1
+	f := testenv.Must(os.OpenFile(path, os.O_RDWR, 0))
+	defer f.Close()
+	testenv.Must(f.WriteAt([]byte("far"), offset))
+	m := testenv.Must(mmap.Open(s, path, mmap.Range(offset, 3), mmap.Writable(), mmap.Growable(1<<20)))
+	assert.Equal(t, "far", string(m.Bytes()))
+	require.NoError(t, m.Grow(2*page))
+	assert.Equal(t, offset+2*page, testenv.Must(f.Stat()).Size())
+	if _, err := mmap.Open(s, path); strconv.IntSize == 32 {
+		assert.ErrorContains(t, err, "map a Range")
+	} else {
+		assert.NoError(t, err)
+	}
 }
 
 func TestTruncatedFileGivesErrFault(t *testing.T) {
@@ -220,8 +239,6 @@ func TestBadInputLeavesNothingAndChangesNothing(t *testing.T) {
 			second(mmap.Anonymous(s, -1)), second(kept.ReadAt(nil, -1)), second(mmap.Map(s, os.Stdin, mmap.Growable(-1))),
 		},
 		"more than can be addressed": {second(mmap.Open(s, path, mmap.Range(math.MaxInt64, math.MaxInt64))), second(mmap.Anonymous(s, math.MaxInt64))},
-		"has available":              {second(mmap.Anonymous(s, 1<<46))},
-		"no space left":              {second(mmap.Create(s, dir+"/new", 1<<58))},
 		"file exists":                {second(mmap.Create(s, path, 1))},
 		"files that exist":           {second(mmap.Create(s, dir+"/new", 1, mmap.Range(0, 1)))},
 		"given to Growable":          {second(mmap.Create(s, dir+"/new", 2, mmap.Growable(1)))},
@@ -237,6 +254,12 @@ func TestBadInputLeavesNothingAndChangesNothing(t *testing.T) {
 			assert.ErrorContains(t, err, want)
 		}
 	}
+	noMemory, noSpace := "has available", "no space left"
+	if strconv.IntSize == 32 {
+		noMemory, noSpace = "more than can be addressed", "more than can be addressed"
+	}
+	assert.ErrorContains(t, second(mmap.Anonymous(s, 1<<46)), noMemory)
+	assert.ErrorContains(t, second(mmap.Create(s, dir+"/new", 1<<58)), noSpace)
 	assert.Equal(t, 2, s.Usage().Resources)
 	assert.NoFileExists(t, dir+"/new")
 	assert.Equal(t, content, read(path))

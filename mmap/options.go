@@ -60,7 +60,7 @@ func (c *config) parse(opts []Option) error {
 		}
 	}
 	return multierr.Combine(
-		layout.CheckSize("offset of the range", c.offset),
+		layout.CheckAmount("offset of the range", c.offset),
 		layout.CheckSize("length of the range", c.length),
 		layout.CheckSize("size given to Growable", c.max),
 	)

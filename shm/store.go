@@ -27,7 +27,7 @@ import (
 type Store struct {
 	ref     *lifecycle.Ref[*segment.Segment]
 	segment *segment.Segment
-	keep    int
+	keep    int64
 
 	mu    sync.Mutex // It guards the fields below.
 	free  freeList
@@ -68,12 +68,12 @@ func NewStore(s *lifecycle.Scope, capacity int64, opts ...StoreOption) (*Store, 
 			opt.applyStore(&c)
 		}
 	}
-	err := multierr.Append(layout.CheckSize("capacity", capacity), layout.CheckSize("size given to Keep", c.keep))
+	err := multierr.Append(layout.CheckSize("capacity", capacity), layout.CheckAmount("size given to Keep", c.keep))
 	if err != nil {
 		return nil, &fs.PathError{Op: "make", Path: "store", Err: err}
 	}
 	size, g := sys.RoundUp(int(capacity)), segment.New()
-	st := &Store{segment: g, keep: int(c.keep), free: newFreeList(size), stats: StoreStats{Capacity: int64(size)}}
+	st := &Store{segment: g, keep: c.keep, free: newFreeList(size), stats: StoreStats{Capacity: int64(size)}}
 	st.ref, err = lifecycle.Acquire(s, "store", func() (*segment.Segment, error) {
 		if err := g.CreateAnonymous("store", size, true); err != nil {
 			return nil, multierr.Append(err, g.Release())
@@ -217,16 +217,16 @@ func (st *Store) giveBack(s span) error {
 	st.stats.Arrays--
 	st.stats.InUse -= int64(s.size)
 	st.stats.Idle += int64(s.size)
-	if st.stats.Idle <= int64(st.keep) {
+	if st.stats.Idle <= st.keep {
 		return nil
 	}
 	return multierr.Append(st.trim(st.keep), st.charge())
 }
 
 // trim returns idle pages to the kernel until at most keep bytes are left.
-func (st *Store) trim(keep int) error {
-	for st.stats.Idle > int64(keep) {
-		s := st.free.takeLastWarm(sys.RoundUp(int(st.stats.Idle) - keep))
+func (st *Store) trim(keep int64) error {
+	for st.stats.Idle > keep {
+		s := st.free.takeLastWarm(sys.RoundUp(int(st.stats.Idle - keep)))
 		err := sys.Punch(st.segment.FD, int64(s.offset), int64(s.size))
 		s.warm = err != nil // If the kernel kept the pages, they still hold data.
 		st.free.put(s)

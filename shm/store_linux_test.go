@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -121,16 +123,18 @@ func TestRandomArraysAreZeroedAndApart(t *testing.T) {
 func TestBadStoreInput(t *testing.T) {
 	testenv.Native(t) // the emulator wants memory for all of a store
 	s := checked(t)
-	st := testenv.Must(shm.NewStore(s, 1<<44))
+	st := testenv.Must(shm.NewStore(s, min(1<<44, math.MaxInt/2), shm.Keep(1<<40)))
 	for want, err := range map[string]error{
 		"zero or more":   second(shm.NewStore(s, -1)),
 		"has no store":   second(pages(s, nil, 1)),
-		"has available":  second(shm.NewArray[byte](s, shm.Shape{1 << 43}, shm.In(st))),
 		"leave out":      second(shm.NewArray[byte](s, nil, shm.In(st), shm.Sparse())),
 		"NewArray alone": second(shm.CreateFile[byte](s, "x", nil, shm.In(st))),
 		"would reuse":    second(testenv.Must(pages(s, st, 0)).File(s)),
 	} {
 		assert.ErrorContains(t, err, want)
+	}
+	if strconv.IntSize == 64 { // Otherwise the machine may have more than can be asked for.
+		assert.ErrorContains(t, second(shm.NewArray[byte](s, shm.Shape{min(1<<43, math.MaxInt)}, shm.In(st))), "has available")
 	}
 	assert.Zero(t, s.Usage().Bytes)
 }

@@ -55,11 +55,17 @@ func findPointer(t reflect.Type) (field string, bad reflect.Type) {
 }
 
 // CheckSize returns an error if n is not a size that can be mapped.
-func CheckSize(what string, n int64) error {
+func CheckSize(what string, n int64) error { return checkBytes(what, n, int64(sys.MaxSize)) }
+
+// CheckAmount is CheckSize for a number of bytes that is not itself mapped, and so
+// may exceed a 32-bit address space: an offset in a file, or a bound.
+func CheckAmount(what string, n int64) error { return checkBytes(what, n, sys.MaxAmount) }
+
+func checkBytes(what string, n, most int64) error {
 	if n < 0 {
 		return fmt.Errorf("the %s is %d; it must be zero or more", what, n)
 	}
-	if n > int64(sys.MaxSize) {
+	if n > most {
 		return fmt.Errorf("the %s is %s, more than can be addressed; check how it is computed", what, units.Bytes(n))
 	}
 	return nil

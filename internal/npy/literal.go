@@ -3,6 +3,7 @@ package npy
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -66,14 +67,20 @@ func (s *scanner) length() int {
 	s.skipSpace()
 	rest := strings.TrimLeft(s.rest, "0123456789")
 	digits := s.rest[:len(s.rest)-len(rest)]
-	n, err := strconv.Atoi(digits)
+	n, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil || n > 0 && digits[0] == '0' { // Python 2 would read that as octal
 		s.fail("a length")
 		return 0
 	}
-	s.rest = strings.TrimPrefix(rest, "L") // Python 2's long
-	return n
+	if n > math.MaxInt && s.err == nil {
+		s.err = errTooLong
+	}
+	s.rest = strings.TrimPrefix(rest, "L") // Python 2 ends a long with this.
+	return int(n)
 }
+
+// errTooLong is about a sound header, which a 32-bit program cannot use.
+var errTooLong = errors.New("one of its axes is longer than can be addressed; open it in a 64-bit program")
 
 var errKeys = errors.New("it must have the keys descr, fortran_order and shape, once each")
 
@@ -91,16 +98,19 @@ func parseDict(text string) (h Header, err error) {
 			// Records are refused whatever else the header says.
 			structured, s.err = true, errKeys
 		case key == "descr":
-			if h.Descr = s.text(); h.Descr == "" {
+			h.Descr = s.text()
+			if h.Descr == "" {
 				s.fail("a type")
 			}
 		case key == "fortran_order":
-			if h.Fortran = s.accept("True"); !h.Fortran {
+			h.Fortran = s.accept("True")
+			if !h.Fortran {
 				s.expect("False")
 			}
 		case key == "shape":
 			s.expect("(")
-			if comma := s.items(")", func() { h.Shape = append(h.Shape, s.length()) }); len(h.Shape) == 1 && !comma || len(h.Shape) > MaxDims {
+			comma := s.items(")", func() { h.Shape = append(h.Shape, s.length()) })
+			if len(h.Shape) == 1 && !comma || len(h.Shape) > MaxDims {
 				s.fail("a tuple of up to 64 lengths")
 			}
 		default:
@@ -108,7 +118,8 @@ func parseDict(text string) (h Header, err error) {
 		}
 		seen[key] = true
 	})
-	if s.skipSpace(); s.rest != "" {
+	s.skipSpace()
+	if s.rest != "" {
 		s.fail("the end")
 	}
 	switch {

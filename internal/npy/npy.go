@@ -121,6 +121,9 @@ func Parse(start []byte) (Header, error) {
 		return Header{}, errCutShort
 	}
 	h, err := parseDict(string(start[from:to]))
+	if errors.Is(err, errTooLong) {
+		return Header{}, err
+	}
 	if err != nil {
 		return Header{}, fmt.Errorf("its header is malformed: %w; write it again with numpy.save", err)
 	}

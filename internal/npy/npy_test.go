@@ -3,6 +3,7 @@ package npy
 import (
 	"encoding/binary"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -49,6 +50,17 @@ func TestMalformedHeaderIsRefused(t *testing.T) {
 		_, err := Parse([]byte(start))
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestAxisBeyond32BitsIsNotCalledMalformed(t *testing.T) {
+	h, err := Parse(file(`{'descr': '|u1', 'fortran_order': False, 'shape': (4294967297,)}`))
+	if strconv.IntSize == 32 {
+		assert.ErrorContains(t, err, "64-bit program")
+		assert.NotContains(t, err.Error(), "malformed")
+		return
+	}
+	require.NoError(t, err)
+	assert.Equal(t, int64(1<<32+1), int64(h.Shape[0]))
 }
 
 func FuzzParse(f *testing.F) {

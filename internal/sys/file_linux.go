@@ -122,8 +122,9 @@ func Available(fd int) (free int64, inMemory bool, err error) {
 	if err := Call("fstatfs", func() error { return unix.Fstatfs(fd, &st) }); err != nil {
 		return 0, false, err
 	}
-	if free = -1; st.Blocks > 0 {
-		free = int64(min(st.Bfree, uint64(MaxSize)/uint64(max(st.Bsize, 1))) * uint64(st.Bsize))
+	free = -1
+	if st.Blocks > 0 {
+		free = int64(min(st.Bfree, uint64(MaxAmount)/uint64(max(st.Bsize, 1))) * uint64(st.Bsize))
 	}
 	return free, st.Type == unix.TMPFS_MAGIC, nil
 }

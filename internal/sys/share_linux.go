@@ -90,7 +90,8 @@ func (d *Draft) Publish(path string) error {
 // Discard removes any temporary name. d.FD is still open.
 func (d *Draft) Discard() error {
 	temp := d.temp
-	if d.temp = ""; temp == "" {
+	d.temp = ""
+	if temp == "" {
 		return nil
 	}
 	return RemoveOpen(temp, d.FD)

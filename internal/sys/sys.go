@@ -9,6 +9,7 @@ package sys
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -109,5 +110,11 @@ var PageSize = os.Getpagesize()
 // RoundUp rounds n up to whole pages. n is at most MaxSize.
 func RoundUp(n int) int { return (n + PageSize - 1) &^ (PageSize - 1) }
 
-// MaxSize bounds every size, so that sums of a few of them cannot overflow.
-const MaxSize = int(^uint(0) >> 3)
+// MaxAmount bounds a number of bytes that need not fit in the address space, such
+// as an offset in a file, so that sums of a few of them cannot overflow an int64.
+const MaxAmount int64 = 1<<61 - 1
+
+// MaxSize bounds the size of anything that is mapped. A header and the rounding to
+// pages can be added to it in an int. The sum of two sizes needs an int64, because
+// on a 32-bit machine MaxSize is nearly 2 GiB.
+const MaxSize = int(min(MaxAmount, math.MaxInt-16<<20))

@@ -17,13 +17,15 @@ import (
 // kept, empty and unreadable, so that it faults instead.
 const (
 	quarantineRanges = 64
-	quarantineBytes  = min(16<<30, sys.MaxSize)
+
+	// The Go heap cannot evict a range, so most of a 32-bit address space stays free.
+	quarantineBytes = int(min(16<<30, int64(sys.MaxSize/8)))
 )
 
 var quarantine struct {
 	sync.Mutex
 	ranges [][]byte // oldest first
-	bytes  int
+	bytes  int64
 }
 
 // Map is sys.Map, but a length of zero maps nothing and succeeds.
@@ -51,7 +53,7 @@ func Unmap(mem []byte) error {
 	}
 	quarantine.Lock()
 	quarantine.ranges = append(quarantine.ranges, mem)
-	quarantine.bytes += len(mem)
+	quarantine.bytes += int64(len(mem))
 	quarantine.Unlock()
 	_, err := evict(quarantineRanges, quarantineBytes)
 	return err
@@ -60,10 +62,10 @@ func Unmap(mem []byte) error {
 func evict(keepRanges, keepBytes int) (freed bool, err error) {
 	quarantine.Lock()
 	defer quarantine.Unlock()
-	for len(quarantine.ranges) > keepRanges || quarantine.bytes > keepBytes {
+	for len(quarantine.ranges) > keepRanges || quarantine.bytes > int64(keepBytes) {
 		oldest := quarantine.ranges[0]
 		quarantine.ranges = quarantine.ranges[1:]
-		quarantine.bytes -= len(oldest)
+		quarantine.bytes -= int64(len(oldest))
 		freed, err = true, multierr.Append(err, sys.Unmap(oldest))
 	}
 	return freed, err
