@@ -51,7 +51,7 @@ func alignment(size, goAlign uintptr) uintptr {
 
 func isVetted[T any](a *Arena) bool {
 	if unsafe.Alignof(*new(T)) < unsafe.Alignof(uintptr(0)) {
-		return true // a pointer would need more
+		return true // A type with a pointer in it would be aligned for one.
 	}
 	for i := range a.vetted {
 		if _, ok := a.vetted[i].(*T); ok {
@@ -66,8 +66,8 @@ const maxAlign = 1 << 30
 // AlignedSlice is [Slice] with the first element at a multiple of align, a power
 // of two: 64 for a cache line or AVX-512, a page for direct I/O.
 func AlignedSlice[T any](a *Arena, n, align int) ([]T, error) {
-	if a == nil || a.home == nil {
-		return nil, errNoArena
+	if a.unmade() {
+		return nil, errUnmade("allocate")
 	}
 	if !isVetted[T](a) {
 		if err := layout.PointerFree(reflect.TypeFor[T]()); err != nil {
@@ -120,7 +120,7 @@ func CString(a *Arena, s string) (*byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.mu.Lock() // against a Close from another goroutine
+	a.mu.Lock() // Close, from another goroutine, must not unmap b during the copy.
 	defer a.mu.Unlock()
 	if a.closed.Load() {
 		return nil, a.fail("allocate in", lifecycle.ErrClosed)

@@ -12,13 +12,13 @@ package arena
 
 import (
 	"errors"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/layout"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -26,26 +26,30 @@ import (
 // An Arena hands out memory. It is for one goroutine at a time, apart from
 // Close, which may come from any: the arena's own state stays sound, and the
 // next allocation gets [lifecycle.ErrClosed].
+//
+// Make one with [New]. A nil or zero Arena holds nothing: using it is an error that
+// matches [io/fs.ErrInvalid], its Scope is nil, and closing it does nothing.
 type Arena struct {
-	// The allocating goroutine's.
-	base       unsafe.Pointer // of the current chunk
-	used, size uintptr        // within it
-	handed     int64
-	vetted     [4]any // a nil *T for types lately found free of pointers
+	// Only the allocating goroutine touches these fields.
+	base       unsafe.Pointer // The current chunk starts here.
+	used, size uintptr        // These count bytes of the current chunk.
+	handed     int64          // So many bytes are handed out, without their padding.
+	vetted     [4]any         // Each is a nil *T, for a T lately found free of pointers.
 	nextVetted int
 	marks      []position
 	serial     uint64
 
 	closed atomic.Bool
-	home   *lifecycle.Scope // owns memory, and after it scope
+	home   *lifecycle.Scope // It owns memory and scope, and closes scope first.
 	memory lifecycle.Handle
 	keep   int64
 
+	// mu guards the fields below against a Close from another goroutine.
 	mu      sync.Mutex
-	scope   *lifecycle.Scope // made when first asked for
+	scope   *lifecycle.Scope // It is made when first asked for.
 	chunks  []chunk
 	mapped  int64 // It is the total size of the chunks.
-	current int   // chunks before it are full, and those after it idle and zeroed
+	current int   // Chunks before this index are full, and those after it idle and zeroed.
 }
 
 // An Option configures an arena.
@@ -91,17 +95,25 @@ func New(s *lifecycle.Scope, opts ...Option) (*Arena, error) {
 	return a, nil
 }
 
+// unmade reports whether a is nil, or did not come from New.
+func (a *Arena) unmade() bool { return a == nil || a.home == nil }
+
+func errUnmade(op string) error { return errs.Unmade(op, "arena", "arena.New") }
+
 func (a *Arena) fail(op string, err error) error {
 	if err == nil {
-		return nil
+		return nil // A steady loop must not pay for building the path.
 	}
-	return &fs.PathError{Op: op, Path: a.home.Path(), Err: err}
+	return errs.Op(op, a.home.Path(), err)
 }
 
 // Scope returns the scope for resources that live as long as the current
 // allocations. It closes before their memory is taken back, so its releases may
 // still read them. After a Reset there is a new one; after Close, a closed one.
 func (a *Arena) Scope() *lifecycle.Scope {
+	if a.unmade() {
+		return nil
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.scope == nil {
@@ -120,7 +132,7 @@ func (a *Arena) madeScope() *lifecycle.Scope {
 // Usage returns the bytes handed out, plus what [Arena.Scope] owns. It is zero
 // after Reset and Close. Pages kept for reuse show only in the owner's Usage.
 func (a *Arena) Usage() lifecycle.Usage {
-	if a == nil {
+	if a.unmade() {
 		return lifecycle.Usage{}
 	}
 	u := a.madeScope().Usage()
@@ -133,8 +145,8 @@ func (a *Arena) Usage() lifecycle.Usage {
 // Reset closes [Arena.Scope], then takes all memory back, even if a release
 // fails or panics. The arena is then as good as new.
 func (a *Arena) Reset() (err error) {
-	if a == nil {
-		return errNoArena
+	if a.unmade() {
+		return errUnmade("reset")
 	}
 	scope := a.madeScope()
 	defer func() {
@@ -152,14 +164,12 @@ func (a *Arena) Reset() (err error) {
 	return scope.Close()
 }
 
-var errNoArena = errors.New("there is no arena; make one with arena.New")
-
 // Close closes [Arena.Scope], then returns all memory to the kernel.
 func (a *Arena) Close() error { return a.Handle().Close() }
 
 // Handle returns the handle of the arena's entry in its scope.
 func (a *Arena) Handle() lifecycle.Handle {
-	if a == nil {
+	if a.unmade() {
 		return lifecycle.Handle{}
 	}
 	return a.home.Handle()

@@ -113,7 +113,7 @@ func TestBadInputIsAnError(t *testing.T) {
 		"power of two":               {second(arena.AlignedSlice[byte](a, 1, 3)), second(arena.AlignedSlice[byte](a, 1, 0))},
 		"NUL at byte 1":              {second(arena.CString(a, "a\x00b"))},
 		"take a new one":             {a.Rewind(stale), a.Rewind(arena.Mark{})},
-		"no arena":                   {second(arena.Alloc[int](nil))},
+		"arena is nil or zero":       {second(arena.Alloc[int](nil))},
 		"no scope":                   {second(arena.New(nil))},
 	} {
 		for _, err := range errs {

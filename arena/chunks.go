@@ -24,7 +24,7 @@ const (
 
 type chunk struct {
 	mem  []byte
-	used int // when the arena moved on from it
+	used int // So many bytes were in use when the arena moved on from it.
 }
 
 // advance makes current a chunk with room for an allocation.
@@ -39,9 +39,10 @@ func (a *Arena) advance(size, align int) error {
 		return err
 	}
 	need := sys.RoundUp(int(padded))
-	if a.used == 0 && a.current >= 0 { // nothing is in it, so it is idle too
+	if a.used == 0 && a.current >= 0 { // The current chunk is empty, so it is idle too.
 		a.current--
-		if a.base, a.size = nil, 0; a.current >= 0 {
+		a.base, a.size = nil, 0
+		if a.current >= 0 {
 			a.enter(a.current, a.chunks[a.current].used)
 		}
 	}

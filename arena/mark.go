@@ -2,7 +2,8 @@ package arena
 
 import "errors"
 
-// A Mark is a point in an arena's allocations, to which it can be rewound.
+// A Mark is a point in an arena's allocations, to which it can be rewound. No
+// arena accepts the zero Mark.
 type Mark struct {
 	arena  *Arena
 	depth  int
@@ -20,6 +21,9 @@ type position struct {
 // Mark returns the present point. It stays good until [Arena.Reset], or a
 // [Arena.Rewind] to an earlier one.
 func (a *Arena) Mark() Mark {
+	if a.unmade() {
+		return Mark{}
+	}
 	if n := len(a.marks); n == 0 || a.marks[n-1].handed != a.handed {
 		a.serial++
 		a.marks = append(a.marks, position{max(a.current, 0), int(a.used), a.handed, a.serial})
@@ -32,6 +36,9 @@ func (a *Arena) Mark() Mark {
 // step. Unlike Reset, it leaves [Arena.Scope] alone. A mark that is no longer
 // good is an error, and changes nothing.
 func (a *Arena) Rewind(m Mark) error {
+	if a.unmade() {
+		return errUnmade("rewind")
+	}
 	if m.arena != a || m.depth >= len(a.marks) || a.marks[m.depth].serial != m.serial {
 		return a.fail("rewind", errors.New("the mark is from another arena, or was passed by a Reset or Rewind; take a new one"))
 	}

@@ -16,6 +16,9 @@ import (
 // writable file that is too short is extended with zeros, while any other
 // mapping can only follow a file that has grown. On error nothing changes.
 func (m *Mapping) Grow(size int64) error {
+	if m.unmade() {
+		return errUnmade("grow")
+	}
 	return m.ref.Use(func(*Mapping) error {
 		m.growing.Lock()
 		defer m.growing.Unlock()

@@ -10,7 +10,6 @@
 package mmap
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -19,6 +18,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/layout"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/vm"
@@ -33,19 +33,22 @@ var ErrFault = vm.ErrFault
 // A Mapping is a range of mapped memory. Its methods may be called from any
 // goroutine; ordering the accesses to its bytes is the caller's job, and the
 // race detector does not see them.
+//
+// A nil or zero Mapping holds nothing: using it is an error that matches
+// [fs.ErrInvalid], its Bytes are nil, and closing it does nothing.
 type Mapping struct {
 	ref  *lifecycle.Ref[*Mapping]
-	data atomic.Pointer[[]byte] // nil once closed
+	data atomic.Pointer[[]byte] // It is nil once the mapping is closed.
 
 	config
 	name       string
 	anonymous  bool
-	whole      []byte      // the kernel's mapping
-	lead       int         // bytes between the start of whole and the caller's offset
-	fd         int         // -1 unless growable
-	unfinished *sys.FileID // a file to remove, should Create fail
+	whole      []byte      // This is all that the kernel has mapped.
+	lead       int         // So many bytes of whole lie before the caller's offset.
+	fd         int         // It is -1 unless a file is mapped as growable.
+	unfinished *sys.FileID // This file is removed should Create fail.
 
-	growing sync.Mutex
+	growing sync.Mutex // Grow holds it throughout.
 }
 
 var (
@@ -67,12 +70,14 @@ func (m *Mapping) pages(offset, length int) []byte {
 	return m.whole[start-start%sys.PageSize : start+length]
 }
 
-func (m *Mapping) fail(op string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: op, Path: m.name, Err: err}
+// unmade reports whether m is nil, or did not come from a constructor.
+func (m *Mapping) unmade() bool { return m == nil || m.ref == nil }
+
+func errUnmade(op string) error {
+	return errs.Unmade(op, "mapping", "mmap.Open, Map, Create or Anonymous")
 }
+
+func (m *Mapping) fail(op string, err error) error { return errs.Op(op, m.name, err) }
 
 // Bytes returns the mapped memory, or nil after Close. The slice is valid until
 // Close, and nothing guards it: touching it later, or after the file has been
@@ -91,12 +96,15 @@ func (m *Mapping) Bytes() []byte {
 // fn, and after Close the error is [lifecycle.ErrClosed]. If fn faults on this
 // memory it is cut short, and the error is [ErrFault]. That covers Go code on
 // the calling goroutine, not C and not goroutines that fn starts.
-func (m *Mapping) Use(fn func([]byte) error) error {
-	if m == nil {
-		return fmt.Errorf("use: %w: the mapping is nil; check the error from making it", fs.ErrInvalid)
+func (m *Mapping) Use(fn func([]byte) error) error { return m.use("use", fn) }
+
+// use is Use for the method that op names.
+func (m *Mapping) use(op string, fn func([]byte) error) error {
+	if m.unmade() {
+		return errUnmade(op)
 	}
 	if fn == nil {
-		return m.fail("use", errors.New("the function is nil; pass one"))
+		return m.fail(op, errs.ErrNilFunc)
 	}
 	return m.ref.Use(func(*Mapping) error {
 		return vm.Guard("use", m.name, m.whole[m.lead:], func() error { return fn(m.Bytes()) })
@@ -105,11 +113,12 @@ func (m *Mapping) Use(fn func([]byte) error) error {
 
 // ReadAt implements [io.ReaderAt], as safely as [Mapping.Use].
 func (m *Mapping) ReadAt(p []byte, off int64) (n int, err error) {
-	err = m.Use(func(data []byte) error {
+	err = m.use("read", func(data []byte) error {
 		if off < 0 {
 			return m.fail("read", layout.CheckSize("offset", off))
 		}
-		if n = copy(p, data[min(off, int64(len(data))):]); n < len(p) {
+		n = copy(p, data[min(off, int64(len(data))):])
+		if n < len(p) {
 			return io.EOF
 		}
 		return nil
@@ -120,7 +129,7 @@ func (m *Mapping) ReadAt(p []byte, off int64) (n int, err error) {
 // WriteAt implements [io.WriterAt], as safely as [Mapping.Use]. It does not grow
 // the mapping: a write that does not fit is an error, and writes nothing.
 func (m *Mapping) WriteAt(p []byte, off int64) (n int, err error) {
-	err = m.Use(func(data []byte) error {
+	err = m.use("write", func(data []byte) error {
 		if !m.writable {
 			return m.fail("write", fmt.Errorf("%w: the mapping is read-only; open it with Writable or CopyOnWrite", fs.ErrPermission))
 		}
@@ -144,6 +153,9 @@ func checkRange(offset, length int64, size int) error {
 // [Mapping.Bytes] is. T must be free of pointers, and the mapping must be
 // aligned for it and hold a whole number of them.
 func View[T any](m *Mapping) (view []T, err error) {
+	if m.unmade() {
+		return nil, errUnmade("view")
+	}
 	t := reflect.TypeFor[T]()
 	if err := layout.PointerFree(t); err != nil {
 		return nil, m.fail("view", err)
@@ -169,7 +181,7 @@ func (m *Mapping) Close() error { return m.Handle().Close() }
 
 // Handle returns the handle of the mapping's entry in its scope.
 func (m *Mapping) Handle() lifecycle.Handle {
-	if m == nil {
+	if m.unmade() {
 		return lifecycle.Handle{}
 	}
 	return m.ref.Handle()

@@ -36,7 +36,7 @@ func Open(s *lifecycle.Scope, path string, opts ...Option) (*Mapping, error) {
 // Map is [Open] for a file that is already open. f stays the caller's, and may
 // be closed at once.
 func Map(s *lifecycle.Scope, f *os.File, opts ...Option) (*Mapping, error) {
-	if f == nil {
+	if f == nil || *f == (os.File{}) {
 		return nil, fmt.Errorf("map: %w: the file is nil; check the error from opening it", fs.ErrInvalid)
 	}
 	m := &Mapping{name: f.Name(), fd: -1}
@@ -49,11 +49,13 @@ func Map(s *lifecycle.Scope, f *os.File, opts ...Option) (*Mapping, error) {
 		if err != nil {
 			return err
 		}
-		if raw.Control(func(fd uintptr) {
-			if err = m.mapExisting(int(fd)); err == nil && m.growable {
+		closed := raw.Control(func(fd uintptr) {
+			err = m.mapExisting(int(fd))
+			if err == nil && m.growable {
 				m.fd, err = sys.Dup(int(fd))
 			}
-		}) != nil {
+		})
+		if closed != nil {
 			return fmt.Errorf("%w; map it while it is open", fs.ErrClosed)
 		}
 		return err
@@ -71,9 +73,11 @@ func Create(s *lifecycle.Scope, path string, size int64, opts ...Option) (*Mappi
 		return nil, m.fail("create", err)
 	}
 	return m.acquire(s, size, func() (err error) {
-		if m.fd, err = sys.Open(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666); errors.Is(err, fs.ErrExist) {
+		m.fd, err = sys.Open(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+		if errors.Is(err, fs.ErrExist) {
 			return fmt.Errorf("%w; remove it first, or use Open with Writable", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		st, err := sys.Fstat(m.fd)
@@ -216,7 +220,8 @@ func (m *Mapping) place(fd int, size int64) (err error) {
 
 func (m *Mapping) closeFile() error {
 	fd := m.fd
-	if m.fd = -1; fd < 0 {
+	m.fd = -1
+	if fd < 0 {
 		return nil
 	}
 	return sys.Close(fd)

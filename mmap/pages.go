@@ -14,7 +14,7 @@ func (m *Mapping) Flush() error { return m.onPages("flush", m.sync) }
 
 // FlushRange is [Mapping.Flush] for length bytes from any offset.
 func (m *Mapping) FlushRange(offset, length int64) error {
-	return m.Use(func(data []byte) error {
+	return m.use("flush", func(data []byte) error {
 		if err := checkRange(offset, length, len(data)); err != nil || length == 0 {
 			return m.fail("flush", err)
 		}
@@ -43,6 +43,9 @@ const (
 
 // Advise passes advice to the kernel.
 func (m *Mapping) Advise(advice Advice) error {
+	if m.unmade() {
+		return errUnmade("advise")
+	}
 	if advice < Normal || advice > DontNeed {
 		return m.fail("advise", fmt.Errorf("there is no advice %d; use one of this package's constants", advice))
 	}
@@ -69,7 +72,7 @@ func (m *Mapping) Lock() error {
 func (m *Mapping) Unlock() error { return m.onPages("unlock", sys.Unlock) }
 
 func (m *Mapping) onPages(op string, fn func([]byte) error) error {
-	return m.Use(func(data []byte) error {
+	return m.use(op, func(data []byte) error {
 		if len(data) == 0 {
 			return nil
 		}

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"sync"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/layout"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
@@ -24,6 +24,9 @@ import (
 //
 // Each array takes whole pages. The memory, in use or kept, counts as the
 // store's Bytes and not its arrays'.
+//
+// A nil or zero Store holds nothing: drawing from it is an error that matches
+// [io/fs.ErrInvalid], its Stats are zero, and closing it does nothing.
 type Store struct {
 	ref     *lifecycle.Ref[*segment.Segment]
 	segment *segment.Segment
@@ -70,7 +73,7 @@ func NewStore(s *lifecycle.Scope, capacity int64, opts ...StoreOption) (*Store, 
 	}
 	err := multierr.Append(layout.CheckSize("capacity", capacity), layout.CheckAmount("size given to Keep", c.keep))
 	if err != nil {
-		return nil, &fs.PathError{Op: "make", Path: "store", Err: err}
+		return nil, errs.Op("make", "store", err)
 	}
 	size, g := sys.RoundUp(int(capacity)), segment.New()
 	st := &Store{segment: g, keep: c.keep, free: newFreeList(size), stats: StoreStats{Capacity: int64(size)}}
@@ -87,6 +90,9 @@ func NewStore(s *lifecycle.Scope, capacity int64, opts ...StoreOption) (*Store, 
 	return st, nil
 }
 
+// unmade reports whether st is nil, or did not come from NewStore.
+func (st *Store) unmade() bool { return st == nil || st.ref == nil }
+
 func (st *Store) release(g *segment.Segment) error {
 	st.mu.Lock()
 	st.free, st.stats.Idle = newFreeList(0), 0
@@ -96,6 +102,9 @@ func (st *Store) release(g *segment.Segment) error {
 
 // Stats returns the store's counters.
 func (st *Store) Stats() StoreStats {
+	if st.unmade() {
+		return StoreStats{}
+	}
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	stats := st.stats
@@ -109,7 +118,7 @@ func (st *Store) Close() error { return st.Handle().Close() }
 
 // Handle returns the handle of the store's entry in its scope.
 func (st *Store) Handle() lifecycle.Handle {
-	if st == nil {
+	if st.unmade() {
 		return lifecycle.Handle{}
 	}
 	return st.ref.Handle()
@@ -118,8 +127,8 @@ func (st *Store) Handle() lifecycle.Handle {
 // draw gives a its memory from a store.
 func (a *Array[T]) draw(s *lifecycle.Scope, c *config, size int) (err error) {
 	st := c.store
-	if st.Handle() == (lifecycle.Handle{}) {
-		return a.fail("make", errors.New("option In has no store; make one with NewStore"))
+	if st.unmade() {
+		return a.fail("make", errs.Unmade("option In has no store", "store", "shm.NewStore"))
 	}
 	if c.sparse || c.readOnly {
 		return a.fail("make", errors.New("an array in a store is reserved and writable; leave out Sparse and ReadOnly"))

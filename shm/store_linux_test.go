@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -181,4 +183,24 @@ func BenchmarkStoreArray(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestNilAndZeroStoreHoldNothing(t *testing.T) {
+	s := checked(t)
+	for _, st := range []*shm.Store{nil, {}} {
+		v := reflect.ValueOf(st)
+		for i := range v.NumMethod() {
+			for _, result := range v.Method(i).Call(nil) {
+				assert.Zero(t, result.Interface(), v.Type().Method(i).Name)
+			}
+		}
+		for n := range 2 {
+			a, err := pages(s, st, n)
+			assert.Nil(t, a)
+			assert.ErrorIs(t, err, fs.ErrInvalid)
+		}
+	}
+	assert.Error(t, second(shm.NewStore(nil, 1, nil)))
+	assert.Error(t, second(shm.NewStore(new(lifecycle.Scope), 1)))
+	lifecycle.AssertEmpty(t, s)
 }

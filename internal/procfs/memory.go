@@ -101,7 +101,8 @@ func parseCgroups(text []byte) (groups []cgroup) {
 		root := g.dir
 		for dir := path.Clean("/" + fields[2]); ; dir = path.Dir(dir) {
 			g.dir = path.Join(root, dir)
-			if groups = append(groups, g); dir == "/" {
+			groups = append(groups, g)
+			if dir == "/" {
 				break
 			}
 		}

@@ -117,11 +117,14 @@ func readChildren(path string) (text []byte) {
 
 // Tree returns roots and all their descendants, each once.
 func Tree(roots []int) []int {
-	pids := slices.Clone(roots)
+	pids, isRoot := slices.Clone(roots), make(map[int]bool, len(roots))
+	for _, pid := range roots {
+		isRoot[pid] = true
+	}
 	for i := 0; i < len(pids); i++ {
 		children, _ := Children(pids[i]) // it may have ended
 		for _, child := range children {
-			if !slices.Contains(roots, child.PID) {
+			if !isRoot[child.PID] {
 				pids = append(pids, child.PID)
 			}
 		}
