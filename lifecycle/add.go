@@ -8,7 +8,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
-	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -70,10 +70,7 @@ func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 		}
 		opening = opening || len(opts[i].needs) > 0
 	}
-	var born *origin
-	if tracing.Recording() {
-		born = newOrigin()
-	}
+	born := origin.New()
 
 	s.mu.Lock()
 	if s.sealed {
@@ -97,7 +94,7 @@ func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 		s.opening++
 	}
 	s.link(e)
-	born.register(e)
+	e.register(born)
 	h = e.handle()
 	s.mu.Unlock()
 

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/leakcheck"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -33,23 +34,14 @@ type TestingT interface {
 // layer is skipped; [VerifyTestMain] covers what that misses.
 func AssertNoLeaks(t TestingT, opts ...CheckOption) {
 	t.Helper()
-	c := &Check{config: newCheckConfig(opts), test: identify(t), judges: true}
-	serial := !c.test.parallel()
-	c.start(serial, serial)
-	if c.test.hasEarlierEntries() {
-		c.notes = append(c.notes, "AssertNoLeaks was called after the test had begun to open things, so the kernel layer "+
-			"has no baseline for them; call it on the first line, without defer")
-	}
-	c.test.record.cleanupLast(t, func() {
+	test := origin.Identify(t)
+	check := leakcheck.StartForTest(newCheckConfig(opts), test)
+	test.CleanupLast(t, func() {
 		t.Helper()
-		defer c.test.end()
-		defer c.Finish() // even if a release panics
+		defer test.End()
+		defer check.Finish() // It must end even if a release panics.
 		closeTestScopes(t)
-		if c.test.parallel() {
-			c.base = nil
-			c.notes = append(c.notes, "the kernel layer was skipped, because it cannot tell parallel tests apart; VerifyTestMain covers them")
-		}
-		tell(t, c.Finish())
+		tell(t, publicReport(check.Finish()))
 	})
 }
 
@@ -86,18 +78,9 @@ func AssertEmpty(t TestingT, owner interface{ Usage() Usage }) {
 //
 //	func TestMain(m *testing.M) { lifecycle.VerifyTestMain(m) }
 func VerifyTestMain(m interface{ Run() int }, opts ...CheckOption) {
-	c := &Check{config: newCheckConfig(opts)}
-	benchmarking := tracing.Benchmarking()
-	c.start(true, !benchmarking)
-	if benchmarking {
-		// Benchmarks run as a program would, untraced and with the collector.
-		tracing.EndCheck()
-	}
+	check := leakcheck.StartForMain(newCheckConfig(opts))
 	code := m.Run()
-	if benchmarking {
-		tracing.BeginCheck()
-	}
-	if r := c.Finish(); !r.Clean() {
+	if r := publicReport(check.Finish()); !r.Clean() {
 		fmt.Fprintf(os.Stderr, "lifecycle: after all tests had ended, %s\n", r)
 		code = max(code, 1)
 	}
@@ -131,6 +114,9 @@ func NewTestScope(t TestingT) *Scope {
 		if keyed {
 			testScopes.Lock()
 			testScopes.open[t] = slices.DeleteFunc(testScopes.open[t], func(o *Scope) bool { return o == s })
+			if len(testScopes.open[t]) == 0 {
+				delete(testScopes.open, t)
+			}
 			testScopes.Unlock()
 		}
 		closeTestScope(t, s)

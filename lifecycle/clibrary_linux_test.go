@@ -56,7 +56,7 @@ func init() {
 }
 
 func TestStrictCLibraryAbortsWithoutDependsOn(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
+	noLeaks(t)
 	testenv.Native(t)
 	out, err := testenv.Command("wrong order").CombinedOutput()
 	assert.Error(t, err)

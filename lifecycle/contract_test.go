@@ -173,7 +173,7 @@ func TestRule3ReleaseWaitsForAnUnrelatedClose(t *testing.T) {
 }
 
 func TestRule4EverythingRuns(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
+	noLeaks(t)
 	run, j := lifecycle.NewScope("run"), new(journal)
 	j.addThen(run, "log", func() error { return errB })
 	j.addThen(run.Child("episode"), "assets.pk3", func() error { return errA })

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -52,7 +53,7 @@ type entry struct {
 	older, newer *entry         // older also links the owner's spare entries
 	owner        unsafe.Pointer // is a *Scope; atomic, because lock reads it unlocked
 	more         *extras
-	origin       *origin
+	origin       *origin.Record
 	claimedBy    wait.Task // is opening or closing it, if not zero
 	gen          uint32    // advances when the entry ends, which outdates its handles
 	state        state
@@ -66,7 +67,7 @@ type extras struct {
 	detached  bool  // Detach came while it was closing, so the release is skipped
 	shared    *shared
 	interrupt *interrupter
-	backing   *backing
+	backing   *origin.Backing
 
 	needs      []*edge         // lead to the entries that this one depends on
 	needed     map[Handle]bool // indexes needs, once AddDependency has been called

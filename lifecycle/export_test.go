@@ -1,5 +1,12 @@
 package lifecycle
 
+// Posted returns how many resources have reached the running total of s, which has a Limit.
+func Posted(s *Scope) int64 {
+	budgets.Lock()
+	defer budgets.Unlock()
+	return s.budget.used[0]
+}
+
 // Footprint counts the entries, spare entries and edges that s keeps.
 func Footprint(s *Scope) (n int) {
 	s.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/origin"
 )
 
 // A Handle names one entry of a scope. It is a small, comparable value. Copies
@@ -127,12 +128,6 @@ type Backing struct {
 	PIDs   []int  // child processes, each with its descendants
 }
 
-// backing is a Backing as it is kept.
-type backing struct {
-	fds, pids  []int
-	start, end uintptr
-}
-
 // SetBacking says which kernel objects the entry holds, in place of any said
 // before. The leak checker then reports them once, as this entry, and a
 // [Snapshot] shows the memory of the processes. It is optional, and does
@@ -147,5 +142,7 @@ func (h Handle) SetBacking(b Backing) {
 		return // Nobody will ask.
 	}
 	start := uintptr(unsafe.Pointer(unsafe.SliceData(b.Memory)))
-	h.e.extras().backing = &backing{slices.Clone(b.FDs), slices.Clone(b.PIDs), start, start + uintptr(cap(b.Memory))}
+	h.e.extras().backing = &origin.Backing{
+		FDs: slices.Clone(b.FDs), PIDs: slices.Clone(b.PIDs), Start: start, End: start + uintptr(cap(b.Memory)),
+	}
 }

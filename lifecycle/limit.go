@@ -145,8 +145,10 @@ func (b *budget) put(w weight) {
 		b.add(w.cost.amounts(), 1)
 		return
 	}
-	for ; b != nil && w.shared.hold(b); b = b.outer {
-		b.addAlone(w.shared.cost.amounts(), 1)
+	for ; b != nil; b = b.outer {
+		if w.shared.hold(b) {
+			b.addAlone(w.shared.cost.amounts(), 1)
+		}
 	}
 }
 
@@ -156,8 +158,10 @@ func (b *budget) drop(w weight) {
 		b.add(w.cost.amounts(), -1)
 		return
 	}
-	for ; b != nil && w.shared.letGo(b); b = b.outer {
-		b.addAlone(w.shared.cost.amounts(), -1)
+	for ; b != nil; b = b.outer {
+		if w.shared.letGo(b) {
+			b.addAlone(w.shared.cost.amounts(), -1)
+		}
 	}
 }
 

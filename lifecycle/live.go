@@ -3,7 +3,8 @@ package lifecycle
 import (
 	"encoding/json"
 	"fmt"
-	"runtime/pprof"
+
+	"github.com/tenure/tenure/internal/origin"
 )
 
 // ProfileName is the name of the [runtime/pprof] profile of live scopes and
@@ -12,7 +13,7 @@ import (
 // net/http/pprof, and draw it with go tool pprof.
 const ProfileName = "tenure"
 
-var profile = pprof.NewProfile(ProfileName)
+func init() { origin.PublishProfile(ProfileName) }
 
 // Var returns a value whose String is the JSON of a fresh [Scope.Snapshot], which
 // is what package expvar takes:

@@ -1,6 +1,8 @@
 package lifecycle_test
 
 import (
+	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -17,14 +20,45 @@ func init() { runtime.LockOSThread() } // for the role that serves the main thre
 
 var roles = map[string]func([]string){}
 
+// Every test here runs in two modes: traced, and as the library ships. A leak check has
+// each entry recorded, which a program does not, so the second mode does without.
+var asShipped = !tracing.Recording()
+
 func TestMain(m *testing.M) {
 	testenv.Play(roles)
+	if asShipped {
+		os.Exit(m.Run())
+	}
 	lifecycle.VerifyTestMain(m)
+}
+
+func TestEverythingHoldsAsShipped(t *testing.T) {
+	if asShipped {
+		t.Skip("this run is the one as shipped")
+	}
+	noLeaks(t)
+	testenv.Native(t)
+	args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return !slices.Contains([]string{"-test.short", "-test.timeout", "-test.gocoverdir"}, name)
+	})
+	cmd := exec.Command(testenv.Must(os.Executable()), args...)
+	cmd.Env = append(os.Environ(), "TENURE_TRACE=0")
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+func noLeaks(t *testing.T) {
+	if asShipped {
+		require.False(t, tracing.Recording())
+	} else {
+		lifecycle.AssertNoLeaks(t)
+	}
 }
 
 // checked begins a test: it checks for leaks, and returns the test's scope.
 func checked(t *testing.T) *lifecycle.Scope {
-	lifecycle.AssertNoLeaks(t)
+	noLeaks(t)
 	return lifecycle.NewTestScope(t)
 }
 

@@ -7,15 +7,16 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/test/testenv"
-	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -79,13 +80,45 @@ func pick[T any](random *rand.Rand, from []T) T {
 // TestRandomOperationsMatchTheModel compares every result, and the exact order
 // of releases, on goroutines that each drive their own part of one tree.
 func TestRandomOperationsMatchTheModel(t *testing.T) {
-	top := checked(t).Child("top", lifecycle.Limit(lifecycle.Usage{Resources: 1 << 20}))
-	var wg sync.WaitGroup
-	for seed := range uint64(8) {
-		wg.Go(func() { followModel(t, top.Child("part"), seed) })
+	for name, limit := range map[string]lifecycle.ScopeOption{"no limit": nil, "a limit": lifecycle.Limit(lifecycle.Usage{Resources: 1 << 20})} {
+		t.Run(name, func(t *testing.T) {
+			top := checked(t).Child("top", limit)
+			var wg sync.WaitGroup
+			for seed := range uint64(6) {
+				wg.Go(func() { followModel(t, top.Child("part"), seed) })
+			}
+			wg.Wait()
+			lifecycle.AssertEmpty(t, top)
+		})
 	}
-	wg.Wait()
-	lifecycle.AssertEmpty(t, top)
+}
+
+// needsClosed reports whether other is n, or must close before it.
+func (n *node) needsClosed(other *node) bool {
+	leads := func(e *node) bool { return !e.closed && e.needsClosed(other) }
+	return n == other || slices.ContainsFunc(n.entries, leads) || slices.ContainsFunc(n.dependents, leads)
+}
+
+// failing returns the names among released whose release fails.
+func failing(released []string) []string {
+	return slices.DeleteFunc(slices.Clone(released), func(name string) bool { return !strings.HasSuffix(name, "7") })
+}
+
+type releaseError string
+
+func (e releaseError) Error() string { return string(e) }
+
+// sortErrors returns the failed releases that err reports, and whether it says more.
+func sortErrors(err error) (failed []string, refused bool) {
+	for _, err := range multierr.Errors(err) {
+		var name releaseError
+		if errors.As(err, &name) {
+			failed = append(failed, string(name))
+		} else {
+			refused = true
+		}
+	}
+	return failed, refused
 }
 
 func followModel(t *testing.T, part *lifecycle.Scope, seed uint64) {
@@ -93,14 +126,21 @@ func followModel(t *testing.T, part *lifecycle.Scope, seed uint64) {
 	root := &node{scope: part, handle: part.Handle()}
 	scopes, refs, all := []*node{root}, []*node(nil), []*node(nil)
 	var want []string
+	release := func(name string) error {
+		j.note(name)
+		if len(failing([]string{name})) > 0 {
+			return releaseError(name)
+		}
+		return nil
+	}
 	for step := range 1500 {
 		s, name := pick(random, scopes), fmt.Sprint(step)
 		if random.IntN(4) == 0 {
 			s = root
 		}
 		var err error
-		refused := s.closed
-		switch op := random.IntN(10); {
+		refused, before := s.closed, len(want)
+		switch op := random.IntN(13); {
 		case op < 3 || len(refs) == 0:
 			n := &node{name: name, owners: new(int)}
 			var opts []lifecycle.OwnOption
@@ -108,7 +148,7 @@ func followModel(t *testing.T, part *lifecycle.Scope, seed uint64) {
 				on := pick(random, refs)
 				n.needs, opts, refused = []*node{on}, append(opts, lifecycle.DependsOn(on.handle)), refused || on.closed
 			}
-			if n.ref, err = lifecycle.Own(s.scope, name, name, j.release, opts...); refused {
+			if n.ref, err = lifecycle.Own(s.scope, name, name, release, opts...); refused {
 				want = append(want, name)
 				break
 			}
@@ -129,9 +169,7 @@ func followModel(t *testing.T, part *lifecycle.Scope, seed uint64) {
 			s.close(&want)
 		case op == 6:
 			n := pick(random, all)
-			for up := s; up != nil; up = up.parent {
-				refused = refused || up == n
-			}
+			refused = refused || n.needsClosed(s)
 			if err, refused = n.handle.MoveTo(s.scope), refused || n.closed; !refused {
 				n.join(s)
 			}
@@ -146,17 +184,37 @@ func followModel(t *testing.T, part *lifecycle.Scope, seed uint64) {
 			*n.owners++
 			n.join(s)
 			refs, all = append(refs, n), append(all, n)
+		case op == 8 || op == 9:
+			n := &node{name: name, owners: new(int)}
+			if n.handle, err = s.scope.Defer(name, func() error { return release(name) }); refused {
+				want = append(want, name)
+				break
+			}
+			*n.owners = 1
+			n.join(s)
+			all = append(all, n)
+		case op == 10:
+			n, on := pick(random, all), pick(random, all)
+			err = n.handle.AddDependency(on.handle)
+			refused = n.closed || on.closed || n.needsClosed(on) || n.scope == nil && *n.owners > 1
+			if !refused && !slices.Contains(n.needs, on) {
+				n.needs, on.dependents = append(slices.Clip(n.needs), on), append(on.dependents, n)
+			}
 		default:
 			n := pick(random, refs)
 			err, refused = n.ref.Use(ignore), n.closed
 		}
-		if refused != (err != nil) || !slices.Equal(want, j.read()) || len(s.values(map[*int]bool{})) != s.scope.Usage().Resources {
+		failed, wasRefused := sortErrors(err)
+		if refused != wasRefused || !slices.Equal(failed, failing(want[before:])) ||
+			!slices.Equal(want, j.read()) || len(s.values(map[*int]bool{})) != s.scope.Usage().Resources {
 			t.Errorf("seed %d, step %d: refusal wanted: %v, got %v; usage %v\nwant %v\n got %v", seed, step, refused, err, s.scope.Usage(), want, j)
 			return
 		}
 	}
-	assert.NoError(t, part.Close())
+	before := len(want)
+	failed, _ := sortErrors(part.Close())
 	root.close(&want)
+	assert.Equal(t, failing(want[before:]), failed)
 	assert.Equal(t, want, j.read())
 }
 
@@ -221,6 +279,19 @@ func (c *crowd) create(random *rand.Rand, s *lifecycle.Scope, other *lifecycle.R
 	}, opts...))
 }
 
+// addPlain adds an entry that has no Ref, and sometimes closes it at once, from the
+// scope's thread if there is one.
+func (c *crowd) addPlain(random *rand.Rand, s *lifecycle.Scope) {
+	r := new(resource)
+	c.mu.Lock()
+	c.resources = append(c.resources, r)
+	c.mu.Unlock()
+	h, _ := s.Defer("plain", func() error { r.released.Add(1); return nil })
+	if random.IntN(2) == 0 && s.DoOnThread(h.Close) == nil {
+		assert.EqualValues(c.t, 1, r.released.Load(), "Close returned before the release")
+	}
+}
+
 func (c *crowd) step(random *rand.Rand, root *lifecycle.Scope) {
 	s, r := c.pick(random)
 	switch random.IntN(12) {
@@ -233,8 +304,10 @@ func (c *crowd) step(random *rand.Rand, root *lifecycle.Scope) {
 		c.mu.Lock()
 		c.scopes = append(c.scopes, child)
 		c.mu.Unlock()
-	case 2, 3, 4, 5:
+	case 2, 3, 4:
 		c.create(random, s, r)
+	case 5:
+		c.addPlain(random, s)
 	case 6:
 		var held *resource
 		_ = r.Use(func(v *resource) error { held = v; return nil })
@@ -267,10 +340,10 @@ func (c *crowd) step(random *rand.Rand, root *lifecycle.Scope) {
 // TestRandomRacesKeepTheContract sets goroutines on the same entries. In half of
 // the rounds, releases close other things at random.
 func TestRandomRacesKeepTheContract(t *testing.T) {
-	testenv.Tracing(t, tracing.Off)
-	lifecycle.AssertNoLeaks(t)
+	noLeaks(t)
 	for seed := range uint64(testenv.Rounds(60)) {
-		root := lifecycle.NewScope("root", lifecycle.Limit(lifecycle.Usage{Resources: 1000}))
+		limit := []lifecycle.ScopeOption{lifecycle.Limit(lifecycle.Usage{Resources: 1000}), nil}[seed/2%2]
+		root := lifecycle.NewScope("root", limit)
 		c := &crowd{t: t, scopes: []*lifecycle.Scope{root.Child("s")}, refs: []*lifecycle.Ref[*resource]{nil}, reentrant: seed%2 == 1}
 		var results []<-chan error
 		for worker := range uint64(8) {

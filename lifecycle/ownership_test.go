@@ -28,7 +28,7 @@ func room(s *lifecycle.Scope) (n int64) {
 }
 
 func TestLimitErrorNamesScopeLimitAndHolders(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
+	noLeaks(t)
 	run, j := lifecycle.NewScope("run", atMost(100)), new(journal)
 	defer run.Close()
 	episode := run.Child("episode", atMost(500))

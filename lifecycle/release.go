@@ -108,7 +108,7 @@ func (c *closer) end(s *Scope, e *entry) {
 		s.unlink(e)
 	}
 	if e.origin != nil {
-		e.origin.unregister()
+		e.origin.Unregister()
 		e.origin = nil
 	}
 	if x != nil {

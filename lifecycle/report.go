@@ -1,13 +1,8 @@
 package lifecycle
 
 import (
-	"fmt"
-	"math"
-	"path"
-	"slices"
-	"strconv"
-	"strings"
-
+	"github.com/tenure/tenure/internal/leakcheck"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -66,150 +61,40 @@ type Frame struct {
 	Offset  uint64 `json:"offset,omitempty"`
 }
 
-// shortFunction drops the import path.
-func (f Frame) shortFunction() string {
-	if f.File == "" { // C
-		return f.Function
-	}
-	name, _, _ := strings.Cut(f.Function, "[")
-	return f.Function[strings.LastIndexByte(name, '/')+1:]
-}
-
 // String returns the function and its place, on one line.
-func (f Frame) String() string {
-	switch {
-	case f.Library != "" && f.Function == "":
-		return fmt.Sprintf("%s+%#x", f.Library, f.Offset)
-	case f.Library != "":
-		return fmt.Sprintf("%s (%s+%#x)", f.Function, path.Base(f.Library), f.Offset)
-	case f.File == "" || f.isLibrary():
-		return f.shortFunction()
-	}
-	return fmt.Sprintf("%s (%s:%d)", f.shortFunction(), f.File, f.Line)
-}
+func (f Frame) String() string { return origin.Frame(f).String() }
 
 // Clean reports whether the check found no leak.
 func (r Report) Clean() bool { return len(r.Leaks) == 0 }
 
-// reportLines is how many lines of detail fit on a screen.
-const reportLines = 40
-
 // String returns the report as text. However much has leaked it fits on a
 // screen: the smallest sites are only counted.
 func (r Report) String() string {
-	lines := []string{"no leaks"}
-	if !r.Clean() {
-		lines = r.leakLines()
-	}
-	for _, note := range r.Notes {
-		lines = append(lines, "note: "+note)
-	}
-	return strings.Join(lines, "\n")
+	return leakcheck.Report{Leaks: convert(r.Leaks, Leak.internal), Notes: r.Notes}.String()
 }
 
-func (r Report) leakLines() []string {
-	lines := []string{"found " + countLeaks(r.Leaks)}
-	var advised []LeakKind
-	for i, leak := range r.Leaks {
-		detail := leak.lines()
-		if !slices.Contains(advised, leak.Kind) {
-			advised, detail = append(advised, leak.Kind), append(detail, "    fix: "+kinds[leak.Kind].advice)
-		}
-		if i > 0 && len(lines)+len(detail) > reportLines {
-			return append(lines, "", "and "+countLeaks(r.Leaks[i:])+" besides; fix those above and run again")
-		}
-		lines = append(append(lines, ""), detail...)
-	}
-	return lines
+func publicReport(r leakcheck.Report) Report {
+	return Report{Version: formatVersion, Leaks: convert(r.Leaks, publicLeak), Notes: r.Notes}
 }
 
-func countLeaks(leaks []Leak) string {
-	total := 0
-	for _, leak := range leaks {
-		total += leak.Count
-	}
-	if leaks[0].isGrowth() {
-		return "steady growth at " + units.Count(int64(len(leaks)), "place")
-	}
-	return units.Count(int64(total), "leak") + " from " + units.Count(int64(len(leaks)), "place")
+func publicLeak(l leakcheck.Leak) Leak {
+	return Leak{LeakKind(l.Kind), l.Count, Usage(l.Usage), l.Names, l.Holds, publicFrames(l.Stack), l.PerStep, l.BytesPerStep}
 }
 
-var kinds = map[LeakKind]struct{ noun, state, advice string }{
-	LeakScope: {"scope", "left open",
-		"defer its Close where it is made, or let Scope.Run or NewTestScope close it"},
-	LeakEntry: {"entry", "left in an older scope",
-		"close it when done, or give it to a shorter scope; if it is kept on purpose, pass IgnoreScope"},
-	LeakDescriptor: {"descriptor", "that no scope owns",
-		"close it, or hand it to a scope with Add or OwnFD; if a library keeps it for life, pass IgnoreFile"},
-	LeakMapping: {"mapping", "that no scope owns",
-		"unmap it, or make it with package mmap; if a library keeps it for life, pass IgnoreFile"},
-	LeakProcess: {"child process", "that no scope owns",
-		"end it and call Wait, or start it with proc.Start"},
-	LeakGoHeap: {"Go object", "kept",
-		"stop referring to it; if it is a cache that fills later, raise Steps or pass IgnoreFunction"},
-	LeakCHeap: {"C heap block", "not freed",
-		"free it, or report it to the library's authors; if it is a cache that fills later, raise Steps or pass IgnoreFunction"},
-	LeakProcessMemory: {"process", "growing",
-		"find the leak in that program, or replace it now and then with a pool's MaxUses or sim.RestartAbove"},
+func publicFrames(stack []origin.Frame) []Frame {
+	return convert(stack, func(f origin.Frame) Frame { return Frame(f) })
 }
 
-func (l Leak) lines() []string {
-	kind, known := kinds[l.Kind]
-	if !known {
-		kind.noun, kind.state = string(l.Kind), "leaked"
+func (l Leak) internal() leakcheck.Leak {
+	return leakcheck.Leak{
+		Kind: leakcheck.Kind(l.Kind), Count: l.Count, Usage: units.Usage(l.Usage), Names: l.Names, Holds: l.Holds,
+		Stack: convert(l.Stack, func(f Frame) origin.Frame { return origin.Frame(f) }), PerStep: l.PerStep, BytesPerStep: l.BytesPerStep,
 	}
-	head := units.Count(int64(l.Count), kind.noun) + " " + kind.state
-	if l.isGrowth() {
-		head = l.rate(kind.noun, kind.state)
-	} else if weight := l.weight(); weight != (Usage{}) {
-		head += ", holding " + weight.String()
-	}
-	lines := []string{head}
-	for _, name := range l.Names {
-		lines = append(lines, "    "+name)
-	}
-	if len(l.Names) == maxNames && l.Count > maxNames {
-		lines = append(lines, "    ...")
-	}
-	if len(l.Holds) > 0 {
-		lines = append(lines, "    with: "+strings.Join(l.Holds, ", "))
-	}
-	for i, f := range l.Stack[:min(len(l.Stack), siteDepth)] {
-		label := "             "
-		if i == 0 {
-			label = "    made by: "
-		}
-		lines = append(lines, label+f.String())
-	}
-	return lines
 }
 
-// weight returns the part of the usage that the count does not already say.
-func (l Leak) weight() Usage {
-	u := l.Usage
-	switch l.Kind {
-	case LeakScope:
-	case LeakEntry:
-		u.Resources = 0
-	default:
-		u = Usage{Bytes: u.Bytes, FileBytes: u.FileBytes}
+func convert[A, B any](list []A, one func(A) B) (converted []B) {
+	for _, a := range list {
+		converted = append(converted, one(a))
 	}
-	return u
-}
-
-func (l Leak) isGrowth() bool { return l.PerStep > 0 || l.BytesPerStep > 0 }
-
-func (l Leak) rate(noun, state string) string {
-	bytes := units.Bytes(int64(math.Ceil(l.BytesPerStep)))
-	if l.PerStep == 0 {
-		return fmt.Sprintf("each step adds %s to a %s", bytes, noun)
-	}
-	count := strconv.FormatFloat(math.Round(l.PerStep*100)/100, 'f', -1, 64)
-	if count != "1" {
-		noun = units.Plural(noun)
-	}
-	if l.BytesPerStep == 0 {
-		return fmt.Sprintf("each step adds %s %s %s", count, noun, state)
-	}
-	return fmt.Sprintf("each step adds %s %s %s (%s)", count, noun, state, bytes)
+	return converted
 }

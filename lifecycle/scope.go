@@ -9,7 +9,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
-	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -98,12 +98,9 @@ func newScope(parent *Scope, name string, opts []ScopeOption) *Scope {
 			opt.applyScope(s)
 		}
 	}
-	var born *origin
-	if tracing.Recording() {
-		born = newOrigin()
-	}
+	born := origin.New()
 	if parent == nil {
-		born.register(&s.self)
+		s.self.register(born)
 		return s
 	}
 
@@ -123,7 +120,7 @@ func newScope(parent *Scope, name string, opts []ScopeOption) *Scope {
 		s.budget = parent.budget
 	}
 	parent.link(&s.self)
-	born.register(&s.self)
+	s.self.register(born)
 	return s
 }
 

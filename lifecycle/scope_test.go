@@ -17,7 +17,7 @@ import (
 )
 
 func TestCloseIntoKeepsBothErrorsTheFirstOneFirst(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
+	noLeaks(t)
 	work := func() (err error) {
 		s := lifecycle.NewScope("s")
 		defer s.CloseInto(&err)
@@ -132,6 +132,55 @@ func TestLoanHoldsOffCloseUntilReturned(t *testing.T) {
 	assert.Equal(t, "v", j.String())
 }
 
+func TestCopiedLoanIsReturnedOnceWhileTracing(t *testing.T) {
+	j := new(journal)
+	r := j.own(checked(t), "v")
+	testenv.Tracing(t, tracing.On)
+	loan := testenv.Must(r.Borrow())
+	twin := loan
+	loan.Return()
+	later := testenv.Must(r.Borrow())
+	twin.Return()
+	closed := testenv.Go(r.Close)
+	awaitBlocked(t, 1)
+	assert.Empty(t, j.String())
+	later.Return()
+	succeeds(t, closed)
+	assert.Equal(t, "v", j.String())
+}
+
+func TestZeroValuesNeitherPanicNorCallTheUser(t *testing.T) {
+	s := checked(t)
+	never := func(int) error { t.Error("the function was called"); return nil }
+	for _, r := range []*lifecycle.Ref[int]{nil, new(lifecycle.Ref[int])} {
+		loan, borrowErr := r.Borrow()
+		loan.Return()
+		_, shareErr := r.Share(s)
+		for _, err := range []error{r.Use(never), r.Use(never), borrowErr, shareErr} {
+			assert.ErrorIs(t, err, lifecycle.ErrClosed)
+		}
+		assert.NoError(t, r.Close())
+	}
+	(*lifecycle.Loan[int])(nil).Return()
+	for _, c := range []*lifecycle.Check{nil, new(lifecycle.Check)} {
+		assert.Contains(t, c.Finish().String(), "nothing was checked")
+	}
+	for _, none := range []*lifecycle.Scope{nil, new(lifecycle.Scope)} {
+		_, err := lifecycle.Acquire(none, "x", func() (int, error) { return 0, never(0) }, never)
+		assert.ErrorContains(t, err, "no scope was given")
+		assert.Error(t, none.DoOnThread(func() error { return never(0) }))
+		assert.Equal(t, []any{lifecycle.Usage{}, "", ""}, []any{none.Usage(), none.Path(), none.Snapshot().String()})
+		assert.JSONEq(t, `{"version":1,"name":"","usage":{}}`, none.Var().String())
+		none.CloseInto(nil)
+	}
+	assert.NotPanics(t, func() {
+		lifecycle.Handle{}.SetBacking(lifecycle.Backing{})
+		lifecycle.Handle{}.SetInterrupt(nil)
+		testenv.Must(s.Defer("x", nothing, lifecycle.OwnOption{}))
+		_ = lifecycle.Report{Leaks: []lifecycle.Leak{{}}}.String() + lifecycle.Frame{}.String() + lifecycle.Memory{}.String()
+	})
+}
+
 func TestDetachForgetsWithoutReleasing(t *testing.T) {
 	s, j := checked(t).Child("s"), new(journal)
 	r := j.own(s, "consumed")
@@ -199,7 +248,7 @@ func TestDeepTreeCloses(t *testing.T) {
 }
 
 func TestSnapshotAsDataTextAndJSON(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
+	noLeaks(t)
 	testenv.Tracing(t, tracing.On)
 	s, j := lifecycle.NewScope("run", lifecycle.Limit(lifecycle.Usage{FDs: 9})), new(journal)
 	defer s.Close()

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/origin"
 )
 
 // shared is what the owners of one value have in common.
@@ -14,7 +14,7 @@ type shared struct {
 
 	// Guarded by budgets.
 	cost    Usage
-	holders map[*budget]int // counts the owners and the holding budgets directly within each
+	holders map[*budget]int // counts the owners that each limit covers
 }
 
 // share makes twin, in dst, a second owner of the Ref h. It calls copyValue at
@@ -26,17 +26,14 @@ func share(h Handle, twin *entry, dst *Scope, copyValue func()) error {
 	if dst.missing() {
 		return errNoScope
 	}
-	var born *origin
-	if tracing.Recording() {
-		born = newOrigin()
-	}
+	born := origin.New()
 	topology.Lock()
 	defer topology.Unlock()
 	var locks lockSet
 	over, err := locks.share(h, twin, dst)
 	if over == nil && err == nil {
 		copyValue()
-		born.register(twin)
+		twin.register(born)
 	}
 	locks.unlock()
 	if over != nil {

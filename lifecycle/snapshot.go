@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -45,11 +46,10 @@ func (s *Scope) Snapshot() Snapshot {
 	if s.missing() {
 		return Snapshot{Version: formatVersion}
 	}
-	stacks := symbolizer{}
 	guard := s.self.lock()
 	top := capture(&s.self)
 	guard.mu.Unlock()
-	snap, _ := top.expand(stacks)
+	snap, _ := top.expand()
 	snap.Version = formatVersion
 	return snap
 }
@@ -59,7 +59,7 @@ type captured struct {
 	Snapshot
 	scope  *Scope
 	weight weight
-	stack  []uintptr
+	stack  origin.Stack
 	pids   []int
 }
 
@@ -71,18 +71,18 @@ func capture(e *entry) captured {
 		c.weight = e.weight()
 	}
 	if e.origin != nil {
-		c.stack = e.origin.stack
+		c.stack = e.origin.Stack
 	}
 	if e.more != nil && e.more.backing != nil {
-		c.pids = e.more.backing.pids
+		c.pids = e.more.backing.PIDs
 	}
 	return c
 }
 
 // expand completes c, and also returns the cost of each shared value in it.
-func (c captured) expand(stacks symbolizer) (Snapshot, map[*shared]Usage) {
+func (c captured) expand() (Snapshot, map[*shared]Usage) {
 	snap := c.Snapshot
-	snap.Stack = slices.Clone(stacks.frames(c.stack))
+	snap.Stack = publicFrames(c.stack.Frames())
 	if len(c.pids) > 0 {
 		m, _ := procfs.TreeMemory(c.pids) // nothing, once they have ended
 		snap.Memory = Memory{m.Private, m.Proportional}
@@ -110,7 +110,7 @@ func (c captured) expand(stacks symbolizer) (Snapshot, map[*shared]Usage) {
 
 	var counted map[*shared]Usage
 	for _, e := range slices.Backward(entries) {
-		inner, sharing := e.expand(stacks)
+		inner, sharing := e.expand()
 		snap.Entries = append(snap.Entries, inner)
 		snap.Usage.add(inner.Usage, 1)
 		snap.Memory.Private += inner.Memory.Private

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -100,8 +102,88 @@ func init() {
 }
 
 func TestRunOnMainThread(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
+	noLeaks(t)
 	assert.ErrorContains(t, lifecycle.RunOnMainThread("main", ignore), "runtime.LockOSThread in an init function")
 	testenv.Native(t)
 	assert.Equal(t, "true true a failed", string(testenv.Must(testenv.Command("main thread").Output())))
+}
+
+func TestEveryCloseOnAThreadMeansDone(t *testing.T) {
+	for _, what := range []string{"ref", "scope", "unordered scope", "release that waits"} {
+		t.Run(what, func(t *testing.T) {
+			gpu, j, slow := checked(t).Child("gpu", lifecycle.OnThread()), new(journal), newStage()
+			s := gpu.Child("s", map[string]lifecycle.ScopeOption{"unordered scope": lifecycle.Unordered()}[what])
+			testenv.Must(s.Defer("other", nothing))
+			closeIt, used := s.Close, testenv.Go(nothing)
+			if what == "release that waits" {
+				testenv.Must(s.Defer("v", func() error {
+					return wait.OffThread(func() error { defer j.note("v"); return slow.hold() })
+				}))
+			} else {
+				r := j.own(s, "v")
+				used = testenv.Go(func() error { return r.Use(func(string) error { return slow.hold() }) })
+				testenv.Recv(t, slow.entered)
+				if what == "ref" {
+					closeIt = r.Close
+				}
+			}
+			results := []<-chan error{used}
+			for range 3 {
+				entered := make(chan struct{})
+				results = append(results, testenv.Go(func() error {
+					return gpu.DoOnThread(func() error { close(entered); defer j.note("returned"); return closeIt() })
+				}))
+				testenv.Recv(t, entered)
+			}
+			require.NoError(t, gpu.DoOnThread(nothing)) // The last of them is waiting too.
+			close(slow.resume)
+			succeeds(t, results...)
+			assert.Equal(t, "v returned returned returned", j.String())
+		})
+	}
+}
+
+func TestCloseThatHasLeftAThreadStillReleasesOnIt(t *testing.T) {
+	root, user := checked(t), newStage()
+	gpu, tid := root.Child("gpu", lifecycle.OnThread()), 0
+	r := testenv.Must(lifecycle.Own(root, "v", 0, func(int) error { tid = syscall.Gettid(); return errA }))
+	used := testenv.Go(func() error { return r.Use(func(int) error { return user.hold() }) })
+	testenv.Recv(t, user.entered)
+	closed := testenv.Go(func() error { return gpu.DoOnThread(r.Close) })
+	awaitBlocked(t, 1)
+	close(user.resume)
+	assert.ErrorIs(t, testenv.Recv(t, closed), errA)
+	succeeds(t, used)
+	assert.Equal(t, threadOf(gpu), tid)
+}
+
+func TestCloseGivesWayToAUserBeneathItOnTheThread(t *testing.T) {
+	root, j, other := checked(t), new(journal), newStage()
+	gpu, helper := root.Child("gpu", lifecycle.OnThread()), root.Child("helper", lifecycle.OnThread())
+	r := j.own(gpu, "v")
+	used := testenv.Go(func() error {
+		return gpu.DoOnThread(func() error { return r.Use(func(string) error { return helper.DoOnThread(other.hold) }) })
+	})
+	testenv.Recv(t, other.entered)
+	closed := testenv.Go(func() error { return gpu.DoOnThread(r.Close) })
+	awaitBlocked(t, 1)
+	close(other.resume)
+	err := testenv.Recv(t, closed)
+	assert.ErrorIs(t, err, lifecycle.ErrBusy)
+	assert.ErrorContains(t, err, "gpu/v is in use")
+	assert.Equal(t, "v", j.String())
+	succeeds(t, used)
+}
+
+func TestTwoThreadsMayCallEachOtherAtOnce(t *testing.T) {
+	root := checked(t)
+	scopes := []*lifecycle.Scope{root.Child("x", lifecycle.OnThread()), root.Child("y", lifecycle.OnThread())}
+	var both sync.WaitGroup
+	both.Add(2)
+	cross := func(i int) <-chan error {
+		return testenv.Go(func() error {
+			return scopes[i].DoOnThread(func() error { both.Done(); both.Wait(); return scopes[1-i].DoOnThread(nothing) })
+		})
+	}
+	succeeds(t, cross(0), cross(1))
 }

@@ -2,12 +2,10 @@
 // so needs no cgo of its own.
 package chook
 
-// A Frame is one call in a C stack.
-type Frame struct {
-	Function string // empty if there is no symbol
-	Library  string
-	Offset   uint64 // of the call within Library, as addr2line takes it
-}
+import "github.com/tenure/tenure/internal/origin"
+
+// A Frame is one call in a stack.
+type Frame = origin.Frame
 
 // A Mapping is one that C code has made.
 type Mapping struct {

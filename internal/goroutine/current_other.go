@@ -10,3 +10,10 @@ func Current() ID {
 	var head [32]byte
 	return ID(numberAfter(head[:runtime.Stack(head[:], false)], "goroutine "))<<1 | 1
 }
+
+// ReturnAddresses reports false, because it knows of no frame pointers here.
+func ReturnAddresses([]uintptr) (n int, ok bool) { return 0, false }
+
+// Lineage returns the numbers that tracebacks print for the calling goroutine and for
+// its creator, which is zero if it has none. They are never reused.
+func Lineage() (self, creator uint64) { return lineageFromTraceback() }

@@ -12,10 +12,8 @@ import (
 // the address of a pointer on the heap.
 type ID uintptr
 
-// Lineage returns the numbers that tracebacks print for the calling goroutine
-// and for its creator (zero if it has none). They are never reused, and cost
-// microseconds.
-func Lineage() (self, creator uint64) {
+// lineageFromTraceback is Lineage at a cost of microseconds.
+func lineageFromTraceback() (self, creator uint64) {
 	for size := 4 << 10; ; size *= 4 {
 		buf := make([]byte, size)
 		if n := runtime.Stack(buf, false); n < size {

@@ -3,9 +3,9 @@ package tracing
 
 import (
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
-	"testing"
 )
 
 // Mode says when tracing is on.
@@ -25,7 +25,16 @@ var (
 	observers atomic.Int32 // running checks, plus one in mode On
 )
 
-func init() { Set(Choose(os.Getenv("TENURE_TRACE"), testing.Testing(), Benchmarking())) }
+// TestBinary reports whether go test built this program. Package testing would say so
+// too, but it would be linked into every program, and package flag with it.
+var TestBinary = isTestBinary(debug.ReadBuildInfo())
+
+// The main package that go test writes is named after the one that it tests.
+func isTestBinary(info *debug.BuildInfo, ok bool) bool {
+	return ok && strings.HasSuffix(info.Path, ".test") && info.Path != info.Main.Path
+}
+
+func init() { Set(Choose(os.Getenv("TENURE_TRACE"), TestBinary, Benchmarking())) }
 
 // Choose returns the mode for a value of TENURE_TRACE and a kind of binary.
 func Choose(env string, test, bench bool) Mode {
@@ -46,7 +55,7 @@ func Benchmarking() bool {
 	for _, arg := range os.Args {
 		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		if name == "test.bench" && (value != "" || !joined) {
-			return testing.Testing()
+			return TestBinary
 		}
 	}
 	return false

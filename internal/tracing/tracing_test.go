@@ -2,10 +2,17 @@ package tracing
 
 import (
 	"os"
+	"runtime/debug"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 )
+
+func TestATestBinaryIsKnownAsOne(t *testing.T) {
+	assert.True(t, TestBinary)
+	assert.False(t, isTestBinary(&debug.BuildInfo{Path: "example.test", Main: debug.Module{Path: "example.test"}}, true))
+	assert.False(t, isTestBinary(&debug.BuildInfo{Path: "example.com/sim"}, true))
+}
 
 func TestChoose(t *testing.T) {
 	assert.Equal(t, []Mode{Off, On, DuringChecks, On, On, Off},

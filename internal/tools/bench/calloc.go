@@ -23,3 +23,10 @@ func callocBlocks(b *testing.B) {
 		}
 	}
 }
+
+func newCObject() (unsafe.Pointer, error) { return C.malloc(64), nil }
+
+func freeCObject(p unsafe.Pointer) error {
+	C.free(p)
+	return nil
+}

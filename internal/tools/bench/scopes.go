@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"io"
+	"runtime"
 	"sync"
 	"testing"
+	"unsafe"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -23,6 +26,14 @@ var scopeComparisons = []comparison{
 	{
 		work: "add an entry, close it early", peerName: "`context.AfterFunc` and its stop",
 		faster: 5, maxAllocs: allocs(0), ours: timed(addAndClose), peer: timed(afterFuncAndStop),
+	},
+	{
+		work: "`Acquire` and `Close` of a C object", peerName: "the same with `SetFinalizer`, cleared on close",
+		ours: timed(acquireAndClose), peer: repeat(finalizedObject),
+	},
+	{
+		work: "`Acquire` and `Close` of a C object, traced", peerName: "the same with `SetFinalizer`, cleared on close",
+		faster: 0.5, ours: traced(timed(acquireAndClose)), peer: repeat(finalizedObject),
 	},
 	{
 		work: "`Ref.Use` with a capturing closure", peerName: "`RWMutex.RLock` and `RUnlock`",
@@ -97,6 +108,38 @@ func afterFuncAndStop(b *testing.B) {
 	defer cancel()
 	for b.Loop() {
 		context.AfterFunc(ctx, func() {})()
+	}
+}
+
+var acquireAndClose = scoped(func(b *testing.B, s *lifecycle.Scope) {
+	for b.Loop() {
+		check(must(lifecycle.Acquire(s, "object", newCObject, freeCObject)).Close())
+	}
+})
+
+// A finalized object is what a binding writes without Tenure.
+type finalized struct{ p unsafe.Pointer }
+
+func (f *finalized) Close() error {
+	runtime.SetFinalizer(f, nil)
+	return freeCObject(f.p)
+}
+
+func finalizedObject() error {
+	p, err := newCObject()
+	if err != nil {
+		return err
+	}
+	f := &finalized{p}
+	runtime.SetFinalizer(f, (*finalized).Close)
+	return f.Close()
+}
+
+// traced measures a side with tracing on.
+func traced(measure side) side {
+	return func() (result, error) {
+		defer tracing.Set(tracing.Set(tracing.On))
+		return measure()
 	}
 }
 

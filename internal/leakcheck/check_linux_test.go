@@ -1,4 +1,4 @@
-package lifecycle_test
+package leakcheck_test
 
 import (
 	"fmt"
@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -190,7 +189,7 @@ func TestOrdinaryUseRaisesNoAlarm(t *testing.T) {
 				t.Run("parallel", func(t *testing.T) {
 					lifecycle.AssertNoLeaks(&unlogged{t})
 					t.Parallel()
-					new(journal).add(lifecycle.NewTestScope(t), "entry")
+					add(lifecycle.NewTestScope(t), "entry")
 					use(t)
 				})
 			}
@@ -231,24 +230,4 @@ func TestVerifyTestMainReportsOnlyWhatNoTestWasBlamedFor(t *testing.T) {
 		assert.Equal(t, c.what == "leak", strings.Contains(string(out), "1 descriptor that no scope owns"), string(out))
 		assert.NotContains(t, string(out), "forgotten")
 	}
-}
-
-func TestOwnFDClosesTheDescriptor(t *testing.T) {
-	s := checked(t)
-	r, w, err := os.Pipe()
-	require.NoError(t, err)
-	testenv.Must(s.Add("r", r))
-	fd := testenv.Must(lifecycle.OwnFD(s, "w", testenv.Must(syscall.Dup(int(w.Fd())))))
-	require.NoError(t, w.Close())
-	assert.Equal(t, lifecycle.Usage{Resources: 2, FDs: 1}, s.Usage())
-	require.NoError(t, fd.Close())
-	_, err = r.Read(make([]byte, 1))
-	assert.EqualError(t, err, "EOF")
-}
-
-func TestCloseOfADescriptorMayFail(t *testing.T) {
-	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
-		_, err := lifecycle.OwnFD(s, "null", testenv.Must(unix.Open(os.DevNull, unix.O_CLOEXEC, 0)))
-		return err
-	}, nil)
 }

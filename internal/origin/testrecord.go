@@ -1,4 +1,4 @@
-package lifecycle
+package origin
 
 import (
 	"reflect"
@@ -48,20 +48,21 @@ func (r testRecord) parallel() bool {
 }
 
 // began returns when the test began, on the clock of goroutine.Now.
-func (r testRecord) began() (at time.Duration, known bool) {
+func (r testRecord) began() (at Stamp, known bool) {
 	start := peek.Field[time.Time](r.Value, "start", "now")
 	if start == nil || !goroutine.RealTime(*start) || !goroutine.RealTime(time.Now()) {
 		return 0, false
 	}
 	elapsed := time.Since(*start)
-	return goroutine.Now() - elapsed, true
+	return Stamp(goroutine.Now() - elapsed), true
 }
 
-// cleanupLast is t.Cleanup, but fn runs after the cleanups registered before it
+// CleanupLast is t.Cleanup, but fn runs after the cleanups registered before it
 // too. A deferred AssertNoLeaks would otherwise judge before they have closed
 // what they are there to close.
-func (r testRecord) cleanupLast(t TestingT, fn func()) {
+func (id *Test) CleanupLast(t Runner, fn func()) {
 	t.Helper()
+	r := id.record
 	mu, list := peek.Field[sync.RWMutex](r.Value, "mu"), peek.Field[[]func()](r.Value, "cleanups")
 	if mu == nil || list == nil {
 		t.Cleanup(fn)
@@ -73,7 +74,7 @@ func (r testRecord) cleanupLast(t TestingT, fn func()) {
 	t.Cleanup(fn)
 	mu.Lock()
 	defer mu.Unlock()
-	if fns := *list; len(fns) == before+1 { // a wrapper may keep its own list
+	if fns := *list; len(fns) == before+1 { // A wrapper may keep its own list.
 		ours := fns[before]
 		copy(fns[1:], fns)
 		fns[0] = ours

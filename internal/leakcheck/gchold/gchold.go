@@ -21,8 +21,8 @@ const recheck = 50 * time.Millisecond
 var hold struct {
 	sync.Mutex
 	holders int
-	percent int   // to restore; negative if the collector was off already
-	ceiling int64 // the memory limit to restore
+	percent int   // is what to restore; it is negative if the collector was off already
+	ceiling int64 // is the memory limit to restore
 	limit   int64
 	timer   *time.Timer
 }
@@ -31,16 +31,18 @@ var hold struct {
 func Begin() {
 	hold.Lock()
 	defer hold.Unlock()
-	if hold.holders++; hold.holders > 1 {
+	hold.holders++
+	if hold.holders > 1 {
 		return
 	}
-	if hold.percent = debug.SetGCPercent(-1); hold.percent < 0 {
+	hold.percent = debug.SetGCPercent(-1)
+	if hold.percent < 0 {
 		return
 	}
 	hold.ceiling = debug.SetMemoryLimit(-1)
 	hold.limit = 0
 	raise(read("/memory/classes/total:bytes") - read("/memory/classes/heap/released:bytes"))
-	if goroutine.RealTime(time.Now()) { // a fake clock's timer could not be stopped from outside
+	if goroutine.RealTime(time.Now()) { // A fake clock's timer could not be stopped from outside.
 		hold.timer = time.AfterFunc(recheck, follow)
 	}
 }
@@ -49,7 +51,8 @@ func Begin() {
 func End() {
 	hold.Lock()
 	defer hold.Unlock()
-	if hold.holders--; hold.holders > 0 || hold.percent < 0 {
+	hold.holders--
+	if hold.holders > 0 || hold.percent < 0 {
 		return
 	}
 	if hold.timer != nil {

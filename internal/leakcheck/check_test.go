@@ -1,4 +1,4 @@
-package lifecycle_test
+package leakcheck_test
 
 import (
 	"context"
@@ -38,12 +38,12 @@ func TestOpenScopeIsReportedOnceWithItsStack(t *testing.T) {
 	var s *lifecycle.Scope
 	text := verdict(func() {
 		s = forgetScope()
-		new(journal).add(s.Child("episode"), "frame", bytes(8<<20))
+		add(s.Child("episode"), "frame", lifecycle.Cost(lifecycle.Usage{Bytes: 8 << 20}))
 	})
 	defer s.Close()
 	for _, want := range []string{
 		"found 1 leak from 1 place", "1 scope left open, holding 1 resource, 8 MiB", "with: frame",
-		"made by: lifecycle.NewScope", "lifecycle_test.forgetScope (", "check_test.go:", "fix: defer its Close",
+		"made by: lifecycle.NewScope", "leakcheck_test.forgetScope (", "check_test.go:", "fix: defer its Close",
 	} {
 		assert.Contains(t, text, want)
 	}
@@ -56,7 +56,7 @@ func TestPermanentScopeIsNoLeakButItsEntriesAre(t *testing.T) {
 	var s *lifecycle.Scope
 	assert.Empty(t, verdict(func() { s = lifecycle.NewScope("binding", lifecycle.Permanent()) }))
 	defer s.Close()
-	text := verdict(func() { new(journal).add(s, "handle") })
+	text := verdict(func() { add(s, "handle") })
 	assert.Contains(t, text, "1 entry left in an older scope\n    binding/handle")
 }
 
@@ -106,11 +106,11 @@ func TestIgnoreOptions(t *testing.T) {
 		ignored bool
 	}{
 		{lifecycle.IgnoreScope("forgotten"), true}, {lifecycle.IgnoreScope("forg*"), true}, {lifecycle.IgnoreScope("forg"), false},
-		{lifecycle.IgnoreScope("["), false}, {lifecycle.IgnoreFunction("lifecycle_test.forgetScope"), true},
-		{lifecycle.IgnoreFunction("lifecycle_test.TestIgnoreOptions"), true}, {lifecycle.IgnoreFunction("lifecycle_test.forget"), false},
+		{lifecycle.IgnoreScope("["), false}, {lifecycle.IgnoreFunction("leakcheck_test.forgetScope"), true},
+		{lifecycle.IgnoreFunction("leakcheck_test.TestIgnoreOptions"), true}, {lifecycle.IgnoreFunction("leakcheck_test.forget"), false},
 	} {
 		var s *lifecycle.Scope
-		text := verdict(func() { s = forgetScope(); new(journal).add(s, "inner") }, c.opt)
+		text := verdict(func() { s = forgetScope(); add(s, "inner") }, c.opt)
 		require.NoError(t, s.Close())
 		assert.Equal(t, c.ignored, text == "", text)
 	}
@@ -187,13 +187,13 @@ func TestParallelTestsAreBlamedOnlyForTheirOwn(t *testing.T) {
 }
 
 func TestOverlappingChecksOfAnotherRunnerAreToldApart(t *testing.T) {
-	older, first := checked(t).Child("older", lifecycle.OnThread()), newStage()
+	older, entered, resume := checked(t).Child("older", lifecycle.OnThread()), make(chan struct{}), make(chan struct{})
 	innocent := make(chan string)
-	go func() { innocent <- verdict(func() { _ = first.hold() }) }()
-	testenv.Recv(t, first.entered)
+	go func() { innocent <- verdict(func() { close(entered); <-resume }) }()
+	testenv.Recv(t, entered)
 	guilty := verdict(func() {
 		testenv.Check(older.DoOnThread(func() error { older.Child("made on the thread"); return nil }))
-		close(first.resume)
+		close(resume)
 		assert.Empty(t, <-innocent)
 	})
 	assert.Contains(t, guilty, "made on the thread")
@@ -202,7 +202,7 @@ func TestOverlappingChecksOfAnotherRunnerAreToldApart(t *testing.T) {
 func TestTestScopeClosesBeforeTheVerdictAndItsErrorFailsTheTest(t *testing.T) {
 	fake := new(testenv.FakeT)
 	lifecycle.AssertNoLeaks(fake)
-	new(journal).addThen(lifecycle.NewTestScope(fake), "a", func() error { return errA })
+	testenv.Must(lifecycle.NewTestScope(fake).Defer("a", func() error { return errors.New("a failed") }))
 	assert.Equal(t, "closing the test's scope: close fake/a: a failed", fake.End())
 }
 
@@ -210,14 +210,14 @@ func TestAssertEmpty(t *testing.T) {
 	s, fake := checked(t), new(testenv.FakeT)
 	lifecycle.AssertEmpty(fake, s)
 	assert.Empty(t, fake.End())
-	new(journal).add(s, "frame", bytes(2048))
+	add(s, "frame", lifecycle.Cost(lifecycle.Usage{Bytes: 2048}))
 	lifecycle.AssertEmpty(fake, s)
 	assert.Contains(t, fake.End(), "holds 1 resource, 2 KiB; largest holders: TestAssertEmpty/frame")
 }
 
 func TestDeferredCheckJudgesAfterEveryCleanup(t *testing.T) {
 	defer lifecycle.AssertNoLeaks(t, lifecycle.Patience(0))
-	r, s := new(journal).own(lifecycle.NewTestScope(t), "v"), forgetScope()
+	r, s := own(lifecycle.NewTestScope(t), "v"), forgetScope()
 	t.Cleanup(func() { assert.NoError(t, errors.Join(r.Use(ignore), s.Close())) })
 }
 

@@ -1,4 +1,4 @@
-package lifecycle_test
+package leakcheck_test
 
 import (
 	"bufio"
@@ -96,7 +96,7 @@ func TestStepsThatDoNotLeakPass(t *testing.T) {
 		"cache that fills ever more slowly": {1200, func(*testing.T, *lifecycle.Scope) { cache[random.IntN(500)] = new([64]byte) }},
 		"cache that is already full":        {400, func(*testing.T, *lifecycle.Scope) { calls++; ring[calls%len(ring)] = new([256]byte) }},
 		"scopes": {400, func(_ *testing.T, s *lifecycle.Scope) {
-			testenv.Check(s.Run("step", func(s *lifecycle.Scope) error { new(journal).own(s, "v"); return nil }))
+			testenv.Check(s.Run("step", func(s *lifecycle.Scope) error { own(s, "v"); return nil }))
 		}},
 		"net":     {80, func(t *testing.T, _ *lifecycle.Scope) { useNet(t) }},
 		"os/exec": {80, func(t *testing.T, _ *lifecycle.Scope) { useExec(t) }},
@@ -138,14 +138,14 @@ func TestLiveResourcesAsAProfileAndAnExpvar(t *testing.T) {
 		return text.String()
 	}
 	for range 37 {
-		new(journal).own(s, "held")
+		own(s, "held")
 	}
-	assert.Regexp(t, `(?s)\n37 @.*\(\*journal\)\.own`, profile())
+	assert.Regexp(t, `(?s)\n37 @.*leakcheck_test\.own`, profile())
 
 	var v expvar.Var = s.Var()
 	var snap lifecycle.Snapshot
 	require.NoError(t, json.Unmarshal([]byte(v.String()), &snap))
 	assert.Equal(t, 37, snap.Usage.Resources)
 	require.NoError(t, s.Close())
-	assert.NotContains(t, profile(), "(*journal).own")
+	assert.NotContains(t, profile(), "leakcheck_test.own")
 }

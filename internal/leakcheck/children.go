@@ -1,0 +1,61 @@
+package leakcheck
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/units"
+)
+
+// Process is a child, running or a zombie, that no scope owns.
+const Process Kind = "process"
+
+var children = detector{
+	what: "unowned child processes",
+	kinds: map[Kind]wording{
+		Process: {"child process", "that no scope owns", "end it and call Wait, or start it with proc.Start"},
+	},
+	begin: func(c *Check) (probe, error) {
+		before, err := procfs.Children(procfs.Self)
+		c.olderChildren = map[processID]bool{}
+		for _, p := range before {
+			c.olderChildren[idOf(p)] = true
+		}
+		return probe{gained: gainedChildren}, err
+	},
+}
+
+// A processID tells a process from a later holder of its number.
+type processID struct {
+	pid     int
+	started uint64
+}
+
+func idOf(p procfs.Process) processID { return processID{p.PID, p.Started} }
+
+// isNewChild reports whether pid is a child that was started during the check.
+func (l *look) isNewChild(pid int) bool {
+	p, err := procfs.Stat(pid)
+	return pid > 0 && err == nil && p.Parent == os.Getpid() && !l.olderChildren[idOf(p)]
+}
+
+func gainedChildren(l *look) (items []item, _ error) {
+	now, err := procfs.Children(procfs.Self)
+	for _, p := range now {
+		if l.olderChildren[idOf(p)] || l.owned().pids[p.PID] {
+			continue
+		}
+		command, state := p.Command(), "running"
+		if p.Dead() {
+			state = "a zombie: it has exited, and nobody called Wait"
+		}
+		program, _, _ := strings.Cut(command, " ")
+		items = append(items, item{
+			kind: Process, id: idOf(p), count: 1, usage: units.Usage{Processes: 1},
+			name: fmt.Sprintf("%.120s (pid %d, %s)", command, p.PID, state), class: program + state, file: program,
+		})
+	}
+	return items, err
+}

@@ -1,0 +1,61 @@
+package leakcheck
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenure/tenure/internal/origin"
+)
+
+// A Config holds the options of a check. Package lifecycle documents them.
+type Config struct {
+	Scopes, Files, Functions []string // are to be ignored
+	Patience                 time.Duration
+	Steps                    int
+}
+
+// Defaults returns the Config of a check with no options.
+func Defaults() Config { return Config{Patience: time.Second, Steps: 1200} }
+
+func (c *Config) ignores(it item) bool {
+	return matchesTree(c.Scopes, it.scope) || c.ignoresFile(it.file) || c.ignoresStack(it.stack)
+}
+
+func matches(pattern, name string) bool {
+	ok, _ := path.Match(pattern, name) // A malformed pattern can still be equal.
+	return ok || pattern == name
+}
+
+// matchesTree reports whether name, or a directory above it, matches a pattern.
+func matchesTree(patterns []string, name string) bool {
+	for _, pattern := range patterns {
+		pattern = strings.TrimSuffix(pattern, "/")
+		for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
+			if matches(pattern, name[:end]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *Config) ignoresFile(file string) bool {
+	return file != "" && (matchesTree(c.Files, file) ||
+		slices.ContainsFunc(c.Files, func(pattern string) bool { return matches(pattern, path.Base(file)) }))
+}
+
+func (c *Config) ignoresStack(stack []origin.Frame) bool {
+	for _, name := range c.Functions {
+		for _, f := range stack {
+			for _, full := range [...]string{f.Function, f.ShortFunction()} {
+				rest, ok := strings.CutPrefix(full, name)
+				if ok && (rest == "" || strings.HasPrefix(rest, ".func") || rest[0] == '[' || rest[0] == '(') {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,73 @@
+// Package leakcheck is the leak checker: a driver, and a detector for each kind of leak.
+//
+// A detector takes a baseline, and later says what has been gained, with identity,
+// size and origin. The driver alone waits, blames, ignores, groups and words. So a new
+// kind of leak is one new file, with a line in the table below, and then works in every
+// kind of check.
+//
+// The package knows the scopes only through package origin. Package lifecycle defines
+// the public types, and converts them at its edge.
+package leakcheck
+
+import (
+	"sync"
+
+	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/units"
+)
+
+// detectors lists them all. Of two leaks of one size, the earlier is reported first.
+var detectors = []*detector{&scopes, &descriptors, &mappings, &children, &processMemory, &cHeap, &goHeap}
+
+// A detector finds the leaks of one kind, or of a few that it tells apart itself.
+type detector struct {
+	what  string // is such as "unowned descriptors", for a note that they were not checked
+	kinds map[Kind]wording
+
+	perTest    bool // it can tell parallel tests apart
+	growthOnly bool // only a growth check has a use for it
+	collects   bool // it runs the collector, which hides the leaks of others
+
+	// begin takes the baseline.
+	begin func(*Check) (probe, error)
+}
+
+// A probe is a detector with its baseline.
+type probe struct {
+	gained func(*look) ([]item, error)
+	end    func() // may be nil
+}
+
+// A wording is how a report speaks of a kind: "2 <noun>s <state>", and "fix: <advice>".
+type wording struct{ noun, state, advice string }
+
+// An item is something that has been gained, or several from one place.
+type item struct {
+	kind  Kind // is empty for a thing that is reported as part of another
+	count int
+	usage units.Usage
+	stack []origin.Frame
+
+	// id is comparable, and tells the item from any other, so that one check can keep
+	// the others from reporting it again. It may be nil.
+	id any
+
+	name  string   // is for people
+	holds []string // are the names of a few things in it
+	class string   // stands in for a stack that is not known
+
+	file, scope string // are for IgnoreFile and IgnoreScope
+}
+
+// A look is one pass over the detectors. It holds what several of them need.
+type look struct {
+	*Check
+	live  []*origin.Record
+	owned func() *ownership
+}
+
+func (c *Check) newLook() *look {
+	l := &look{Check: c, live: origin.Live()}
+	l.owned = sync.OnceValue(func() *ownership { return ownedBy(l.live) })
+	return l
+}

@@ -1,0 +1,34 @@
+package leakcheck
+
+import (
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/units"
+)
+
+// ProcessMemory is the private memory of an owned process.
+const ProcessMemory Kind = "process-memory"
+
+var processMemory = detector{
+	what: "owned processes", growthOnly: true,
+	kinds: map[Kind]wording{
+		ProcessMemory: {"process", "growing", "find the leak in that program, or replace it now and then with a pool's MaxUses or sim.RestartAbove"},
+	},
+	begin: func(*Check) (probe, error) { return probe{gained: measureProcesses}, nil },
+}
+
+// measureProcesses gives its items no count, because new processes are new entries.
+func measureProcesses(l *look) (items []item, _ error) {
+	for _, r := range l.live {
+		d, _ := r.Entry.Describe(r)
+		if len(d.PIDs) == 0 {
+			continue
+		}
+		if m, err := procfs.TreeMemory(d.PIDs); err == nil { // Otherwise they have ended.
+			path := r.Entry.Path(r)
+			items = append(items, item{
+				kind: ProcessMemory, usage: units.Usage{Bytes: m.Private}, name: path, class: path, scope: path, stack: r.Stack.Frames(),
+			})
+		}
+	}
+	return items, nil
+}

@@ -1,0 +1,142 @@
+package leakcheck
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/units"
+)
+
+// Kind, Report and Leak are as package lifecycle documents them.
+type (
+	Kind string
+
+	Report struct {
+		Leaks []Leak
+		Notes []string
+	}
+
+	Leak struct {
+		Kind                  Kind
+		Count                 int
+		Usage                 units.Usage
+		Names, Holds          []string
+		Stack                 []origin.Frame
+		PerStep, BytesPerStep float64
+	}
+)
+
+// reportLines is how many lines of detail fit on a screen.
+const reportLines = 40
+
+// String returns the report as text. However much has leaked it fits on a
+// screen: the smallest sites are only counted.
+func (r Report) String() string {
+	lines := []string{"no leaks"}
+	if len(r.Leaks) > 0 {
+		lines = r.leakLines()
+	}
+	for _, note := range r.Notes {
+		lines = append(lines, "note: "+note)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (r Report) leakLines() []string {
+	lines := []string{"found " + countLeaks(r.Leaks)}
+	var advised []Kind
+	for i, leak := range r.Leaks {
+		detail := leak.lines()
+		if !slices.Contains(advised, leak.Kind) {
+			advised, detail = append(advised, leak.Kind), append(detail, "    fix: "+wordingOf(leak.Kind).advice)
+		}
+		if i > 0 && len(lines)+len(detail) > reportLines {
+			return append(lines, "", "and "+countLeaks(r.Leaks[i:])+" besides; fix those above and run again")
+		}
+		lines = append(append(lines, ""), detail...)
+	}
+	return lines
+}
+
+func countLeaks(leaks []Leak) string {
+	total := 0
+	for _, leak := range leaks {
+		total += leak.Count
+	}
+	if leaks[0].isGrowth() {
+		return "steady growth at " + units.Count(int64(len(leaks)), "place")
+	}
+	return units.Count(int64(total), "leak") + " from " + units.Count(int64(len(leaks)), "place")
+}
+
+// wordingOf also serves for a kind that a later version has stored.
+func wordingOf(kind Kind) wording {
+	for _, d := range detectors {
+		if w, ok := d.kinds[kind]; ok {
+			return w
+		}
+	}
+	return wording{noun: string(kind), state: "leaked"}
+}
+
+func (l Leak) lines() []string {
+	kind := wordingOf(l.Kind)
+	head := units.Count(int64(l.Count), kind.noun) + " " + kind.state
+	if l.isGrowth() {
+		head = l.rate(kind.noun, kind.state)
+	} else if weight := l.weight(); weight != (units.Usage{}) {
+		head += ", holding " + weight.String()
+	}
+	lines := []string{head}
+	for _, name := range l.Names {
+		lines = append(lines, "    "+name)
+	}
+	if len(l.Names) == maxNames && l.Count > maxNames {
+		lines = append(lines, "    ...")
+	}
+	if len(l.Holds) > 0 {
+		lines = append(lines, "    with: "+strings.Join(l.Holds, ", "))
+	}
+	for i, f := range l.Stack[:min(len(l.Stack), siteDepth)] {
+		label := "             "
+		if i == 0 {
+			label = "    made by: "
+		}
+		lines = append(lines, label+f.String())
+	}
+	return lines
+}
+
+// weight returns the part of the usage that the count does not already say.
+func (l Leak) weight() units.Usage {
+	u := l.Usage
+	switch l.Kind {
+	case Scope:
+	case Entry:
+		u.Resources = 0
+	default:
+		u = units.Usage{Bytes: u.Bytes, FileBytes: u.FileBytes}
+	}
+	return u
+}
+
+func (l Leak) isGrowth() bool { return l.PerStep > 0 || l.BytesPerStep > 0 }
+
+func (l Leak) rate(noun, state string) string {
+	bytes := units.Bytes(int64(math.Ceil(l.BytesPerStep)))
+	if l.PerStep == 0 {
+		return fmt.Sprintf("each step adds %s to a %s", bytes, noun)
+	}
+	count := strconv.FormatFloat(math.Round(l.PerStep*100)/100, 'f', -1, 64)
+	if count != "1" {
+		noun = units.Plural(noun)
+	}
+	if l.BytesPerStep == 0 {
+		return fmt.Sprintf("each step adds %s %s %s", count, noun, state)
+	}
+	return fmt.Sprintf("each step adds %s %s %s (%s)", count, noun, state, bytes)
+}

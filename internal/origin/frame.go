@@ -1,0 +1,88 @@
+package origin
+
+import (
+	"fmt"
+	"path"
+	"reflect"
+	"runtime"
+	"strings"
+)
+
+// A Frame has the fields of lifecycle.Frame, which converts to it and back.
+type Frame struct {
+	Function string
+	File     string
+	Line     int
+	Library  string
+	Offset   uint64
+}
+
+// Module is the import path of the library, with a closing slash.
+var Module = strings.TrimSuffix(reflect.TypeFor[Frame]().PkgPath(), "internal/origin")
+
+// Expand names the frames of a stack from runtime.Callers or from a profile.
+func Expand(pcs []uintptr) (frames []Frame) {
+	for iter, more := runtime.CallersFrames(pcs), len(pcs) > 0; more; {
+		var f runtime.Frame
+		f, more = iter.Next()
+		frames = append(frames, Frame{Function: f.Function, File: f.File, Line: f.Line})
+	}
+	return frames
+}
+
+// Trim returns a stack from the library's outermost call outwards, without the
+// frames of the runtime and of the test runner, and without repeats.
+func Trim(stack []Frame) (list []Frame) {
+	inLibrary := true
+	for _, f := range stack {
+		switch {
+		case f.IsRuntime():
+		case f.IsLibrary() && inLibrary:
+			list = append(list[:0], f)
+		case f.IsLibrary(), len(list) > 0 && list[len(list)-1] == f:
+		default:
+			list, inLibrary = append(list, f), false
+		}
+	}
+	return list
+}
+
+// IsLibrary reports whether f is in Tenure itself, apart from its examples and tests.
+func (f Frame) IsLibrary() bool {
+	pkg, ok := strings.CutPrefix(f.Function, Module)
+	return ok && !strings.HasPrefix(pkg, "examples/") && !strings.HasSuffix(f.File, "_test.go")
+}
+
+// IsRuntime reports whether f is in the Go runtime or the test runner.
+func (f Frame) IsRuntime() bool {
+	return strings.HasPrefix(f.Function, "runtime.") || strings.HasPrefix(f.Function, "internal/runtime/") || strings.HasPrefix(f.Function, "testing.")
+}
+
+// Package returns the import path of a Go frame's function.
+func (f Frame) Package() string {
+	short := f.ShortFunction()
+	name, _, _ := strings.Cut(short, ".")
+	return f.Function[:len(f.Function)-len(short)] + name
+}
+
+// ShortFunction drops the import path.
+func (f Frame) ShortFunction() string {
+	if f.File == "" { // It is in C.
+		return f.Function
+	}
+	name, _, _ := strings.Cut(f.Function, "[")
+	return f.Function[strings.LastIndexByte(name, '/')+1:]
+}
+
+// String returns the function and its place, on one line.
+func (f Frame) String() string {
+	switch {
+	case f.Library != "" && f.Function == "":
+		return fmt.Sprintf("%s+%#x", f.Library, f.Offset)
+	case f.Library != "":
+		return fmt.Sprintf("%s (%s+%#x)", f.Function, path.Base(f.Library), f.Offset)
+	case f.File == "" || f.IsLibrary():
+		return f.ShortFunction()
+	}
+	return fmt.Sprintf("%s (%s:%d)", f.ShortFunction(), f.File, f.Line)
+}

@@ -1,0 +1,95 @@
+package origin
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tenure/tenure/internal/goroutine"
+)
+
+// A Stack is the number of a distinct call stack, each of which is kept once, for
+// good. The zero Stack is empty.
+type Stack uint32
+
+const (
+	maxFrames = 48
+	// Frame pointers also lead through wrappers, which a traceback leaves out.
+	maxAddresses = 64
+)
+
+// An interned stack is found by its return addresses, which are quick to get. What is
+// kept for reading comes from runtime.Callers, the first time that they are seen.
+type interned struct {
+	addresses  []uintptr
+	sameBucket *interned
+	id         Stack
+
+	pcs    []uintptr
+	frames func() []Frame
+}
+
+// Stacks are only ever added, so the buckets are read without the lock.
+var stacks struct {
+	buckets [1 << 12]atomic.Pointer[interned]
+
+	sync.Mutex
+	byID []*interned
+}
+
+// Here returns the stack of its caller.
+func Here() Stack {
+	var buf [maxAddresses]uintptr
+	n, ok := goroutine.ReturnAddresses(buf[:])
+	if !ok {
+		n = runtime.Callers(1, buf[:])
+	}
+	addresses, hash := buf[:n], uint64(0)
+	for _, pc := range addresses {
+		hash = hash<<7 + hash>>57 + uint64(pc)
+	}
+	bucket := &stacks.buckets[hash*0x9e3779b97f4a7c15>>52]
+	if known := bucket.Load().find(addresses); known != nil {
+		return known.id
+	}
+	return intern(bucket, addresses)
+}
+
+func (s *interned) find(addresses []uintptr) *interned {
+	for s != nil && !slices.Equal(s.addresses, addresses) {
+		s = s.sameBucket
+	}
+	return s
+}
+
+func intern(bucket *atomic.Pointer[interned], addresses []uintptr) Stack {
+	var pcs [maxFrames]uintptr
+	const ownFrames = 3 // Callers, intern and Here
+	s := &interned{addresses: slices.Clone(addresses), pcs: slices.Clone(pcs[:runtime.Callers(ownFrames, pcs[:])])}
+	s.frames = sync.OnceValue(func() []Frame { return Trim(Expand(s.pcs)) })
+
+	stacks.Lock()
+	defer stacks.Unlock()
+	if known := bucket.Load().find(addresses); known != nil {
+		return known.id
+	}
+	stacks.byID = append(stacks.byID, s)
+	s.id, s.sameBucket = Stack(len(stacks.byID)), bucket.Load()
+	bucket.Store(s)
+	return s.id
+}
+
+func (s Stack) interned() *interned {
+	stacks.Lock()
+	defer stacks.Unlock()
+	return stacks.byID[s-1]
+}
+
+// Frames returns the stack as Trim leaves it. The result is shared.
+func (s Stack) Frames() []Frame {
+	if s == 0 {
+		return nil
+	}
+	return s.interned().frames()
+}

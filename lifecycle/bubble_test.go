@@ -1,0 +1,85 @@
+package lifecycle_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+func TestOuterThreadScopeWorksInBubbles(t *testing.T) {
+	s, j := checked(t).Child("s", lifecycle.OnThread()), new(journal)
+	for range 2 {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			require.NoError(t, s.DoOnThread(nothing))
+			r := testenv.Must(lifecycle.Acquire(s, "v", func() (string, error) { return "v", nil }, j.release))
+			require.NoError(t, r.Close())
+			child := s.Child("child", lifecycle.Unordered())
+			j.add(child, "x")
+			j.add(child, "x")
+			require.NoError(t, child.Shutdown(t.Context()))
+			assert.Zero(t, time.Since(began), "the fake clock stands still while the thread works")
+		})
+	}
+	synctest.Test(t, func(t *testing.T) { require.NoError(t, s.Close()) })
+	assert.Equal(t, "v x x v x x", j.String())
+}
+
+func TestContextOfAnOuterScopeEndsInsideAndOutsideABubble(t *testing.T) {
+	root := checked(t)
+	late, during, inside := root.Child("late"), root.Child("during"), root.Child("inside")
+	outer, closeNow := inside.Context(), make(chan struct{})
+	closed := testenv.Go(func() error { <-closeNow; return during.Close() })
+	synctest.Test(t, func(t *testing.T) {
+		assert.NotNil(t, late.Context().Done())
+		ctx := during.Context()
+		close(closeNow)
+		<-ctx.Done()
+		assert.Equal(t, lifecycle.ErrClosed, context.Cause(ctx))
+		require.NoError(t, inside.Close())
+	})
+	succeeds(t, closed)
+	testenv.Recv(t, outer.Done())
+	require.NoError(t, late.Close())
+	testenv.Recv(t, late.Context().Done())
+}
+
+func TestCloseInABubbleWaitsForUsersOnEitherSide(t *testing.T) {
+	s, j, user := checked(t), new(journal), newStage()
+	usedOutside := j.own(s, "outside", lifecycle.Interrupt(func() { close(user.resume) }))
+	usedInside := j.own(s, "inside")
+	used := testenv.Go(func() error { return usedOutside.Use(func(string) error { return user.hold() }) })
+	testenv.Recv(t, user.entered)
+	synctest.Test(t, func(t *testing.T) {
+		require.NoError(t, usedOutside.Close())
+
+		began := time.Now()
+		go func() { _ = usedInside.Use(func(string) error { time.Sleep(time.Hour); return nil }) }()
+		synctest.Wait()
+		require.NoError(t, usedInside.Close())
+		assert.Equal(t, time.Hour, time.Since(began))
+	})
+	succeeds(t, used)
+	assert.Equal(t, "outside inside", j.String())
+}
+
+func TestScopeMadeInABubbleRunsOnItsClock(t *testing.T) {
+	noLeaks(t)
+	synctest.Test(t, func(t *testing.T) {
+		s, began := lifecycle.NewScope("s", lifecycle.OnThread()), time.Now()
+		testenv.Must(s.Defer("slow", func() error { time.Sleep(time.Hour); return nil }))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		assert.ErrorIs(t, s.Shutdown(ctx), lifecycle.ErrBusy)
+		assert.Equal(t, time.Minute+time.Second, time.Since(began))
+		require.NoError(t, s.Close())
+		assert.Equal(t, time.Hour, time.Since(began))
+	})
+}
