@@ -2,6 +2,7 @@ package shm_test
 
 import (
 	"math"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -76,10 +77,15 @@ func TestCloseWaitsForUse(t *testing.T) {
 func TestShortageIsAnErrorUnlessSparse(t *testing.T) {
 	s := checked(t)
 	_, err := shm.NewArray[float64](s, shm.Shape{1 << 20, 1 << 20})
-	assert.ErrorIs(t, err, syscall.ENOMEM)
-	assert.ErrorContains(t, err, "8 TiB is more than")
+	if strconv.IntSize == 32 {
+		assert.ErrorContains(t, err, "more than can be addressed")
+	} else {
+		assert.ErrorIs(t, err, syscall.ENOMEM)
+		assert.ErrorContains(t, err, "8 TiB is more than")
+	}
 	testenv.Native(t) // the emulator wants memory for all of it
-	assert.NoError(t, testenv.Must(shm.NewArray[byte](s, shm.Shape{1 << 36}, shm.Sparse())).Set(1, 1<<35))
+	const size = min(1<<36, math.MaxInt/2)
+	assert.NoError(t, testenv.Must(shm.NewArray[byte](s, shm.Shape{size}, shm.Sparse())).Set(1, size/2))
 }
 
 func TestBadInputIsAnError(t *testing.T) {
@@ -87,7 +93,7 @@ func TestBadInputIsAnError(t *testing.T) {
 	a := testenv.Must(shm.NewArray[int](s, shm.Shape{2, 3}))
 	for want, errs := range map[string][]error{
 		"is negative":                {second(shm.NewArray[int](s, shm.Shape{-2, -2}))},
-		"more than can be addressed": {second(shm.NewArray[int](s, shm.Shape{1 << 32, 1 << 32})), second(shm.NewArray[int](s, shm.Shape{0, math.MaxInt}))},
+		"more than can be addressed": {second(shm.NewArray[int](s, shm.Shape{1 << (strconv.IntSize / 2), 1 << (strconv.IntSize / 2)})), second(shm.NewArray[int](s, shm.Shape{0, math.MaxInt}))},
 		"field Name":                 {second(shm.NewArray[struct{ Name string }](s, nil))},
 		"limit exceeded":             {second(shm.NewArray[int](s.Child("c", lifecycle.Limit(lifecycle.Usage{FDs: -1})), nil))},
 		"out of range on axis 1":     {second(a.At(0, 3)), a.Set(1, 0, -1)},

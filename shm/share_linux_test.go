@@ -188,7 +188,7 @@ func TestBadSharingInput(t *testing.T) {
 		"no such file":       {second(shm.OpenNamed[int](s, uniqueName(), nil))},
 		"there is no file":   {second(shm.Attach[int](s, nil, nil))},
 		"while it is open":   {second(shm.Attach[int](s, closed, nil))},
-		"needs 16":           {second(shm.Attach[int](s, testenv.Must(a.File(s)), shm.Shape{2}))},
+		"needs 16":           {second(shm.Attach[int64](s, testenv.Must(a.File(s)), shm.Shape{2}))},
 		"not a regular file": {second(shm.Attach[int](s, null, nil))},
 		"is nil":             {a.Send(nil), second(shm.Receive[int](s, nil))},
 		"not an array":       {second(shm.Receive[int](s, conns[1]))},

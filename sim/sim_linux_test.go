@@ -154,7 +154,7 @@ func TestSameResultsWhereverItRuns(t *testing.T) {
 }
 
 func TestAutomaticResetIsGymnasiums(t *testing.T) {
-	const next = 614480483733483466 // SplitMix64's first output for the seed 10
+	const next uint64 = 614480483733483466 // SplitMix64's first output for the seed 10
 	for mode, want := range map[sim.ResetMode][]string{
 		sim.NextStep: {"10 1 {1 false false} []", "10 2 {2 true false} [2]", fmt.Sprint(next, " 0 {0 false false} []")},
 		sim.SameStep: {"10 1 {1 false false} []", fmt.Sprint(next, " 0 {2 true false} [2]"), fmt.Sprint(next, " 1 {1 false false} []")},

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -27,6 +29,9 @@ func TestMain(m *testing.M) {
 func build(t *testing.T, source string, flags ...string) string {
 	compiler, library := map[string]string{".c": "cc", ".cpp": "c++"}[filepath.Ext(source)], t.TempDir()+"/libfixture.so"
 	args := append([]string{"-shared", "-fPIC", "-O0", "-w", "-pthread", "-o", library, "testdata/" + source}, flags...)
+	if runtime.GOARCH == "386" {
+		args = append(args, "-m32")
+	}
 	if out, err := exec.Command(compiler, args...).CombinedOutput(); err != nil {
 		testenv.Missing(t, fmt.Sprintf("C and C++ compilers (Debian: gcc g++): %v %s", err, out))
 	}
@@ -81,8 +86,9 @@ func TestBoundedCacheAndChurnAreNoLeak(t *testing.T) {
 
 func TestCPlusPlusNamesAreReadable(t *testing.T) {
 	library := load(t, "fixture.cpp", "-std=c++17")
+	sizeType := map[int]string{32: "unsigned int", 64: "unsigned long"}[strconv.IntSize]
 	assert.Contains(t, functions(onlyGrowth(t, func() { library.Call("leak_object", 0) })),
-		"operator new(unsigned long, std::align_val_t) < physics::World::spawn(int) < leak_object")
+		"operator new("+sizeType+", std::align_val_t) < physics::World::spawn(int) < leak_object")
 }
 
 func TestLibraryThatHasBeenUnloadedIsStillNamed(t *testing.T) {

@@ -18,7 +18,7 @@ func TestLastEndRestoresTheCollector(t *testing.T) {
 	assert.Less(t, debug.SetMemoryLimit(-1), int64(1<<40))
 	End()
 	assert.Equal(t, 73, debug.SetGCPercent(73))
-	assert.EqualValues(t, 1<<40, debug.SetMemoryLimit(-1))
+	assert.Equal(t, int64(1<<40), debug.SetMemoryLimit(-1))
 }
 
 func TestLimitFollowsTheLiveHeap(t *testing.T) {

@@ -125,7 +125,7 @@ int keeps_errno(int unused) {
   free(malloc(1));
   close(open("/dev/null", O_RDONLY));
   int kept_after_success = errno == EDOM;
-  volatile size_t vast = PTRDIFF_MAX;
+  volatile size_t vast = SIZE_MAX;
   return kept_after_success && open("/no/such", O_RDONLY) < 0 && errno == ENOENT &&
          malloc(vast) == NULL && errno == ENOMEM;
 }
