@@ -113,7 +113,7 @@ func (d *Decoder) number() uint64 {
 // bytes each, so that a garbled length cannot ask for all of memory.
 func (d *Decoder) length(least int) (n int, ok bool) {
 	stored := d.number()
-	if stored > MaxSize+1 || stored > 0 && int(stored-1)*least > len(d.Buf) || d.depth > maxDepth {
+	if stored > MaxSize+1 || stored > 0 && int64(stored-1)*int64(least) > int64(len(d.Buf)) || d.depth > maxDepth {
 		d.fail(errGarbled)
 	}
 	return int(stored) - 1, stored > 0 && d.err == nil
