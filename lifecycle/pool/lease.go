@@ -1,45 +1,27 @@
 package pool
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
-
-// An item is a value with its scope. It is also the io.Closer of its current
-// lease, so that a lease allocates nothing.
-type item[T any] struct {
-	pool      *Pool[T]
-	scope     *lifecycle.Scope
-	ref       *lifecycle.Ref[*item[T]] // keeps scope open under a user
-	idleSince time.Time                // guarded by the pool
-
-	mu      sync.Mutex
-	value   T
-	built   bool
-	turn    int // how many leases have ended
-	lease   lifecycle.Handle
-	users   int
-	quiet   sync.Cond // users has reached zero
-	spoiled bool
-	woken   bool
-	chore   *int // stands for the Reset, Check or discarding under way
-}
 
 // A Lease is the loan of one value. It is a small value whose copies are safe:
 // once the lease has ended, none of them reaches the value again. The zero Lease
 // has ended.
 type Lease[T any] struct {
 	item   *item[T]
-	turn   int
+	epoch  uint64
 	handle lifecycle.Handle
 }
+
+// current reports whether the lease has yet to end. Its item is locked.
+func (l Lease[T]) current() bool { return l.item.state == lent && l.item.epoch == l.epoch }
 
 // Value returns the value, or the zero T once the lease has ended. Nothing
 // guards it: if another goroutine may close the pool or the lease, call
@@ -47,7 +29,7 @@ type Lease[T any] struct {
 func (l Lease[T]) Value() (v T) {
 	if it := l.item; it != nil {
 		it.mu.Lock()
-		if it.turn == l.turn {
+		if l.current() {
 			v = it.value
 		}
 		it.mu.Unlock()
@@ -64,20 +46,27 @@ func (l Lease[T]) Use(fn func(T) error) error {
 		return fmt.Errorf("use lease: %w", lifecycle.ErrClosed)
 	}
 	if fn == nil {
-		return it.pool.fail("use lease of", errors.New("the function is nil; pass one"))
+		return it.pool.fail("use lease of", errs.ErrNilFunc)
 	}
 	it.mu.Lock()
-	if it.turn != l.turn {
+	if !l.current() {
 		it.mu.Unlock()
 		return it.pool.fail("use lease of", lifecycle.ErrClosed)
 	}
 	it.users++
+	watch := !it.watched && it.pool.mayHoldThread()
+	it.watched = it.watched || watch
 	it.mu.Unlock()
 	defer it.leave()
-	return it.ref.Use(func(*item[T]) error { return fn(it.value) })
+	if watch {
+		// The release would do this, but it may be unable to begin until fn returns.
+		l.handle.SetInterrupt(it.escalator(l.epoch))
+	}
+	return it.use(l.handle, fn)
 }
 
-// Close ends the lease ahead of its scope: the value is reset, and goes back.
+// Close ends the lease ahead of its scope: the value is reset, and goes back. It
+// waits for calls of [Lease.Use], and for Config.Reset.
 func (l Lease[T]) Close() error { return l.handle.Close() }
 
 // Discard ends the lease, and closes the value instead of returning it. Use it
@@ -85,7 +74,9 @@ func (l Lease[T]) Close() error { return l.handle.Close() }
 func (l Lease[T]) Discard() error {
 	if it := l.item; it != nil {
 		it.mu.Lock()
-		it.spoiled = it.spoiled || it.turn == l.turn
+		if l.current() {
+			it.unfit.Store(true)
+		}
 		it.mu.Unlock()
 	}
 	return l.Close()
@@ -94,156 +85,106 @@ func (l Lease[T]) Discard() error {
 // Handle returns the handle of the lease's entry in the borrower's scope.
 func (l Lease[T]) Handle() lifecycle.Handle { return l.handle }
 
+// lend makes the item an entry of borrower. If that fails nobody has seen the value,
+// so it goes back as it is.
 func (it *item[T]) lend(borrower *lifecycle.Scope) (Lease[T], error) {
-	p, turn := it.pool, it.turn
-	h, err := borrower.Add(p.leaseName, it)
-	if err != nil {
-		return Lease[T]{}, err
-	}
-	it.mu.Lock()
-	if it.turn == turn {
-		it.lease = h
-	}
-	it.mu.Unlock()
-	p.leases.Add(1)
-	if p.closed.Load() { // so recall may have missed h
-		return Lease[T]{}, multierr.Append(p.fail("get from", lifecycle.ErrClosed), h.Close())
-	}
-	return Lease[T]{it, turn, h}, nil
-}
-
-func (it *item[T]) currentLease() lifecycle.Handle {
-	it.mu.Lock()
-	defer it.mu.Unlock()
-	return it.lease
-}
-
-func (it *item[T]) interrupt() {
-	it.mu.Lock()
-	wake := it.pool.config.Interrupt
-	first := wake != nil && it.built && !it.woken
-	if first {
-		it.woken, it.spoiled = true, true
-	}
-	it.mu.Unlock()
-	if first {
-		wake(it.value)
-	}
-}
-
-// Close is the release of a lease.
-func (it *item[T]) Close() (err error) {
 	p := it.pool
+	handle, err := borrower.Add(p.leaseName, it)
+
+	// recall locks the item after it has set closed, so it cannot miss this lease.
 	it.mu.Lock()
-	it.turn++
-	reusable := !it.spoiled && it.turn != p.config.MaxUses
-	quick, lease := reusable && it.users == 0 && p.config.Reset == nil, it.lease
+	if it.state == unlent && err == nil && !p.closed.Load() {
+		it.state, it.lease, it.watched = lent, handle, false
+		it.uses++
+		lease := Lease[T]{it, it.epoch, handle}
+		it.mu.Unlock()
+		p.leaseCount.Add(1)
+		return lease, nil
+	}
 	it.mu.Unlock()
-	if quick && (p.closed.Load() || p.putBack(it)) {
+
+	if err == nil {
+		// Close would wait for the borrower's thread. This fails only if the release has run.
+		_ = handle.Detach()
+		err = p.fail("get from", lifecycle.ErrClosed)
+	}
+	it.giveBack()
+	return Lease[T]{}, err
+}
+
+// giveBack returns a value that a Get has claimed and has not used.
+func (it *item[T]) giveBack() {
+	if !it.putBack() && !it.pool.closed.Load() {
+		it.discardUnasked()
+	}
+}
+
+// Close is the release of a lease. It may be on the borrower's thread, so it does
+// only what cannot block, and leaves the rest to finishReturn.
+func (it *item[T]) Close() error {
+	config := &it.pool.config
+	it.mu.Lock()
+	if it.state != lent {
+		if it.state == unlent {
+			it.state = refused
+		}
+		it.mu.Unlock()
 		return nil
 	}
-
-	lease.SetInterrupt(it.beginChore()) // so that the borrower's deadline reaches the value
-	err = it.awaitUsers()
-	if p.closed.Load() {
-		return err // the pool closes all of its values together
+	it.state = returning
+	if it.uses == config.MaxUses {
+		it.unfit.Store(true)
 	}
-	kept := false
-	defer func() { // even after a Goexit in Reset
-		if !kept && !p.closed.Load() {
-			err = multierr.Append(err, it.discard())
+	if it.users == 0 && config.Reset == nil && it.putBackLocked() {
+		it.mu.Unlock()
+		return nil
+	}
+	lease, epoch := it.lease, it.epoch
+	it.mu.Unlock()
+
+	lease.SetInterrupt(it.escalator(epoch)) // The borrower's deadline now reaches the value.
+	return wait.OffThread(it.finishReturn)
+}
+
+// finishReturn waits for the users, resets the value, and puts it back. If any of
+// that fails, even by Goexit, it discards the value.
+func (it *item[T]) finishReturn() (err error) {
+	putBack := false
+	defer func() {
+		// A pool that is closing closes all of its values together.
+		if !putBack && !it.pool.closed.Load() {
+			var closeErr error
+			it.discard(&closeErr)
+			err = multierr.Append(err, closeErr)
 		}
 	}()
-	if reusable = reusable && !it.isSpoiled(); reusable && p.config.Reset != nil {
-		if err = it.call("Reset", p.config.Reset); p.closed.Load() {
-			return nil // cut short by the pool's own Close
-		}
+	err = it.wakeUsers()
+	it.awaitUsers()
+	if err == nil {
+		err = it.reset()
 	}
-	kept = reusable && err == nil && !quick && it.endChore() && p.putBack(it)
-	return err
-}
-
-func (it *item[T]) isSpoiled() bool {
-	it.mu.Lock()
-	defer it.mu.Unlock()
-	return it.spoiled
-}
-
-// beginChore returns a function that cuts short what is about to be done to the
-// value, by shutting its scope down. After endChore it does nothing.
-func (it *item[T]) beginChore() (abort func()) {
-	chore := new(int)
-	it.mu.Lock()
-	defer it.mu.Unlock()
-	it.chore = chore
-	return func() {
-		it.mu.Lock()
-		defer it.mu.Unlock()
-		if it.chore != chore {
-			return
-		}
-		it.spoiled = true
-		expired, cancel := context.WithCancel(context.Background())
-		cancel()
-		go it.pool.keepError(func() error { return it.scope.Shutdown(expired) })
-	}
-}
-
-// endChore reports whether the value is still fit for use.
-func (it *item[T]) endChore() bool {
-	it.mu.Lock()
-	defer it.mu.Unlock()
-	it.chore = nil
-	return !it.spoiled
-}
-
-func (it *item[T]) awaitUsers() error {
-	err := it.wakeUsers()
-	it.mu.Lock()
-	defer it.mu.Unlock()
-	for it.users > 0 {
-		it.quiet.Wait()
+	if err == nil {
+		putBack = it.putBack()
 	}
 	return err
 }
 
-// wakeUsers interrupts the value if anything is using it.
-func (it *item[T]) wakeUsers() error {
-	it.mu.Lock()
-	busy := it.users > 0
-	it.mu.Unlock()
-	if !busy {
+// reset calls Config.Reset, unless the value will not be lent again anyway.
+func (it *item[T]) reset() error {
+	p := it.pool
+	if p.config.Reset == nil || it.unfit.Load() || p.closed.Load() {
 		return nil
 	}
-	return safely("Interrupt", func() error {
-		if loan, err := it.ref.Borrow(); err == nil { // otherwise the Ref has woken them
-			defer loan.Return()
-			it.interrupt()
+	// An exit would be of no use: it leads to the value's release, which needs the thread too.
+	ran, err := p.thread.Do(wait.Exits{}, func() error {
+		if it.unfit.Load() {
+			return nil // A deadline passed while the thread was busy.
 		}
-		return nil
+		return it.runHook("Reset", p.config.Reset)
 	})
-}
-
-// call runs one of the Config's functions as a use of the value, on its thread.
-func (it *item[T]) call(name string, fn func(T) error) error {
-	it.mu.Lock()
-	it.users++
-	it.mu.Unlock()
-	defer it.leave()
-	if it.pool.closed.Load() { // so recall may have missed this user
-		return lifecycle.ErrClosed
+	if !ran || errors.Is(err, errRecalled) || err != nil && p.recalling() {
+		it.unfit.Store(true)
+		return nil // The pool's own Close has cut it short.
 	}
-	return it.ref.Use(func(*item[T]) error {
-		return it.scope.DoOnThread(func() error {
-			return safely(name, func() error { return fn(it.value) })
-		})
-	})
-}
-
-func (it *item[T]) leave() {
-	it.mu.Lock()
-	defer it.mu.Unlock()
-	if it.users--; it.users == 0 {
-		it.quiet.Broadcast()
-	}
+	return err
 }

@@ -10,51 +10,16 @@ package pool
 import (
 	"cmp"
 	"container/list"
-	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
-
-// Config describes a pool. Max and New are required. A panic in any of its
-// functions is returned as an error. In a [lifecycle.OnThread] scope, New, Reset
-// and Check run on the thread. Reset and Check count as uses of the value, so
-// they must not close the pool.
-type Config[T any] struct {
-	Name string // in paths and errors; the default is "pool"
-	Max  int    // how many values may exist at once
-
-	// New makes a value, and gives what it holds to s. ctx is good only for the
-	// call: it ends with the context of Get, and when the pool closes.
-	New func(ctx context.Context, s *lifecycle.Scope) (T, error)
-
-	// Reset makes a returned value ready for the next borrower. If it fails,
-	// the value is discarded and the lease's Close returns the error.
-	Reset func(T) error
-
-	// Check tests a used value before it is lent again. If it fails, the value
-	// is discarded and Get goes on to another.
-	Check func(T) error
-
-	// Interrupt wakes whoever is blocked on a value, in [Lease.Use], Reset or
-	// Check: when its lease or the pool closes, at a Shutdown's deadline, and
-	// when the context of Get ends. The value is then discarded.
-	Interrupt func(T)
-
-	// Zero means no limit for each of these.
-	MaxStarting int           // calls of New at once
-	MaxIdle     int           // values kept unused
-	MaxIdleTime time.Duration // how long a value is kept unused
-	MaxUses     int           // leases of one value
-}
 
 // Stats is a copy of a pool's counters.
 type Stats struct {
@@ -68,124 +33,128 @@ type Stats struct {
 }
 
 // A Pool lends values of type T. Its methods may be called from any goroutine.
+// Make one with [New]: a nil or zero Pool lends nothing.
 type Pool[T any] struct {
+	// These are constant once New has returned.
 	config    Config[T]
 	leaseName string
-	home      *lifecycle.Scope
-	values    *lifecycle.Scope
-	closed    atomic.Bool
-	leases    atomic.Int64
+	home      *lifecycle.Scope // is the pool's entry in its owner's scope
+	thread    *wait.Thread     // is that of home, or nil
 
-	mu      sync.Mutex
-	items   map[*item[T]]bool // built, and not yet gone
-	idle    []*item[T]        // longest idle first; empty while anyone waits
-	waiters list.List         // of chan *item[T]; a nil item is leave to build one
-	stats   Stats
-	expiry  *time.Timer
-	errs    []error // that had no caller to go to
-	dropped int     // more of those
+	// These are the entries of home, in the order in which they close.
+	wakeups *lifecycle.Scope // is empty, and nil without Config.Interrupt; see useNearThread
+	leases  lifecycle.Handle // has recall as its release
+	values  *lifecycle.Scope // holds the scope of each item
+
+	closed     atomic.Bool // is set under mu, when recall begins
+	leaseCount atomic.Int64
+
+	// mu guards the rest. It may be locked while an item is, but never the other
+	// way round, and is not held across a wait or a call of the Config's functions.
+	mu       sync.Mutex
+	items    map[*item[T]]struct{}       // count towards Max, from the end of New until they are gone
+	idle     []*item[T]                  // has the longest idle first, and is empty while anyone waits
+	queue    list.List                   // holds a *waiter for each Get that has yet to be served
+	onThread map[*wait.Thread]*waiter[T] // holds the waiters that are a scope's thread
+	stats    Stats                       // lacks the counts that Stats works out
+	clock    clock
+	expiry   expiry
+	backlog  errs.Backlog // keeps errors that had no caller, for Close
 }
 
 // New returns an empty pool that belongs to s.
 func New[T any](s *lifecycle.Scope, config Config[T]) (*Pool[T], error) {
 	config.Name = cmp.Or(config.Name, "pool")
-	p := &Pool[T]{config: config, leaseName: config.Name + " lease", items: map[*item[T]]bool{}}
-	_, err := s.Build(config.Name, func(home *lifecycle.Scope) error {
-		p.home = home
+	p := &Pool[T]{
+		config:    config,
+		leaseName: config.Name + " lease",
+		items:     map[*item[T]]struct{}{},
+		onThread:  map[*wait.Thread]*waiter[T]{},
+		clock:     newClock(),
+	}
+	_, err := s.Build(config.Name, func(home *lifecycle.Scope) (err error) {
+		p.home, p.thread = home, wait.ThreadOf(home)
 		if err := config.validate(); err != nil {
 			return p.fail("make", err)
 		}
 		p.values = home.Child("values", lifecycle.Unordered())
-		_, err := home.Defer("leases", p.recall)
+		p.leases, err = home.Defer("leases", p.recall)
+		if config.Interrupt != nil {
+			p.wakeups = home.Child("wakeups")
+		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
+	p.startExpiry()
 	return p, nil
 }
 
-func (c *Config[T]) validate() error {
-	switch {
-	case c.New == nil:
-		return errors.New("Config.New is nil; give a function that makes a value")
-	case c.Max < 1:
-		return fmt.Errorf("Config.Max is %d; allow one value or more", c.Max)
-	case min(c.MaxStarting, c.MaxIdle, c.MaxUses) < 0 || c.MaxIdleTime < 0:
-		return errors.New("a limit in Config is negative; use zero for no limit")
-	}
-	return nil
-}
+func (p *Pool[T]) unmade() bool { return p == nil || p.home == nil }
 
-func (p *Pool[T]) fail(op string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: op, Path: p.home.Path(), Err: err}
-}
+func (p *Pool[T]) fail(op string, err error) error { return errs.Op(op, p.home.Path(), err) }
 
 // Stats returns the pool's counters.
 func (p *Pool[T]) Stats() Stats {
+	if p.unmade() {
+		return Stats{}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.stats
-	s.Waiting, s.Leases = p.waiters.Len(), p.leases.Load()
-	if !p.closed.Load() {
-		s.Idle, s.InUse = len(p.idle), len(p.items)-len(p.idle)
-	}
+	s.Waiting, s.Leases = p.queue.Len(), p.leaseCount.Load()
+	s.Idle, s.InUse = len(p.idle), len(p.items)-len(p.idle)
 	return s
+}
+
+// Handle returns the handle of the pool's entry in its scope.
+func (p *Pool[T]) Handle() lifecycle.Handle {
+	if p.unmade() {
+		return lifecycle.Handle{}
+	}
+	return p.home.Handle()
 }
 
 // Close ends every lease and then every value, the values all at the same time.
 // It waits for calls of [Lease.Use] and of Config.New. Callers of Get receive
 // [lifecycle.ErrClosed]. It also returns errors from closing values that were
 // discarded with no caller to tell, such as a service that crashed while idle.
-func (p *Pool[T]) Close() error { return p.Handle().Close() }
-
-// Handle returns the handle of the pool's entry in its scope.
-func (p *Pool[T]) Handle() lifecycle.Handle {
-	if p == nil {
-		return lifecycle.Handle{}
+func (p *Pool[T]) Close() error {
+	if p.unmade() {
+		return nil
 	}
-	return p.home.Handle()
+	err := p.home.Handle().Close()
+	if !p.closed.Load() {
+		return err // The caller is a release, and the close has been left for later.
+	}
+	// If the release of a discarded value closed the pool, that Close had no caller either.
+	return multierr.Append(err, p.takeBacklog())
 }
 
-// recall is the first step of closing.
+// recall is the step of closing that ends the leases. No discard in the background
+// is under way, and none can begin, so the backlog is complete.
 func (p *Pool[T]) recall() error {
 	p.mu.Lock()
 	p.closed.Store(true)
-	if p.expiry != nil {
-		p.expiry.Stop()
-	}
-	items, err := p.items, multierr.Combine(p.errs...)
-	if p.dropped > 0 {
-		err = multierr.Append(err, fmt.Errorf("and %d more discarded values failed to close", p.dropped))
-	}
-	p.items, p.idle, p.errs = nil, nil, nil
+	p.stopExpiry()
+	items := p.items
+	p.items, p.idle = nil, nil
 	p.mu.Unlock()
 
-	// A scope makes every Close run, whatever the others do.
-	leases := lifecycle.NewScope(p.home.Path(), lifecycle.Unordered())
-	for it := range items {
-		// A new scope refuses nothing.
-		_, _ = leases.Defer("lease", func() error { return multierr.Append(it.wakeUsers(), it.currentLease().Close()) })
-	}
-	return multierr.Append(err, leases.Close())
+	return wait.OffThread(func() error {
+		// A scope makes every Close run, whatever the others do.
+		leases := lifecycle.NewScope(p.home.Path(), lifecycle.Unordered())
+		for it := range items {
+			_, _ = leases.Defer("lease", it.recall) // A new scope refuses nothing.
+		}
+		err := leases.Close()
+		return multierr.Append(p.takeBacklog(), err)
+	})
 }
 
-// safely calls one of the Config's functions.
-func safely(name string, fn func() error) (err error) {
-	defer func() {
-		if recovered := recover(); recovered != nil {
-			cause, ok := recovered.(error)
-			if !ok {
-				cause = fmt.Errorf("%v", recovered)
-			}
-			err = fmt.Errorf("%s panicked: %w\n%s", name, cause, debug.Stack())
-		}
-	}()
-	if err := fn(); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
+func (p *Pool[T]) takeBacklog() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.backlog.Take("discarded values failed to close")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -19,7 +20,10 @@ import (
 	"github.com/tenure/tenure/lifecycle/pool"
 )
 
-func TestMain(m *testing.M) { lifecycle.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.Play(map[string]func([]string){"allocations": printAllocations})
+	lifecycle.VerifyTestMain(m)
+}
 
 var errBroken = errors.New("broken")
 
@@ -38,9 +42,12 @@ type fixture struct {
 }
 
 // setup fills in New. One that is given runs after the value has its resource.
-func setup(t *testing.T, c pool.Config[*value]) *fixture {
+func setup(t *testing.T, c pool.Config[*value], opts ...lifecycle.ScopeOption) *fixture {
 	lifecycle.AssertNoLeaks(t)
 	f := &fixture{T: t, scope: lifecycle.NewTestScope(t)}
+	if len(opts) > 0 {
+		f.scope = f.scope.Child("inner", opts...)
+	}
 	then := c.New
 	c.New = func(ctx context.Context, s *lifecycle.Scope) (*value, error) {
 		v := &value{id: int(f.made.Add(1))}
@@ -215,10 +222,12 @@ func TestCloseEndsLeasesButNeverUnderAUser(t *testing.T) {
 }
 
 func TestConstructorMayCloseThePool(t *testing.T) {
-	var f *fixture
-	f = setup(t, pool.Config[*value]{Max: 1, New: func(context.Context, *lifecycle.Scope) (*value, error) { return nil, f.Close() }})
-	assert.ErrorIs(t, f.getError(), lifecycle.ErrClosed)
-	assert.Zero(t, f.live.Load())
+	inBothPlaces(t, func(t *testing.T, opts ...lifecycle.ScopeOption) {
+		var f *fixture
+		f = setup(t, pool.Config[*value]{Max: 1, New: func(context.Context, *lifecycle.Scope) (*value, error) { return nil, f.Close() }}, opts...)
+		assert.ErrorIs(t, f.getError(), lifecycle.ErrClosed)
+		assert.Zero(t, f.live.Load())
+	})
 }
 
 func TestBadInput(t *testing.T) {
@@ -236,14 +245,68 @@ func TestBadInput(t *testing.T) {
 	assert.EqualValues(t, 1, f.made.Load(), "the refused leases went back")
 }
 
+func TestRefusedGetSpendsNothing(t *testing.T) {
+	f := setup(t, pool.Config[*value]{Max: 1, MaxUses: 2, Reset: func(v *value) error { v.resets++; return nil }})
+	closed, full := f.scope.Child("closed"), f.scope.Child("full", lifecycle.Limit(lifecycle.Usage{Resources: -1}))
+	require.NoError(t, closed.Close())
+	refuse := func(borrowers ...*lifecycle.Scope) {
+		for _, borrower := range borrowers {
+			lease, err := f.Get(t.Context(), borrower)
+			assert.Error(t, err)
+			assert.Zero(t, lease)
+		}
+	}
+	refuse(nil, new(lifecycle.Scope), closed)
+	assert.Zero(t, f.Stats(), "New has not been called")
+	refuse(full)
+	require.NoError(t, f.get().Close())
+	refuse(nil, new(lifecycle.Scope), closed, full)
+	v := f.get().Value()
+	assert.Equal(t, []int{1, 1}, []int{v.id, v.resets})
+	assert.Equal(t, pool.Stats{InUse: 1, Leases: 2, Created: 1}, f.Stats())
+}
+
+func TestNilAndZeroValuesDoNothing(t *testing.T) {
+	f := setup(t, pool.Config[*value]{Max: 1})
+	for _, p := range []*pool.Pool[int]{nil, {}} {
+		_, err := p.Get(t.Context(), f.scope)
+		assert.ErrorIs(t, err, fs.ErrInvalid)
+		assert.Zero(t, p.Stats())
+		assert.Zero(t, p.Handle())
+		assert.NoError(t, p.Close())
+	}
+	var lease pool.Lease[int]
+	assert.ErrorIs(t, lease.Use(func(int) error { panic("called") }), lifecycle.ErrClosed)
+	assert.Zero(t, lease.Value())
+	assert.Zero(t, lease.Handle())
+	assert.NoError(t, errors.Join(lease.Close(), lease.Discard()))
+
+	_, err := pool.New(f.scope, pool.Config[int]{})
+	assert.ErrorContains(t, err, "New is nil")
+	_, err = pool.New(nil, pool.Config[int]{Max: 1, New: func(context.Context, *lifecycle.Scope) (int, error) { panic("called") }})
+	assert.ErrorContains(t, err, "no scope")
+	var noContext context.Context
+	_, err = f.Get(noContext, f.scope)
+	assert.ErrorContains(t, err, "context is nil")
+	assert.Zero(t, f.Stats())
+}
+
 func TestRandomUseNeverSharesOrLosesAValue(t *testing.T) {
 	for seed := range uint64(20) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			var checks atomic.Int64
-			f := setup(t, pool.Config[*value]{
+			c := pool.Config[*value]{
 				Max: 3, MaxStarting: 2, MaxUses: 9, MaxIdleTime: 20 * time.Microsecond,
 				Check: func(*value) error { return map[int64]error{0: errBroken}[checks.Add(1)%7] },
-			})
+			}
+			var opts []lifecycle.ScopeOption
+			if seed&1 != 0 {
+				c.Reset, c.Interrupt = func(*value) error { return nil }, func(*value) {}
+			}
+			if seed&2 != 0 {
+				opts = append(opts, lifecycle.OnThread())
+			}
+			f := setup(t, c, opts...)
 			var wg sync.WaitGroup
 			for worker := range uint64(8) {
 				wg.Go(func() {
@@ -259,6 +322,9 @@ func TestRandomUseNeverSharesOrLosesAValue(t *testing.T) {
 				})
 			}
 			wg.Wait()
+			stats := f.Stats()
+			assert.Zero(t, stats.Idle+stats.InUse+stats.Starting+stats.Waiting)
+			assert.Equal(t, f.made.Load(), stats.Created+stats.Failed)
 		})
 	}
 }
@@ -278,7 +344,9 @@ func job(ctx context.Context, f *fixture, s *lifecycle.Scope, random *rand.Rand)
 	})
 }
 
-func TestBlockedResetOrCheckIsWoken(t *testing.T) {
+func TestBlockedResetOrCheckIsWoken(t *testing.T) { inBothPlaces(t, blockedResetOrCheckIsWoken) }
+
+func blockedResetOrCheckIsWoken(t *testing.T, opts ...lifecycle.ScopeOption) {
 	expired, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, by := range []string{"the pool's Close", "the borrower's deadline", "the context of Get"} {
@@ -290,7 +358,7 @@ func TestBlockedResetOrCheckIsWoken(t *testing.T) {
 			if by == "the context of Get" {
 				c.Reset, c.Check = nil, hang
 			}
-			f := setup(t, c)
+			f := setup(t, c, opts...)
 			borrower := f.scope.Child("borrower")
 			testenv.Must(f.Get(t.Context(), borrower))
 			ctx, giveUp := context.WithCancel(t.Context())
@@ -309,4 +377,15 @@ func TestBlockedResetOrCheckIsWoken(t *testing.T) {
 			assert.Zero(t, f.Stats().Idle)
 		})
 	}
+}
+
+func TestIdleValueThatADependencyClosedIsNotLent(t *testing.T) {
+	var device *lifecycle.Scope
+	f := setup(t, pool.Config[*value]{Max: 1, New: func(_ context.Context, s *lifecycle.Scope) (*value, error) {
+		return nil, s.Handle().AddDependency(device.Handle())
+	}})
+	device = f.scope.Child("device")
+	require.NoError(t, errors.Join(f.get().Close(), device.Close()))
+	device = f.scope.Child("device")
+	assert.Equal(t, 2, f.get().Value().id)
 }
