@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/peek"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A command is an exec.Cmd that has been taken over.
@@ -20,11 +21,12 @@ import (
 type command struct {
 	*exec.Cmd
 
-	gone chan struct{} // the Process's
+	gone    *wait.Event // is the Process's, and is set too if the start fails
+	started wait.Event  // is set once the start has ended, well or badly
 
-	mu       sync.Mutex // held while starting
+	mu       sync.Mutex
 	disposed bool
-	cause    error // set once the context has cancelled the command
+	cause    error // is set once the context has cancelled the command
 	escalate *time.Timer
 }
 
@@ -39,24 +41,23 @@ func (c *command) borrow(kill func()) (restore func()) {
 	if cancel != nil || ctx != nil && delay > 0 {
 		cmd.Cancel = func() error { return c.cancel(ctx, cancel, delay, kill) }
 	}
-	c.mu.Lock()
 	return func() {
 		cmd.Path, cmd.Args, cmd.Env, cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = path, args, env, dir, extra, attr
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
-		c.mu.Unlock()
+		c.started.Set()
 	}
 }
 
 func (c *command) cancel(ctx context.Context, cancel func() error, delay time.Duration, kill func()) (err error) {
+	_ = wait.For(&c.started, wait.Exits{}) // Until then cmd.Process may be the supervisor.
 	c.mu.Lock()
-	select {
-	case <-c.gone: // its id may be another's, and its end is its own
+	if c.gone.IsSet() { // Its id may be another's, and its end is its own.
 		c.mu.Unlock()
 		return os.ErrProcessDone
-	default:
 	}
 	// Set first, because the exit may follow at once.
-	if c.cause = context.Canceled; ctx != nil {
+	c.cause = context.Canceled
+	if ctx != nil {
 		c.cause = ctx.Err()
 	}
 	if delay > 0 {
@@ -111,12 +112,12 @@ func (c *command) dispose() {
 		return
 	}
 	// Wait also waits for Cancel, which may be what is closing us.
-	cleaned := make(chan struct{})
+	cleaned := &wait.Event{Remote: true}
 	go func() {
 		_ = private.Wait()
-		close(cleaned)
+		cleaned.Set()
 	}()
-	closedWithin(cleaned, writerPatience)
+	setWithin(cleaned, writerPatience)
 }
 
 // abandon closes the pipes of a command that is not going to run.

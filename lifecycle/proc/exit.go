@@ -22,6 +22,9 @@ type ExitError struct {
 
 // Error gives the program, its pid, the code or signal, and its last output.
 func (e *ExitError) Error() string {
+	if e == nil {
+		return "<nil>"
+	}
 	text := fmt.Sprintf("%s (pid %d) ", e.Name, e.Pid)
 	switch {
 	case e.Signal != 0:
@@ -38,7 +41,12 @@ func (e *ExitError) Error() string {
 }
 
 // Unwrap returns what ended the command, if that was not the command itself.
-func (e *ExitError) Unwrap() error { return e.cause }
+func (e *ExitError) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.cause
+}
 
 // result is what Wait returns. The tree is gone.
 func (p *Process) result() error {

@@ -13,8 +13,10 @@ import (
 	"go.uber.org/multierr"
 	"golang.org/x/sys/unix"
 
+	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -50,25 +52,29 @@ func (p *Process) spawnGroup() error {
 	cmd := p.command.Cmd
 	cmd.SysProcAttr = ownGroup(cmd.SysProcAttr)
 	joins := cmd.SysProcAttr.Pgid != 0 && !cmd.SysProcAttr.Setsid
-	started := make(chan error)
+	var err error
+	started := wait.Event{Remote: true}
 	go func() {
 		// Pdeathsig fires when the spawning thread ends, as it does if another
 		// goroutine locks it and exits. So keep the thread until the child is gone.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		if err := startCommand(cmd.Start); err != nil {
-			started <- err
+		err = startCommand(cmd.Start)
+		if err != nil {
+			started.Set()
 			return
 		}
 		g := &group{leader: cmd.Process, target: -cmd.Process.Pid}
-		if p.guarantee = GroupOnly; joins {
+		p.guarantee = GroupOnly
+		if joins {
 			g.target, p.guarantee = cmd.Process.Pid, CommandOnly
 		}
 		p.adopt(g, cmd.Process.Pid)
-		started <- nil
+		started.Set()
 		p.watch(g)
 	}()
-	return <-started
+	_ = wait.For(&started, wait.Exits{}) // Nothing can interrupt fork and exec.
+	return err
 }
 
 // startCommand passes the start of a process through the system-call seam.
@@ -164,7 +170,7 @@ var errStolen = errors.New("something else in this program took its exit status;
 // wait is bounded, since by now the id could name another group.
 func awaitGroup(id int) (err error) {
 	const patience = 10 * time.Second
-	deadline := time.Now().Add(patience)
+	deadline := goroutine.Now() + patience
 	poll(func() bool {
 		if errors.Is(unix.Kill(-id, 0), unix.ESRCH) {
 			return true
@@ -172,7 +178,7 @@ func awaitGroup(id int) (err error) {
 		pid := survivorOf(id)
 		if pid != 0 && errors.Is(unix.Kill(pid, 0), unix.EPERM) {
 			err = unkillable(pid)
-		} else if pid != 0 && time.Now().After(deadline) {
+		} else if pid != 0 && goroutine.Now() > deadline {
 			err = fmt.Errorf("process %d of its group is still there %v after SIGKILL; it may be stuck on a disk or device", pid, patience)
 		}
 		return pid == 0 || err != nil
@@ -193,7 +199,7 @@ func survivorOf(id int) int {
 // poll is for processes that are not our children, and so send no event.
 func poll(done func() bool) {
 	for pause := 100 * time.Microsecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
-		time.Sleep(pause)
+		_ = wait.Sleep(pause, wait.Exits{}) // cannot fail with no exits
 	}
 }
 

@@ -37,7 +37,12 @@ func PlainGroup() Option { return option(func(c *config) { c.plain = true }) }
 
 // Guarantee returns what holds for p. It is [WholeTree] unless [PlainGroup] was
 // given, or [CanSupervise] returns an error.
-func (p *Process) Guarantee() Guarantee { return p.guarantee }
+func (p *Process) Guarantee() Guarantee {
+	if p == nil {
+		return 0
+	}
+	return p.guarantee
+}
 
 // CanSupervise returns nil if commands get a supervisor in this program, and
 // otherwise the reason why they fall back on a plain process group.

@@ -20,11 +20,12 @@ func (p *Process) TreeMemory() (lifecycle.Memory, error) {
 }
 
 func (p *Process) measure(read func() (procfs.Memory, error)) (lifecycle.Memory, error) {
-	m, err := read()
-	select {
-	case <-p.gone: // so the id may have been another's
-		return lifecycle.Memory{}, p.fail("measure", os.ErrProcessDone)
-	default:
-		return lifecycle.Memory{Private: m.Private, Proportional: m.Proportional}, p.fail("measure", err)
+	if err := p.checkMade("measure"); err != nil {
+		return lifecycle.Memory{}, err
 	}
+	m, err := read()
+	if p.gone.IsSet() { // The id may have been another's.
+		return lifecycle.Memory{}, p.fail("measure", os.ErrProcessDone)
+	}
+	return lifecycle.Memory{Private: m.Private, Proportional: m.Proportional}, p.fail("measure", err)
 }

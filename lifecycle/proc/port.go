@@ -52,7 +52,7 @@ func tryPort(ctx context.Context, s *lifecycle.Scope, command func(int) *exec.Cm
 		return nil, false, fmt.Errorf("start: finding a free port: %w", err)
 	}
 	defer promised.Delete(addr.Port)
-	p, err := start(s, command(addr.Port), c)
+	p, err := start(ctx, s, command(addr.Port), c)
 	if err != nil {
 		return nil, false, err
 	}
@@ -64,7 +64,8 @@ func tryPort(ctx context.Context, s *lifecycle.Scope, command func(int) *exec.Cm
 				return err
 			}
 		}
-		if listening = true; c.ready != nil {
+		listening = true
+		if c.ready != nil {
 			return c.ready(ctx, svc)
 		}
 		return nil

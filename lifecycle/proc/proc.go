@@ -15,7 +15,6 @@ package proc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -23,8 +22,8 @@ import (
 	"syscall"
 	"time"
 
-	"go.uber.org/multierr"
-
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -37,20 +36,25 @@ type Process struct {
 	grace time.Duration
 
 	guarantee Guarantee
-	socket    *socket // of a service
+	socket    *socket // is nil unless this is a service
 
 	command *command
 	streams streams
 
 	mu     sync.Mutex
-	tree   tree // nil until started
-	doomed bool // a deadline passed before then
+	tree   tree // is nil until the command has started
+	doomed bool // says that a deadline passed before then
 
-	gone      chan struct{} // the tree is dead and reaped, and exit is set
-	done      chan struct{} // its output is delivered too
 	exit      exit
-	closing   atomic.Bool
-	collected atomic.Bool // Wait has returned the result
+	gone      wait.Event  // is set once the tree is dead and reaped, and exit is filled in
+	finished  wait.Event  // is set once its output is delivered too, or Close has given up
+	closing   wait.Event  // is set when the release begins
+	collected atomic.Bool // says that Wait has returned the result
+
+	// done is made beside the goroutine that closes it, so that the two are in the
+	// same testing/synctest bubble, or both in none.
+	done      chan struct{}
+	closeDone func()
 }
 
 // A tree is one way of holding on to a command and its descendants. Its methods
@@ -72,15 +76,29 @@ type exit struct {
 	err    error // trouble with the tree itself
 }
 
-var errNilContext = errors.New("the context is nil; pass context.Background()")
+// checkMade returns an error for a nil or zero process.
+func (p *Process) checkMade(op string) error {
+	if p == nil || p.command == nil {
+		return errs.Unmade(op, "process", "proc.Start")
+	}
+	return nil
+}
 
 // Pid returns the process id of the command itself.
-func (p *Process) Pid() int { return p.pid }
+func (p *Process) Pid() int {
+	if p == nil {
+		return 0
+	}
+	return p.pid
+}
 
 // Signal sends sig to the command alone. It never reaches a later holder of the
 // same id: once the command has ended the error is [os.ErrProcessDone], and
 // after Close it is [lifecycle.ErrClosed].
 func (p *Process) Signal(sig os.Signal) error {
+	if err := p.checkMade("signal"); err != nil {
+		return err
+	}
 	number, ok := sig.(syscall.Signal)
 	if !ok {
 		return p.fail("signal", fmt.Errorf("%v is not a signal of this system; pass one from package syscall", sig))
@@ -94,31 +112,40 @@ func (p *Process) Signal(sig os.Signal) error {
 // checkOpen does without Ref.Use, because Close would kill a process that has a
 // user, with no grace.
 func (p *Process) checkOpen() error {
-	if p.closing.Load() {
+	if p.closing.IsSet() {
 		return p.fail("use", lifecycle.ErrClosed)
 	}
 	return nil
 }
 
 // Done returns a channel that is closed when the tree has ended and its output
-// has been delivered.
-func (p *Process) Done() <-chan struct{} { return p.done }
+// has been delivered, or dropped by Close.
+func (p *Process) Done() <-chan struct{} {
+	if p == nil || p.done == nil {
+		return wait.AlreadyDone
+	}
+	return p.done
+}
 
 // Wait waits for [Process.Done], and returns nil if the command exited with code
 // zero and an [*ExitError] otherwise. If ctx ends first it returns ctx's error,
 // and the process runs on. It may be called any number of times.
 func (p *Process) Wait(ctx context.Context) error {
-	if ctx == nil {
-		return p.fail("wait for", errNilContext)
+	if err := p.checkMade("wait"); err != nil {
+		return err
 	}
-	select {
-	case <-p.done:
-	default:
+	if ctx == nil {
+		return p.fail("wait for", errs.ErrNilContext)
+	}
+	if err := wait.For(&p.finished, wait.Exits{Context: ctx}); err != nil {
 		select {
-		case <-p.done:
-		case <-ctx.Done():
-			return p.fail("wait for", ctx.Err())
+		case <-p.done: // Whoever has seen this closed must get the result.
+		default:
+			return p.fail("wait for", err)
 		}
+	}
+	if !p.gone.IsSet() { // Close could not kill it, and has said so.
+		return p.fail("wait for", lifecycle.ErrClosed)
 	}
 	p.collected.Store(true)
 	return p.result()
@@ -143,55 +170,4 @@ func (p *Process) fail(op string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s %s (pid %d): %w", op, p.name, p.pid, err)
-}
-
-// watch waits for the tree, and then for its output.
-func (p *Process) watch(t tree) {
-	p.exit = t.wait()
-	close(p.gone)
-	p.streams.finish()
-	close(p.done)
-}
-
-// kill is the entry's Interrupt function.
-func (p *Process) kill() {
-	p.mu.Lock()
-	p.doomed = true
-	t := p.tree
-	p.mu.Unlock()
-	if t != nil {
-		_ = t.kill() // the release tries again, and reports
-	}
-}
-
-func (p *Process) release() error {
-	p.closing.Store(true)
-	p.tree.terminate()
-	if !closedWithin(p.gone, p.grace) {
-		if err := p.tree.kill(); err != nil {
-			p.command.dispose()
-			return multierr.Combine(err, p.streams.close(nil), p.socket.close())
-		}
-		<-p.gone
-	}
-	err := multierr.Append(p.streams.close(p.done), p.socket.close())
-	p.command.dispose()
-	switch {
-	case p.collected.Load():
-		return err
-	case p.wasStopped():
-		return multierr.Append(p.streamFailure(), err)
-	}
-	return multierr.Append(p.result(), err)
-}
-
-func closedWithin(c <-chan struct{}, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-c:
-		return true
-	case <-timer.C:
-		return false
-	}
 }

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,35 +16,52 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
 
-// A Service is a [Process] that listens on a socket.
+// A Service is a [Process] that listens on a socket. As with any embedded pointer,
+// the methods that it has from Process cannot be called on a nil *Service.
 type Service struct {
 	*Process
 	addr net.Addr
 }
 
 // Addr returns the address at which the service listens.
-func (s *Service) Addr() net.Addr { return s.addr }
+func (s *Service) Addr() net.Addr {
+	if s == nil {
+		return nil
+	}
+	return s.addr
+}
 
 // Dial connects to the service. The connection is the caller's to close. If the
 // service has ended, the error says how, and nothing is dialled: by then the
 // address may be another's.
-func (s *Service) Dial(ctx context.Context) (net.Conn, error) {
+func (s *Service) Dial(ctx context.Context) (conn net.Conn, err error) {
+	if s == nil || s.addr == nil {
+		return nil, errs.Unmade("dial", "service", "proc.StartService")
+	}
 	if ctx == nil {
-		return nil, s.fail("dial", errNilContext)
+		return nil, s.fail("dial", errs.ErrNilContext)
 	}
 	if err := s.checkOpen(); err != nil {
 		return nil, err
 	}
-	select {
-	case <-s.gone:
+	if s.gone.IsSet() {
 		return nil, multierr.Append(s.fail("dial", os.ErrProcessDone), s.Wait(ctx))
-	default:
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, s.addr.Network(), s.addr.String())
-	return conn, s.fail("dial", err)
+	// Connecting blocks while the queue of a service that does not accept is full.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	closed := wait.Do(wait.Exits{Owners: [2]wait.Owner{&s.closing}}, func() {
+		conn, err = new(net.Dialer).DialContext(ctx, s.addr.Network(), s.addr.String())
+	}, cancel)
+	if err != nil {
+		return nil, s.fail("dial", cmp.Or(closed, err))
+	}
+	return conn, nil
 }
 
 // UnixSocket has [StartService] listen on a Unix socket instead of on loopback
@@ -78,7 +96,7 @@ const startLimit = time.Minute
 func StartService(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Service, error) {
 	c := newConfig(opts)
 	c.listens = true
-	p, err := start(s, cmd, c)
+	p, err := start(ctx, s, cmd, c)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +120,7 @@ func (s *Service) awaitReady(ctx context.Context, owner *lifecycle.Scope, ready 
 		}
 	}()
 	if ctx == nil {
-		return s.fail("start", errNilContext)
+		return s.fail("start", errs.ErrNilContext)
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
@@ -114,13 +132,7 @@ func (s *Service) awaitReady(ctx context.Context, owner *lifecycle.Scope, ready 
 	// Killing it also wakes a check that is blocked reading from it.
 	spare := context.AfterFunc(attempt, s.kill)
 	go func() {
-		select {
-		case <-s.gone:
-			giveUp(os.ErrProcessDone)
-		case <-owner.Context().Done():
-			giveUp(lifecycle.ErrClosed)
-		case <-attempt.Done():
-		}
+		giveUp(cmp.Or(wait.For(&s.gone, wait.Exits{Context: attempt, Owners: [2]wait.Owner{owner}}), os.ErrProcessDone))
 	}()
 
 	var last error
@@ -129,15 +141,15 @@ func (s *Service) awaitReady(ctx context.Context, owner *lifecycle.Scope, ready 
 		if errors.Is(last, errPortTaken) {
 			return s.fail("start", last)
 		}
-		if succeeded = last == nil && spare(); succeeded {
+		succeeded = last == nil && spare()
+		if succeeded {
 			return nil
 		}
-		closedWithin(attempt.Done(), pause)
+		_ = wait.Sleep(pause, wait.Exits{Context: attempt}) // the loop looks at that
 	}
 
 	cause := context.Cause(attempt)
-	<-s.gone
-	closedWithin(s.done, writerPatience)
+	setWithin(&s.finished, writerPatience) // It is dead or being killed, and its last words are wanted.
 	s.collected.Store(true)
 	if errors.Is(cause, os.ErrProcessDone) {
 		return fmt.Errorf("service ended while starting: %w", s.exitError())

@@ -7,11 +7,13 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -26,7 +28,7 @@ type config struct {
 	grace time.Duration
 	plain bool
 
-	forService string // the name of an option that only a service takes
+	forService string // is the name of an option that only a service takes
 	listens    bool
 	unix       bool
 	socketPath string
@@ -68,27 +70,31 @@ func Grace(d time.Duration) Option { return option(func(c *config) { c.grace = d
 // The command gets a process group of its own, so the terminal's Ctrl-C reaches
 // only this program. One that reads the terminal needs SysProcAttr.Foreground.
 func Start(s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Process, error) {
-	return start(s, cmd, newConfig(opts))
+	return start(context.Background(), s, cmd, newConfig(opts))
 }
 
-func start(s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*Process, error) {
+// start is Start, given up if ctx ends while the supervisor does not answer.
+func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*Process, error) {
 	switch {
 	case cmd == nil:
 		return nil, errors.New("start: the command is nil; make one with exec.Command")
 	case cmd.Process != nil:
 		return nil, fmt.Errorf("start %s: the command has already been started; make a new one for each process", cmd.Path)
 	}
-	p := &Process{
-		name: filepath.Base(cmd.Path), grace: c.grace, command: &command{Cmd: cmd},
-		gone: make(chan struct{}), done: make(chan struct{}),
+	p := &Process{name: filepath.Base(cmd.Path), grace: c.grace}
+	p.command = &command{Cmd: cmd, gone: &p.gone}
+	for _, e := range []*wait.Event{&p.gone, &p.finished, &p.streams.copied, &p.command.started} {
+		e.Remote = true
 	}
-	p.command.gone = p.gone
+	givenUp := new(wait.Event)
+	defer wait.OnExit(wait.Exits{Context: ctx, Owners: [2]wait.Owner{s}}, givenUp.SetCause)()
+	defer wait.OnExit(wait.Exits{Context: contextOf(cmd)}, givenUp.SetCause)()
 	err := c.validate()
 	if err != nil {
 		err = fmt.Errorf("start %s: %w", p.name, err)
 	} else {
 		cost := lifecycle.Usage{Processes: 1, FDs: treeFDs(c) + countPipes(cmd)}
-		p.ref, err = lifecycle.Acquire(s, p.name, func() (*Process, error) { return p, p.start(c) },
+		p.ref, err = lifecycle.Acquire(s, p.name, func() (*Process, error) { return p, p.start(c, givenUp) },
 			(*Process).release, lifecycle.Cost(cost), lifecycle.Interrupt(p.kill))
 	}
 	if err != nil {
@@ -101,22 +107,29 @@ func start(s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*Process, error) {
 	return p, nil
 }
 
-func (p *Process) start(c *config) error {
+func (p *Process) start(c *config, givenUp *wait.Event) error {
+	p.done = make(chan struct{})
+	p.closeDone = sync.OnceFunc(func() { close(p.done) })
 	restore := p.command.borrow(p.kill)
 	defer restore()
 	err := p.streams.open(p.command.Cmd)
 	if err == nil && c.listens {
 		err = p.listen(c)
 	}
+	p.streams.start() // This comes before the spawn, to hear a supervisor that fails.
 	if err == nil {
-		p.streams.start() // before the spawn, to hear a supervisor that fails
-		err = p.spawn(c)
+		err = p.spawn(c, givenUp)
 	}
 	p.streams.closeChildEnds()
 	_ = p.socket.closeFile() // the service has its copy
 	if err != nil {
-		p.streams.finish()
-		return multierr.Combine(explainStart(err), p.streams.close(nil), p.socket.close())
+		p.gone.Set()
+		p.streams.flush()
+		dropped := p.streams.awaitOutput()
+		if errors.Is(err, errSupervisorLost) {
+			err = fmt.Errorf("%w%s", err, p.streams.lastWords())
+		}
+		return multierr.Combine(explainStart(err), dropped, p.streams.close(), p.socket.close())
 	}
 	p.streams.feed()
 	return nil
@@ -145,6 +158,8 @@ func (p *Process) adopt(t tree, pid int) {
 		_ = t.kill() // the release tries again, and reports
 	}
 }
+
+var errSupervisorLost = errors.New("before it started the command")
 
 func explainStart(err error) error {
 	switch {

@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 const (
@@ -37,11 +39,12 @@ type streams struct {
 	source    io.Reader
 	tail      tail
 
-	copying   sync.WaitGroup
-	inputDone chan struct{}
+	copying   atomic.Int32 // counts the outputs that are still being copied
+	copied    wait.Event   // is set when none is, or Close has given up on them
+	inputDone *wait.Event  // is nil unless the input is being copied
 
 	mu  sync.Mutex
-	err error // the first from the caller's Reader or Writers
+	err error // is the first error from the caller's Reader or Writers
 }
 
 type output struct {
@@ -137,8 +140,19 @@ func (s *streams) pipes() (pipes []*os.File) {
 }
 
 func (s *streams) start() {
+	if len(s.outputs) == 0 {
+		s.copied.Set()
+	}
+	s.copying.Store(int32(len(s.outputs)))
 	for _, o := range s.outputs {
-		s.copying.Go(func() { s.copyOutput(o) })
+		go func() {
+			defer func() {
+				if s.copying.Add(-1) == 0 {
+					s.copied.Set()
+				}
+			}()
+			s.copyOutput(o)
+		}()
 	}
 }
 
@@ -146,13 +160,13 @@ func (s *streams) start() {
 // to start.
 func (s *streams) feed() {
 	if s.input != nil {
-		s.inputDone = make(chan struct{})
+		s.inputDone = &wait.Event{Remote: true}
 		go s.copyInput()
 	}
 }
 
 func (s *streams) copyInput() {
-	defer close(s.inputDone)
+	defer s.inputDone.Set()
 	defer s.input.Close()                                     //nolint:errcheck // may be closed already
 	_, err := io.Copy(struct{ io.Writer }{s.input}, s.source) // so that a Write's error comes back as it is
 	// A command need not read all of its input.
@@ -207,28 +221,37 @@ func (s *streams) failure() error {
 	return s.err
 }
 
-// finish delivers what is left in the pipes, once the tree is gone.
-func (s *streams) finish() {
+// flush has the copying deliver what is left in the pipes, and end. The tree is gone.
+func (s *streams) flush() {
 	for _, o := range s.outputs {
 		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // fails only if closed
 	}
-	s.copying.Wait()
 }
 
-// close closes the pipes once finished is closed, or has taken too long. It is
-// nil if copying never started.
-func (s *streams) close(finished <-chan struct{}) (err error) {
-	if finished != nil && !closedWithin(finished, writerPatience) {
-		err = fmt.Errorf("output was dropped, because a Write to cmd.Stdout or cmd.Stderr blocked for %v; keep reading from it until Close returns",
-			writerPatience)
+// awaitOutput waits for a flush, and returns an error if that takes too long.
+func (s *streams) awaitOutput() error {
+	if setWithin(&s.copied, writerPatience) {
+		return nil
 	}
+	return fmt.Errorf("output was dropped, because a Write to cmd.Stdout or cmd.Stderr blocked for %v; keep reading from it until Close returns",
+		writerPatience)
+}
+
+// abandonOutput ends every wait for the output. dropped is from awaitOutput.
+func (s *streams) abandonOutput(dropped error) {
+	s.fail(dropped)
+	s.copied.Set()
+}
+
+// close closes the pipes.
+func (s *streams) close() (err error) {
 	for _, f := range s.pipes() {
 		if failed := f.Close(); !errors.Is(failed, os.ErrClosed) {
 			err = multierr.Append(err, failed)
 		}
 	}
 	if s.inputDone != nil {
-		closedWithin(s.inputDone, readerPatience)
+		setWithin(s.inputDone, readerPatience)
 	}
 	return err
 }

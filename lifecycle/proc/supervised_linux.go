@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,26 +9,25 @@ import (
 	"os"
 	"os/exec"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/internal/peek"
 	"github.com/tenure/tenure/internal/procfs"
-	"github.com/tenure/tenure/internal/supervisor"
+	"github.com/tenure/tenure/internal/reexec"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/lifecycle/proc/internal/supervisor"
 )
-
-// ownBinary stays right even if the file has been replaced or removed.
-const ownBinary = "/proc/self/exe"
 
 var supervision struct {
 	sync.Mutex
@@ -62,11 +62,14 @@ func findObstacle(mappings []procfs.Mapping) error {
 	if auxv, _ := unix.Auxv(); slices.Contains(auxv, [2]uintptr{supervisor.AtSecure, 1}) {
 		return errors.New("the program is set-uid or has file capabilities")
 	}
-	exe, _ := os.Readlink(ownBinary)
+	if err := reexec.Check(); err != nil {
+		return err
+	}
+	// A supervisor takes over as the program starts, before any plugin is loaded.
+	exe, _ := os.Readlink(reexec.Path)
 	code := reflect.ValueOf(supervisor.Serve).Pointer()
-	inProgram := slices.ContainsFunc(mappings, func(m procfs.Mapping) bool { return m.Start <= code && code < m.End && m.Path == exe })
-	if info, ok := debug.ReadBuildInfo(); !inProgram || ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-buildmode", Value: "c-archive"}) {
-		return errors.New("this Go code is a library inside another program (c-shared, c-archive or plugin), so it cannot be started again")
+	if !slices.ContainsFunc(mappings, func(m procfs.Mapping) bool { return m.Start <= code && code < m.End && m.Path == exe }) {
+		return reexec.ErrLibrary
 	}
 	return nil
 }
@@ -81,7 +84,7 @@ func treeFDs(c *config) int {
 	return 1
 }
 
-func (p *Process) spawn(c *config) error {
+func (p *Process) spawn(c *config, givenUp *wait.Event) error {
 	cmd := p.command.Cmd
 	if cmd.SysProcAttr != nil && cmd.SysProcAttr.Ptrace {
 		return errors.New("a tracer must wait for its child itself; start a command with SysProcAttr.Ptrace through os/exec")
@@ -89,45 +92,40 @@ func (p *Process) spawn(c *config) error {
 	if cmd.Path == "" || !isSupervised(c) {
 		return p.spawnGroup()
 	}
-	return p.spawnSupervised()
+	return p.spawnSupervised(givenUp)
 }
 
 // A supervised tree is held by a process of package supervisor.
 type supervised struct {
 	control *os.File
-	command *os.Process // with a pidfd
-	visible *os.Process // as cmd.Process
+	command *os.Process // holds a pidfd
+	visible *os.Process // is cmd.Process, and holds no descriptor
 	pid     int
-	started uint64 // when the command did, to know its id from a later holder's
+	started uint64 // is when the command did, to know its id from a later holder's
 
 	mu         sync.Mutex
-	supervisor int // its pid, until it is reaped
+	supervisor int // is its pid, until it is reaped
 }
 
-func (p *Process) spawnSupervised() (err error) {
+func (p *Process) spawnSupervised(givenUp *wait.Event) (err error) {
 	cmd := p.command.Cmd
 	path, pidfd := cmd.Path, ownGroup(cmd.SysProcAttr).PidFD
 	t := new(supervised)
 	spec, err := t.launch(cmd)
 	if err != nil {
 		var failed *fs.PathError
-		if errors.As(err, &failed) && failed.Path == ownBinary {
+		if errors.As(err, &failed) && failed.Path == reexec.Path {
 			failed.Path = path
 		}
 		return err
 	}
 
-	var report supervisor.Report
-	if _, err = t.control.Write(spec); err == nil {
-		_, err = io.ReadFull(t.control, report.Bytes())
+	report, err := t.handshake(spec, givenUp)
+	if err != nil {
+		return err
 	}
-	if err != nil || report.Errno != 0 {
-		lost := t.reap()
-		if err != nil {
-			// It could have forked, but Pdeathsig has ended that child.
-			p.streams.finish()
-			return fmt.Errorf("%w before it started the command%s", lost, p.streams.lastWords())
-		}
+	if report.Errno != 0 {
+		_ = t.reap() // It only exits, having said why.
 		return &fs.PathError{Op: "fork/exec", Path: path, Err: syscall.Errno(report.Errno)}
 	}
 
@@ -149,6 +147,29 @@ func (p *Process) spawnSupervised() (err error) {
 	return nil
 }
 
+// handshake sends the command to a new supervisor, and returns its answer. On error
+// the supervisor has been reaped. It could have forked, but Pdeathsig has then ended
+// that child.
+func (t *supervised) handshake(spec []byte, givenUp *wait.Event) (report supervisor.Report, err error) {
+	// A healthy supervisor is let finish, since only it can end the whole tree.
+	const patience = 250 * time.Millisecond
+	_ = wait.Do(wait.Exits{Owners: [2]wait.Owner{givenUp}}, func() {
+		if _, err = t.control.Write(spec); err == nil {
+			_, err = io.ReadFull(t.control, report.Bytes())
+		}
+	}, func() { _ = t.control.SetDeadline(time.Now().Add(patience)) })
+	_ = t.control.SetDeadline(time.Time{}) // fails only if closed
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		_ = unix.Kill(t.supervisor, unix.SIGKILL) // cannot fail for an unreaped child
+		_ = t.reap()                              // would only echo the kill
+		return report, fmt.Errorf("waiting for its supervisor: %w", context.Cause(givenUp.Context()))
+	case err != nil:
+		return report, fmt.Errorf("%w %w", t.reap(), errSupervisorLost)
+	}
+	return report, nil
+}
+
 // launch starts a supervisor in cmd's place, with cmd's descriptors, and returns
 // the description of the real command.
 func (t *supervised) launch(cmd *exec.Cmd) (encoded []byte, err error) {
@@ -160,7 +181,8 @@ func (t *supervised) launch(cmd *exec.Cmd) (encoded []byte, err error) {
 		spec.Args = []string{cmd.Path}
 	}
 	for i, f := range cmd.ExtraFiles {
-		if spec.Files = append(spec.Files, 3+i); f == nil {
+		spec.Files = append(spec.Files, 3+i)
+		if f == nil {
 			spec.Files[3+i] = -1
 		}
 	}
@@ -190,7 +212,7 @@ func (t *supervised) launch(cmd *exec.Cmd) (encoded []byte, err error) {
 	t.control, files = os.NewFile(uintptr(ours), "supervisor"), append(files, os.NewFile(uintptr(theirs), "owner"))
 
 	// It sits outside our process group, to outlive a SIGKILL of that.
-	cmd.Path, cmd.Args, cmd.Dir, cmd.ExtraFiles = ownBinary, []string{supervisor.Name}, "", files
+	cmd.Path, cmd.Args, cmd.Dir, cmd.ExtraFiles = reexec.Path, []string{supervisor.Name}, "", files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=100", "GODEBUG=containermaxprocs=0,updatemaxprocs=0", supervisor.EnvVar+"="+strconv.Itoa(2+len(files)))
 	if err := startCommand(cmd.Start); err != nil {
@@ -226,6 +248,9 @@ func (t *supervised) signal(sig syscall.Signal) error {
 	defer t.mu.Unlock()
 	if t.supervisor == 0 {
 		return os.ErrProcessDone
+	}
+	if sig == unix.SIGKILL {
+		_ = unix.Kill(t.supervisor, unix.SIGCONT) // A stopped one would never report the death.
 	}
 	return t.command.Signal(sig)
 }
@@ -279,8 +304,9 @@ func (t *supervised) killGroup() {
 }
 
 // markDone makes the Signal and Kill of a process that is not our child fail from
-// now on, as Wait would. Release does that too, but sets Pid to -1, and a caller
-// who passed that to kill(2) would signal every process.
+// now on, as Wait would. Package os has no sound way: Wait works only on a child;
+// a pidfd would stay open until the collector ran; and Release sets Pid to -1, under
+// a caller who may be reading it, and who would signal every process with that.
 func markDone(p *os.Process) {
 	if state := peek.Field[atomic.Uint32](reflect.ValueOf(p).Elem(), "state"); state != nil {
 		state.Store(1)

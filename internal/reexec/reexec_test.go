@@ -1,0 +1,16 @@
+package reexec
+
+import (
+	"runtime/debug"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestOnlyAProgramCanBeStartedAgain(t *testing.T) {
+	assert.NoError(t, Check())
+	assert.False(t, isLibrary(nil))
+	for mode, want := range map[string]bool{"exe": false, "pie": false, "c-shared": true, "c-archive": true, "plugin": true} {
+		assert.Equal(t, want, isLibrary(&debug.BuildInfo{Settings: []debug.BuildSetting{{Key: "-buildmode", Value: mode}}}), mode)
+	}
+}

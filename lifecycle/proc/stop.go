@@ -1,0 +1,73 @@
+package proc
+
+import (
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/wait"
+)
+
+// watch waits for the tree, and then for its output.
+func (p *Process) watch(t tree) {
+	p.exit = t.wait()
+	p.gone.Set()
+	p.streams.flush()
+	_ = wait.For(&p.streams.copied, wait.Exits{}) // Close ends it, if the Writer does not
+	p.finish()
+}
+
+// finish wakes those who wait for the process.
+func (p *Process) finish() {
+	if p.gone.IsSet() {
+		p.closeDone()
+	}
+	p.finished.Set()
+}
+
+// kill is the entry's Interrupt function.
+func (p *Process) kill() {
+	p.mu.Lock()
+	p.doomed = true
+	t := p.tree
+	p.mu.Unlock()
+	if t != nil {
+		_ = t.kill() // the release tries again, and reports
+	}
+}
+
+func (p *Process) release() error {
+	p.closing.Set()
+	return wait.OffThread(p.stop)
+}
+
+// stop asks the tree to end, kills it after the grace period, and cuts its pipes.
+func (p *Process) stop() error {
+	defer p.finish()
+	p.tree.terminate()
+	if !setWithin(&p.gone, p.grace) {
+		if err := p.tree.kill(); err != nil {
+			p.command.dispose()
+			return multierr.Combine(err, p.streams.close(), p.socket.close())
+		}
+		_ = wait.For(&p.gone, wait.Exits{}) // cannot fail with no exits
+	}
+	dropped := p.streams.awaitOutput()
+	err := multierr.Combine(dropped, p.streams.close(), p.socket.close())
+	p.command.dispose()
+	switch {
+	case p.collected.Load():
+	case p.wasStopped():
+		err = multierr.Append(p.streamFailure(), err)
+	default:
+		err = multierr.Append(p.result(), err)
+	}
+	// This comes last, so that Wait hears of it and Close does not say it twice.
+	p.streams.abandonOutput(dropped)
+	return err
+}
+
+// setWithin reports whether e was set within d, which may be zero.
+func setWithin(e *wait.Event, d time.Duration) bool {
+	return wait.For(e, wait.Exits{Timeout: max(d, 1)}) == nil
+}
