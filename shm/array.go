@@ -15,11 +15,10 @@
 package shm
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/vm"
@@ -50,11 +49,23 @@ const (
 	inStore             // among others; also an argument in a worker
 )
 
-func (a *Array[T]) fail(op string, err error) error {
-	if err == nil {
+func (a *Array[T]) fail(op string, err error) error { return errs.Op(op, a.name, err) }
+
+// ref returns the guard of the array's memory, which is nil for a nil or zero array.
+func (a *Array[T]) ref() *lifecycle.Ref[*segment.Block] {
+	if a == nil {
 		return nil
 	}
-	return &fs.PathError{Op: op, Path: a.name, Err: err}
+	ref, _ := a.block.Ref.(*lifecycle.Ref[*segment.Block])
+	return ref
+}
+
+// checkMade returns an error for a nil or zero array.
+func (a *Array[T]) checkMade(op string) error {
+	if a.ref() == nil {
+		return errs.Unmade(op, "array", "shm.NewArray")
+	}
+	return nil
 }
 
 // Data returns all elements in row-major order, or nil after Close. The slice is
@@ -67,20 +78,25 @@ func (a *Array[T]) Data() []T {
 }
 
 // Shape returns a copy of the array's shape.
-func (a *Array[T]) Shape() Shape { return slices.Clone(a.shape) }
+func (a *Array[T]) Shape() Shape {
+	if a == nil {
+		return nil
+	}
+	return slices.Clone(a.shape)
+}
 
 // Use calls fn with the elements, and returns its error. Close waits for fn, and
 // after Close the error is [lifecycle.ErrClosed]. If fn faults on the array, by
 // writing to a read-only one or because its file was truncated, the error is
 // mmap.ErrFault.
 func (a *Array[T]) Use(fn func([]T) error) error {
-	if a == nil {
-		return fmt.Errorf("use: %w: the array is nil; check the error from making it", fs.ErrInvalid)
+	if err := a.checkMade("use"); err != nil {
+		return err
 	}
 	if fn == nil {
-		return a.fail("use", errors.New("the function is nil; pass one"))
+		return a.fail("use", errs.ErrNilFunc)
 	}
-	return a.block.Ref.Use(func(b *segment.Block) error {
+	return a.ref().Use(func(b *segment.Block) error {
 		return vm.Guard("use", a.name, b.Mem, func() error { return fn(a.data) })
 	})
 }
@@ -89,6 +105,9 @@ func (a *Array[T]) Use(fn func([]T) error) error {
 // copying: of a three-dimensional array, View(i) is a plane and View(i, j) a
 // row. It is valid for as long as [Array.Data] is.
 func (a *Array[T]) View(index ...int) ([]T, error) {
+	if err := a.checkMade("index"); err != nil {
+		return nil, err
+	}
 	if a.block.Closed.Load() {
 		return nil, a.fail("index", lifecycle.ErrClosed)
 	}
@@ -124,6 +143,9 @@ func (a *Array[T]) Set(v T, index ...int) error {
 }
 
 func (a *Array[T]) element(index []int, fn func(*T)) error {
+	if err := a.checkMade("index"); err != nil {
+		return err
+	}
 	if len(index) != len(a.shape) {
 		return a.wrongRank(index)
 	}
@@ -138,12 +160,15 @@ func (a *Array[T]) element(index []int, fn func(*T)) error {
 
 // Writable reports whether the array may be written through this process's
 // mapping. Writing to one that may not crashes the program, except in Use or Set.
-func (a *Array[T]) Writable() bool { return a.block.Segment.Writable }
+func (a *Array[T]) Writable() bool { return a.ref() != nil && a.block.Segment.Writable }
 
 // Flush waits until an array in a file is on disk. Other processes that map the
 // file see writes at once, without it.
 func (a *Array[T]) Flush() error {
-	return a.block.Ref.Use(func(b *segment.Block) error {
+	if err := a.checkMade("flush"); err != nil {
+		return err
+	}
+	return a.ref().Use(func(b *segment.Block) error {
 		if len(b.Segment.Mem) == 0 || !b.Segment.Writable {
 			return nil
 		}
@@ -157,9 +182,4 @@ func (a *Array[T]) Flush() error {
 func (a *Array[T]) Close() error { return a.Handle().Close() }
 
 // Handle returns the handle of the array's entry in its scope.
-func (a *Array[T]) Handle() lifecycle.Handle {
-	if a == nil {
-		return lifecycle.Handle{}
-	}
-	return a.block.Ref.Handle()
-}
+func (a *Array[T]) Handle() lifecycle.Handle { return a.ref().Handle() }

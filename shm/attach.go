@@ -20,6 +20,9 @@ var errStored = errors.New("its pages belong to a store, which would reuse them 
 // zero. The file belongs to s, and may be closed sooner. The only option that
 // applies is [ReadOnly].
 func (a *Array[T]) File(s *lifecycle.Scope, opts ...Option) (*os.File, error) {
+	if err := a.checkMade("share"); err != nil {
+		return nil, err
+	}
 	if a.home == inFile {
 		return nil, a.fail("share", errors.New("its file has a header; have the other process open the path, or use Send"))
 	}
@@ -48,7 +51,7 @@ func (a *Array[T]) reopen(opts []Option) (fd int, err error) {
 	if a.home == inStore {
 		return -1, errStored
 	}
-	err = a.block.Ref.Use(func(b *segment.Block) (err error) {
+	err = a.ref().Use(func(b *segment.Block) (err error) {
 		fd, err = sys.Reopen(b.Segment.FD, accessFlag(b.Segment.Writable && !newConfig("", opts).readOnly))
 		return err
 	})

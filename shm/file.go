@@ -61,7 +61,8 @@ func (d *draft) begin(g *segment.Segment, perm uint32, size int, sparse bool) (e
 		return d.explain(syscall.EEXIST)
 	}
 	d.file, err = sys.NewDraft(d.path, perm)
-	if g.FD = d.file.FD; err != nil {
+	g.FD = d.file.FD
+	if err != nil {
 		return err
 	}
 	if err := vm.Extend(g.FD, 0, int64(size), sparse); err != nil {

@@ -77,7 +77,7 @@ func (a *Array[T]) acquire(s *lifecycle.Scope, c *config, src source) (err error
 		if src.leave != nil {
 			err = src.leave(g)
 		}
-		return multierr.Append(err, g.Release())
+		return g.ReleaseAfter(err)
 	}
 	b.Ref, err = lifecycle.Acquire(s, c.label, func() (*segment.Block, error) {
 		offset, err := src.open(g)
@@ -92,7 +92,7 @@ func (a *Array[T]) acquire(s *lifecycle.Scope, c *config, src source) (err error
 	}
 	a.Handle().SetBacking(g.Backing())
 	if src.finish != nil {
-		if err := b.Ref.Use(func(*segment.Block) error { return src.finish(g) }); err != nil {
+		if err := a.ref().Use(func(*segment.Block) error { return src.finish(g) }); err != nil {
 			return multierr.Append(err, a.Close())
 		}
 	}

@@ -10,12 +10,14 @@ import (
 	"io"
 	"net"
 	"reflect"
+	"time"
 
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/npy"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -38,8 +40,12 @@ var errNoConn = errors.New("the connection is nil; check the error from making i
 // Send passes the array over a Unix socket, with its type and shape, to a process
 // that calls [Receive]. The array stays open here, and its memory lasts until
 // both have closed it. The only option that applies is [ReadOnly]. Send obeys the
-// deadlines of conn.
+// deadlines of conn. If the array closes while Send waits for room, the error is
+// [lifecycle.ErrClosed], and conn is left with no write deadline.
 func (a *Array[T]) Send(conn *net.UnixConn, opts ...Option) error {
+	if err := a.checkMade("send"); err != nil {
+		return err
+	}
 	if conn == nil {
 		return a.fail("send", errNoConn)
 	}
@@ -52,23 +58,55 @@ func (a *Array[T]) Send(conn *net.UnixConn, opts ...Option) error {
 		return a.fail("send", err)
 	}
 	text = append(text, bytes.Repeat([]byte(" "), parcelSize-len(text))...)
-	n, err := sys.SendFD(conn, text, fd)
-	if err == nil && n < len(text) {
-		_, err = conn.Write(text[n:])
-	}
+	err = untilClosed(&a.block.Segment.Releasing, conn.SetWriteDeadline, func() error {
+		n, err := sys.SendFD(conn, text, fd)
+		if err == nil && n < len(text) {
+			_, err = conn.Write(text[n:])
+		}
+		return err
+	})
 	return a.fail("send", multierr.Append(err, sys.Close(fd)))
+}
+
+// untilClosed runs transfer, which blocks on the caller's connection, and cuts it
+// short if owner closes. Only a deadline can do that and leave the connection open.
+func untilClosed(owner wait.Owner, setDeadline func(time.Time) error, transfer func() error) (err error) {
+	exits := wait.Exits{Owners: [2]wait.Owner{owner}}
+	if err := exits.Err(); err != nil {
+		return err
+	}
+	// Setting a deadline fails only on a closed connection, where nothing blocks.
+	closed := wait.Do(exits, func() { err = transfer() }, func() { _ = setDeadline(time.Unix(1, 0)) })
+	if closed == nil {
+		return err
+	}
+	_ = setDeadline(time.Time{})
+	if err == nil {
+		return nil // It was just in time.
+	}
+	return closed
 }
 
 // Receive waits for an array that [Array.Send] has sent, and maps it. It is an
 // error if the element type is not T. The array belongs to s. Receive obeys the
-// deadlines of conn, and its error matches [io.EOF] if the peer has closed.
+// deadlines of conn, and its error matches [io.EOF] if the peer has closed. If s
+// closes while Receive waits, the error is [lifecycle.ErrClosed], and conn is left
+// with no read deadline.
 func Receive[T any](s *lifecycle.Scope, conn *net.UnixConn, opts ...Option) (_ *Array[T], err error) {
 	c := newConfig("array", opts)
 	a := &Array[T]{name: c.label}
 	if _, err := a.setShape(nil); err != nil || c.validate(false) != nil {
 		return nil, a.fail("receive", cmp.Or(err, c.validate(false)))
 	}
-	p, fds, err := readParcel(conn)
+	if conn == nil {
+		return nil, a.fail("receive", errNoConn)
+	}
+	var p parcel
+	var fds []int
+	err = untilClosed(s, conn.SetReadDeadline, func() (err error) {
+		p, fds, err = readParcel(conn)
+		return err
+	})
 	defer func() {
 		for _, fd := range fds {
 			_ = sys.Close(fd) // never used
@@ -104,15 +142,13 @@ func Receive[T any](s *lifecycle.Scope, conn *net.UnixConn, opts ...Option) (_ *
 
 // readParcel returns the descriptors that arrived, even with an error.
 func readParcel(conn *net.UnixConn) (p parcel, fds []int, err error) {
-	if conn == nil {
-		return p, nil, errNoConn
-	}
 	text, oob := make([]byte, parcelSize), make([]byte, sys.RightsSpace)
 	n, oobn, _, _, err := conn.ReadMsgUnix(text, oob)
 	if err != nil {
 		return p, nil, err
 	}
-	if fds = sys.ParseRights(oob[:oobn]); len(fds) == 0 && n < parcelSize || len(fds) > 1 {
+	fds = sys.ParseRights(oob[:oobn])
+	if len(fds) == 0 && n < parcelSize || len(fds) > 1 {
 		return p, fds, errors.New("the message is not an array; send one with Array.Send")
 	}
 	if _, err := io.ReadFull(conn, text[n:]); err != nil {

@@ -26,8 +26,8 @@ func init() {
 		b, shape := a.inspect()
 		return b, shape, true
 	}
-	segment.Overlay = func(v any, s *lifecycle.Scope, g *segment.Segment, offset int, shape []int) error {
-		return v.(traveller).overlay(s, g, offset, shape)
+	segment.Overlay = func(v, scope any, g *segment.Segment, offset int, shape []int) error {
+		return v.(traveller).overlay(scope.(*lifecycle.Scope), g, offset, shape)
 	}
 }
 

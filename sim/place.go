@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker"
 )
@@ -16,7 +17,7 @@ import (
 // replaced, some are still in older ones.
 type lane struct {
 	index, from, to int
-	current         *placement // where new episodes go; nil if there is none yet
+	current         *placement // is where new episodes go, or nil if there is none yet
 }
 
 // A placement is a host with its books.
@@ -27,10 +28,12 @@ type placement struct {
 	scope *lifecycle.Scope
 
 	members int
-	used    bool // an episode has begun in it
-	busy    bool // it has work in this round
-	checked bool // against the limit, in this round
+	used    bool // says that an episode has begun in it
+	busy    bool // says that it has work in this round
 }
+
+// idle reports whether p has been replaced, and is empty.
+func (p *placement) idle() bool { return p.members == 0 && p != p.lane.current }
 
 func (b *Batch[A, O]) newPlacement(l *lane) *placement {
 	b.lastID++
@@ -39,48 +42,112 @@ func (b *Batch[A, O]) newPlacement(l *lane) *placement {
 	return p
 }
 
-func (b *Batch[A, O]) launch(p *placement) (err error) {
+// launch makes the host of p.
+func (b *Batch[A, O]) launch(ctx context.Context, p *placement) (err error) {
+	if err := awaitThread(b.thread, b.exits(ctx)); err != nil {
+		return err
+	}
 	p.scope, err = b.hostScope.Build(fmt.Sprint("host ", p.lane.index), func(s *lifecycle.Scope) (err error) {
-		p.host, err = b.newHost(s, p)
+		if b.workers == 0 {
+			p.host, err = b.newHost(s, p)
+			return err
+		}
+		// Closing its scope ends the start of a worker. Build's close then waits for that one.
+		stop := wait.OnExit(b.exits(ctx), func(error) { _ = s.Close() })
+		err = b.origin.Do(func() (err error) {
+			p.host, err = b.newHost(s, p)
+			return err
+		})
+		if givenUp := stop(); givenUp != nil {
+			return fmt.Errorf("starting worker %d: %w", p.lane.index, givenUp)
+		}
 		return err
 	})
 	return err
 }
 
+// awaitThread waits until a scope's thread, if there is one, is free. Once something
+// has been made there is no way out, since releasing that needs the thread too.
+func awaitThread(thread *wait.Thread, x wait.Exits) error {
+	if _, err := thread.Do(x, func() error { return nil }); err != nil {
+		return fmt.Errorf("waiting for its thread: %w", err)
+	}
+	return nil
+}
+
 // arrange sees to it that each environment about to be reset has an instance, in
 // a host that is within its limit.
 func (b *Batch[A, O]) arrange(ctx context.Context) {
-	for _, p := range b.places {
-		p.checked = false
+	for _, l := range b.lanes {
+		b.arrangeLane(ctx, l)
 	}
-	for i := range b.envs {
+}
+
+// arrangeLane starts one host at most: what has stopped the first would stop one
+// for each environment.
+func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane) {
+	var obstacle error // is why no more instances are made
+	var stranded []int // are the environments that it leaves without one
+	checked, launched, exits := false, false, b.exits(ctx)
+	for i := l.from; i < l.to; i++ {
 		e := &b.envs[i]
 		if e.op != opReset {
 			continue
 		}
-		if p := e.lane.current; p != nil && p.used && !p.checked {
-			if p.checked = true; p.exceeds(b.limit) {
-				e.lane.current = nil
-			}
+		if p := l.current; !checked && p != nil && p.used && p.exceeds(b.limit) {
+			l.current = nil
 		}
-		if e.place != nil && e.place != e.lane.current {
+		checked = true
+		if e.place != nil && e.place == l.current {
+			continue
+		}
+
+		// A call that began after its context had ended would kill a healthy worker.
+		if obstacle == nil {
+			obstacle = exits.Err()
+		}
+		if obstacle == nil && e.place != nil {
 			b.moveOut(ctx, i)
+			obstacle = exits.Err()
 		}
-		if e.place == nil {
-			b.moveIn(ctx, i)
+		if obstacle == nil && l.current == nil {
+			obstacle, launched = b.replaceHost(ctx, l), true
+		}
+		if obstacle != nil {
+			if e.place == nil { // Otherwise it has one more episode in the old host.
+				stranded = append(stranded, i)
+			}
+			continue
+		}
+		if death := b.moveIn(ctx, i); launched {
+			obstacle = death
 		}
 	}
+	if len(stranded) > 0 {
+		b.markFailed(obstacle, stranded...)
+	}
+}
+
+func (b *Batch[A, O]) replaceHost(ctx context.Context, l *lane) error {
+	p := b.newPlacement(l)
+	if err := b.launch(ctx, p); err != nil {
+		return err
+	}
+	l.current = p
+	b.restarts++
+	return nil
 }
 
 // moveOut closes the instance of an environment that is between episodes.
 func (b *Batch[A, O]) moveOut(ctx context.Context, i int) {
 	p := b.vacate(i)
 	err := p.close(ctx, i)
+	b.backlog.Add(err)
 	if isDeath(err) {
 		b.lose(p, err)
+	} else if p.idle() {
+		b.backlog.Add(p.scope.Close()) // It ends before its successor starts, so that the two never add up.
 	}
-	b.keep(err)
-	b.dismissIdle() // before its successor starts, so that the two never add up
 }
 
 func (b *Batch[A, O]) vacate(i int) *placement {
@@ -90,17 +157,9 @@ func (b *Batch[A, O]) vacate(i int) *placement {
 	return p
 }
 
-func (b *Batch[A, O]) moveIn(ctx context.Context, i int) {
+// moveIn makes an instance in the lane's current host. If that dies, it returns how.
+func (b *Batch[A, O]) moveIn(ctx context.Context, i int) (death error) {
 	e := &b.envs[i]
-	if e.lane.current == nil {
-		p := b.newPlacement(e.lane)
-		if err := b.launch(p); err != nil {
-			b.markFailed(err, i)
-			return
-		}
-		e.lane.current = p
-		b.restarts++
-	}
 	p := e.lane.current
 	size, err := p.open(ctx, i)
 	if err == nil {
@@ -108,14 +167,17 @@ func (b *Batch[A, O]) moveIn(ctx context.Context, i int) {
 			err = multierr.Append(err, p.close(ctx, i))
 		}
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		e.place = p
 		p.members++
-	} else if isDeath(err) {
+	case isDeath(err):
 		b.lose(p, err, i)
-	} else {
+		return err
+	default:
 		b.markFailed(err, i)
 	}
+	return nil
 }
 
 // evict closes an environment that has failed, whose state is now unknown.
@@ -144,8 +206,8 @@ func (b *Batch[A, O]) lose(p *placement, err error, envs ...int) {
 	if p.lane.current == p {
 		p.lane.current = nil
 	}
-	// First, because until the process is gone it could write an observation.
-	_ = p.scope.Close() // would repeat err
+	// This comes first, because until the process is gone it could write an observation.
+	b.backlog.Add(p.scope.Close())
 	slices.Sort(envs)
 	b.markFailed(err, envs...)
 }
@@ -162,18 +224,9 @@ func (b *Batch[A, O]) markFailed(err error, envs ...int) {
 // dismissIdle ends the hosts that have been replaced and are empty.
 func (b *Batch[A, O]) dismissIdle() {
 	b.places = slices.DeleteFunc(b.places, func(p *placement) bool {
-		idle := p.members == 0 && p != p.lane.current
-		if idle {
-			b.keep(p.scope.Close())
+		if p.idle() {
+			b.backlog.Add(p.scope.Close())
 		}
-		return idle
+		return p.idle()
 	})
-}
-
-// keep saves, for Close, an error that is no live environment's.
-func (b *Batch[A, O]) keep(err error) {
-	const most = 8
-	if len(multierr.Errors(b.errs)) < most {
-		b.errs = multierr.Append(b.errs, err)
-	}
 }

@@ -10,80 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tenure/tenure/internal/bell"
+	"github.com/tenure/tenure/internal/futex"
+	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
 	"github.com/tenure/tenure/shm/worker"
 )
-
-// A worker steps its environments inside one long call, which does a round each
-// time that the control block asks. Anything rarer, such as making an environment
-// or fetching its error, is an ordinary call, for which the long one is ended.
-
-type control struct {
-	asked atomic.Uint64 // rounds so far, or stop
-	_     [56]byte
-	done  atomic.Uint64
-	_     [56]byte
-
-	worker, owner bell.Bell
-}
-
-const stop = ^uint64(0)
-
-type verb uint8
-
-const (
-	verbOpen verb = iota
-	verbClose
-	verbServe
-)
-
-type order[C, A, O any] struct {
-	Verb         verb
-	Env          int
-	ID           uint32
-	From, To     int
-	Config       *C
-	Sizes        sizes
-	Control      *shm.Array[control]
-	Slots        *shm.Array[slot]
-	Actions      *shm.Array[A]
-	Observations *shm.Array[O]
-}
-
-// server returns the worker's side. A worker serves one host all its life.
-func (k *Kind[C, A, O]) server() func(*lifecycle.Scope, order[C, A, O]) (sizes, error) {
-	var r *runner[A, O]
-	return func(_ *lifecycle.Scope, o order[C, A, O]) (sizes, error) {
-		switch o.Verb {
-		case verbOpen:
-			if r == nil {
-				r = newRunner[A, O](worker.Scope(), o.ID, o.From, o.To, nil)
-			}
-			r.make = func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, *o.Config) }
-			return r.open(o.Env)
-		case verbClose:
-			return sizes{}, r.close(o.Env)
-		default:
-			r.serve(&o.Control.Data()[0], &buffers[A, O]{o.Sizes, o.Slots.Data(), o.Actions.Data(), o.Observations.Data()})
-			return sizes{}, nil
-		}
-	}
-}
-
-func (r *runner[A, O]) serve(c *control, b *buffers[A, O]) {
-	for done := c.done.Load(); ; {
-		c.worker.Await(func() bool { return c.asked.Load() != done })
-		if done = c.asked.Load(); done == stop {
-			return
-		}
-		r.round(b)
-		c.done.Store(done)
-		c.owner.Ring()
-	}
-}
 
 // remote is a host in a worker.
 type remote[C, A, O any] struct {
@@ -95,9 +29,10 @@ type remote[C, A, O any] struct {
 
 	control *control
 	rounds  uint64
-	serving *worker.Future[sizes]
-	ended   <-chan struct{} // serving's
-	err     error           // from begin
+	began   time.Duration         // is when the latest round did, if there is a StepTimeout
+	serving *worker.Future[sizes] // is the long call, or nil
+	ended   <-chan struct{}       // is closed when that has ended
+	err     error                 // is why begin could not make it
 }
 
 func (k *Kind[C, A, O]) startRemote(s *lifecycle.Scope, b *Batch[A, O], config *C, p *placement) (host, error) {
@@ -110,113 +45,162 @@ func (k *Kind[C, A, O]) startRemote(s *lifecycle.Scope, b *Batch[A, O], config *
 	if h.worker, err = worker.Start(s, append(slices.Clip(b.workerOpts), worker.Timeout(0))...); err != nil {
 		return nil, err
 	}
-	_, err = s.Defer("stepping", func() error { h.askToStop(); return nil })
+	_, err = s.Defer("stepping", h.stopStepping)
 	return h, err
+}
+
+// stopStepping is a release. It lets the long call end before the worker's Grace
+// begins, since that call is no work of the user's, and the Grace may be zero.
+func (h *remote[C, A, O]) stopStepping() error {
+	h.askToStop()
+	if h.serving == nil {
+		return nil
+	}
+	return wait.OffThread(func() error {
+		const patience = time.Second
+		stalled := make(chan struct{})
+		_ = wait.Do(wait.Exits{Timeout: patience}, func() { // The worker's Close deals with one that has stalled.
+			select {
+			case <-h.ended:
+			case <-stalled:
+			}
+		}, func() { close(stalled) })
+		return nil
+	})
 }
 
 func (h *remote[C, A, O]) askToStop() {
 	h.control.asked.Store(stop)
-	h.control.worker.Ring()
+	h.control.worker.Wake()
 }
 
-// call makes an ordinary call, which waits in the queue until the long one ends.
-func (h *remote[C, A, O]) call(ctx context.Context, o order[C, A, O]) (sizes, error) {
+// call makes an ordinary call, which waits in the queue until the long one ends. On
+// any exit the worker is killed. A timeout of zero is none.
+func (h *remote[C, A, O]) call(ctx context.Context, timeout time.Duration, o order[C, A, O]) (size sizes, err error) {
 	h.askToStop()
 	h.serving = nil
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(h.batch.home.Context(), func() { cancel(lifecycle.ErrClosed) })()
-	if limit := h.batch.timeout; limit > 0 && o.Verb == verbClose {
-		defer time.AfterFunc(limit, func() { cancel(os.ErrDeadlineExceeded) }).Stop()
+	exits := h.batch.exits(ctx)
+	exits.Timeout = timeout
+	givenUp := wait.Do(exits, func() { size, err = h.kind.remote.Call(context.Background(), h.worker, o) }, h.signalKill)
+	if givenUp != nil {
+		return sizes{}, h.kill(givenUp)
 	}
-	future, err := h.kind.remote.Go(context.WithoutCancel(ctx), h.worker, o)
-	if err != nil {
-		return sizes{}, h.identify(err)
-	}
-	select {
-	case <-future.Done():
-		size, err := future.Wait(context.Background())
-		return size, h.identify(err)
-	case <-ctx.Done():
-		return sizes{}, h.kill(context.Cause(ctx))
-	}
+	return size, h.identify(err)
 }
 
 func (h *remote[C, A, O]) open(ctx context.Context, i int) (sizes, error) {
-	return h.call(ctx, order[C, A, O]{Verb: verbOpen, Env: i, ID: h.order.ID, From: h.order.From, To: h.order.To, Config: h.config})
+	// StepTimeout does not bound the making of an environment, but it does bound the
+	// wait for a worker that has stalled since its last round.
+	if timeout := h.batch.timeout; timeout > 0 && h.rounds > 0 {
+		if _, err := h.call(ctx, timeout, order[C, A, O]{Verb: verbPing}); err != nil {
+			return sizes{}, err
+		}
+	}
+	return h.call(ctx, 0, order[C, A, O]{Verb: verbOpen, Env: i, ID: h.order.ID, From: h.order.From, To: h.order.To, Config: h.config})
 }
 
 func (h *remote[C, A, O]) close(ctx context.Context, i int) error {
-	_, err := h.call(ctx, order[C, A, O]{Verb: verbClose, Env: i})
+	_, err := h.call(ctx, h.batch.timeout, order[C, A, O]{Verb: verbClose, Env: i})
 	return err
 }
 
-func (h *remote[C, A, O]) begin(ctx context.Context) {
+// begin does not block: every ordinary call has ended, so the worker's queue has room.
+func (h *remote[C, A, O]) begin() {
 	h.rounds++
 	h.control.asked.Store(h.rounds)
 	if h.serving != nil {
-		h.control.worker.Ring()
-		return
-	}
-	o, b := h.order, h.batch
-	o.Verb, o.Sizes, o.Slots, o.Actions, o.Observations = verbServe, b.mem.sizes, b.slotArray, b.actionArray, b.observationArray
-	if h.serving, h.err = h.kind.remote.Go(context.WithoutCancel(ctx), h.worker, o); h.err == nil {
+		h.control.worker.Wake()
+	} else {
+		o, b := h.order, h.batch
+		o.Verb, o.Sizes, o.Slots, o.Actions, o.Observations = verbServe, b.mem.sizes, b.slotArray, b.actionArray, b.observationArray
+		h.serving, h.err = h.kind.remote.Go(context.Background(), h.worker, o)
 		h.ended = h.serving.Done()
 	}
-}
-
-// A waiter says how long a round may take.
-type waiter struct {
-	ctx, closing context.Context
-	timeout      time.Duration
-	began        time.Time // set with a timeout
-}
-
-// overdue returns why the wait must end, or nil.
-func (w *waiter) overdue() error {
-	switch {
-	case w.closing.Err() != nil:
-		return lifecycle.ErrClosed
-	case w.timeout > 0 && time.Since(w.began) > w.timeout:
-		return fmt.Errorf("%w: the step took over %v", os.ErrDeadlineExceeded, w.timeout)
+	// Each worker's time starts when it has been asked, whatever its neighbours took.
+	if h.batch.timeout > 0 {
+		h.began = goroutine.Now()
 	}
-	return w.ctx.Err()
 }
 
-// lookout is how often a sleeping batch looks for a death or a deadline, neither
-// of which rings the bell.
+// lookout is how often a sleeping batch looks for a death or an exit, neither of
+// which wakes the futex.
 const lookout = 5 * time.Millisecond
 
-func (h *remote[C, A, O]) finish(w waiter) error {
+func (h *remote[C, A, O]) stepped() bool { return h.control.done.Load() == h.rounds }
+
+// roundOver reports whether the worker has done the round, or never will.
+func (h *remote[C, A, O]) roundOver() bool {
+	select {
+	case <-h.ended:
+		return true
+	default:
+		return h.stepped()
+	}
+}
+
+func (h *remote[C, A, O]) finish(ctx context.Context) error {
 	if h.err != nil {
 		return h.identify(h.err)
 	}
-	done := func() bool { return h.control.done.Load() == h.rounds }
-	if bell.Spin(done) {
+	if futex.Spin(h.stepped) {
 		return nil
 	}
-	for !h.control.owner.Sleep(done, lookout) {
-		select {
-		case <-h.ended:
-			_, err := h.serving.Wait(context.Background())
-			return h.identify(cmp.Or(err, errors.New("the worker stopped stepping; something has overwritten shared memory")))
-		default:
+	givenUp := h.awaitRound(ctx)
+	switch {
+	case h.stepped():
+		return nil
+	case errors.Is(givenUp, os.ErrDeadlineExceeded):
+		return h.kill(fmt.Errorf("%w: the step took over %v", givenUp, h.batch.timeout))
+	case givenUp != nil:
+		return h.kill(givenUp)
+	}
+	_, err := h.serving.Wait(context.Background())
+	return h.identify(cmp.Or(err, errors.New("the worker stopped stepping; something has overwritten shared memory")))
+}
+
+// awaitRound sleeps until the round is over, or returns the error of an exit. It sleeps
+// on the futex itself, since handing that to another goroutine would allocate.
+func (h *remote[C, A, O]) awaitRound(ctx context.Context) error {
+	exits := h.batch.exits(ctx)
+	for !h.control.owner.Sleep(h.roundOver, lookout) {
+		if err := exits.Err(); err != nil {
+			return err
 		}
-		if cause := w.overdue(); cause != nil {
-			return h.kill(cause)
+		if h.batch.timeout > 0 {
+			exits.Timeout = h.batch.timeout - (goroutine.Now() - h.began)
+			if exits.Timeout <= 0 {
+				return os.ErrDeadlineExceeded
+			}
+		}
+		if wait.CurrentThread() != nil {
+			return h.awaitRoundServing(exits)
 		}
 	}
 	return nil
 }
 
+// awaitRoundServing is the rest of a long awaitRound on a scope's thread.
+func (h *remote[C, A, O]) awaitRoundServing(exits wait.Exits) error {
+	var interrupted atomic.Bool
+	over := func() bool { return interrupted.Load() || h.roundOver() }
+	return wait.Do(exits, func() {
+		for !h.control.owner.Sleep(over, lookout) {
+		}
+	}, func() { interrupted.Store(true) })
+}
+
+func (h *remote[C, A, O]) signalKill() {
+	_ = h.worker.Process().Signal(os.Kill) // fails only if it is already gone
+}
+
 // kill ends a worker that is stuck in a call, and describes that.
 func (h *remote[C, A, O]) kill(cause error) error {
 	process := h.worker.Process()
-	_ = process.Signal(os.Kill) // fails only if it is already gone
-	<-process.Done()
+	h.signalKill()
+	_ = process.Wait(context.Background()) // would only echo the signal
 	// The stuck call may have ended just in time, but a new one is sure to hear of
 	// the death, which the worker's Close then does not report again.
-	_, err := h.kind.remote.Call(context.Background(), h.worker, order[C, A, O]{})
+	_, err := h.kind.remote.Call(context.Background(), h.worker, order[C, A, O]{Verb: verbPing})
 	e := &worker.Error{Pid: process.Pid()}
 	if died := e; errors.As(err, &died) {
 		*e = *died

@@ -10,6 +10,9 @@ import (
 func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 	if resets {
 		b.arrange(ctx)
+		var cancel context.CancelFunc
+		ctx, cancel = extend(ctx)
+		defer cancel()
 	}
 	for i := range b.envs {
 		e, s := &b.envs[i], &b.mem.slots[i]
@@ -28,7 +31,8 @@ func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 	for i := range b.envs {
 		e, s := &b.envs[i], &b.mem.slots[i]
 		op := e.op
-		switch e.op = opNone; {
+		e.op = opNone
+		switch {
 		case op == opNone:
 		case s.failed:
 			extended, cancel := extend(ctx)
@@ -49,19 +53,15 @@ func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 }
 
 func (b *Batch[A, O]) round(ctx context.Context) {
-	w := waiter{ctx: ctx, closing: b.closing, timeout: b.timeout}
-	if w.timeout > 0 {
-		w.began = time.Now()
-	}
 	for _, p := range b.places {
 		if p.busy {
-			p.begin(ctx)
+			p.begin()
 		}
 	}
 	for _, p := range b.places {
 		if p.busy {
 			p.busy = false
-			if err := p.finish(w); err != nil {
+			if err := p.finish(ctx); err != nil {
 				b.lose(p, err)
 			}
 		}

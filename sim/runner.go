@@ -3,9 +3,9 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"sync"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -14,7 +14,7 @@ import (
 type slot struct {
 	seed    uint64
 	outcome Outcome
-	host    uint32 // who is to do it
+	host    uint32 // is the runner that is to do it
 	op      op
 	failed  bool
 	_       [34]byte
@@ -43,7 +43,7 @@ func row[T any](all []T, i, size int) []T { return all[i*size : (i+1)*size : (i+
 // A runner holds environments in the process where they run.
 type runner[A, O any] struct {
 	id     uint32
-	from   int // the index of members[0] in the batch
+	from   int // is the index of members[0] in the batch
 	scope  *lifecycle.Scope
 	common *commons
 	make   func(*lifecycle.Scope) (Env[A, O], error)
@@ -69,7 +69,7 @@ func (r *runner[A, O]) open(i int) (size sizes, err error) {
 		opening.Store(s, r.common)
 		defer opening.Delete(s)
 		return s.DoOnThread(func() (err error) {
-			defer catch(&err)
+			defer errs.Catch(&err)
 			if env, err = r.make(s); err != nil {
 				return err
 			}
@@ -106,18 +106,11 @@ func (r *runner[A, O]) round(b *buffers[A, O]) {
 }
 
 func (m *member[A, O]) do(s *slot, action []A, obs []O) (outcome Outcome, err error) {
-	defer catch(&err)
+	defer errs.Catch(&err)
 	if s.op == opReset {
 		return outcome, m.env.Reset(s.seed, obs)
 	}
 	return m.env.Step(action, obs)
-}
-
-// catch makes a panic one environment's error, here as in a worker.
-func catch(err *error) {
-	if recovered := recover(); recovered != nil {
-		*err = fmt.Errorf("panic: %v\n%s", recovered, debug.Stack())
-	}
 }
 
 // commons is what the environments of one runner share.

@@ -14,7 +14,6 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -75,6 +74,9 @@ type Error struct {
 
 // Error names the environments, and gives the cause.
 func (e *Error) Error() string {
+	if e == nil {
+		return "<nil>"
+	}
 	list := strings.Trim(fmt.Sprint(e.Envs[:min(len(e.Envs), 8)]), "[]")
 	if len(e.Envs) == 1 {
 		return fmt.Sprintf("environment %s: %v", list, e.Err)
@@ -86,54 +88,9 @@ func (e *Error) Error() string {
 }
 
 // Unwrap returns the cause.
-func (e *Error) Unwrap() error { return e.Err }
-
-// An Instance is a single environment, such as the value of a pool. It never
-// resets by itself. It is for one goroutine at a time, apart from Close.
-type Instance[A, O any] struct{ batch *Batch[A, O] }
-
-// StartOne is [Kind.Start] for a single environment. With Workers(1) it has a
-// process of its own.
-func (k *Kind[C, A, O]) StartOne(ctx context.Context, s *lifecycle.Scope, config C, opts ...Option) (*Instance[A, O], error) {
-	b, err := k.Start(ctx, s, 1, config, append(opts[:len(opts):len(opts)], AutoReset(Disabled))...)
-	if err != nil {
-		return nil, err
-	}
-	return &Instance[A, O]{b}, nil
-}
-
-// Sizes returns how many elements an action and an observation have.
-func (e *Instance[A, O]) Sizes() (action, observation int) { return e.batch.Sizes() }
-
-// Reset begins an episode, also after a failure, and returns its first
-// observation. That is valid until the next Reset, Step or Close.
-func (e *Instance[A, O]) Reset(ctx context.Context, seed uint64) ([]O, error) {
-	if err := e.batch.Reset(ctx, seed); err != nil {
-		return nil, err
-	}
-	return e.batch.Observation(0), nil
-}
-
-// Step applies an action. The observation is valid as that of Reset is. Once the
-// outcome is done, or after an error, only Reset can follow.
-func (e *Instance[A, O]) Step(ctx context.Context, action []A) ([]O, Outcome, error) {
-	err := e.batch.SetAction(0, action)
-	if err == nil {
-		err = e.batch.Step(ctx)
-	}
-	if err != nil {
-		return nil, Outcome{}, err
-	}
-	return e.batch.Observation(0), e.batch.Outcome(0), nil
-}
-
-// Close closes the environment, and ends any worker.
-func (e *Instance[A, O]) Close() error { return e.Handle().Close() }
-
-// Handle returns the handle of the environment's entry in its scope.
-func (e *Instance[A, O]) Handle() lifecycle.Handle {
+func (e *Error) Unwrap() error {
 	if e == nil {
-		return lifecycle.Handle{}
+		return nil
 	}
-	return e.batch.Handle()
+	return e.Err
 }

@@ -6,48 +6,60 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/layout"
-	"github.com/tenure/tenure/internal/together"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
 )
-
-var errNilContext = errors.New("the context is nil; pass context.Background()")
 
 // Start makes a batch of n environments, which belongs to s, and must be reset
 // before it is stepped. ctx bounds only the start. config must not change
 // afterwards, since replacements are made from it. If any environment cannot be
 // made, the error says which, and nothing is left.
 func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, config C, opts ...Option) (*Batch[A, O], error) {
+	if k == nil || k.remote == nil {
+		return nil, errs.Unmade("start", "kind", "sim.Define")
+	}
 	c, err := newConfig(n, opts)
 	if ctx == nil {
-		err = errNilContext
+		err = errs.ErrNilContext
 	} else if k.open == nil {
 		err = errors.New("the function given to Define is nil")
 	}
 	if err := cmp.Or(err, layout.PointerFree(reflect.TypeFor[A]()), layout.PointerFree(reflect.TypeFor[O]())); err != nil {
 		return nil, fmt.Errorf("start %s: %w", k.name, err)
 	}
-	b := &Batch[A, O]{config: c, envs: make([]env, n)}
+	b := &Batch[A, O]{config: c, envs: make([]env, n), thread: wait.ThreadOf(s)}
+	if err := awaitThread(b.thread, wait.Exits{Context: ctx, Owners: [2]wait.Owner{s}}); err != nil {
+		return nil, fmt.Errorf("start %s: %w", k.name, err)
+	}
 	b.newHost = func(s *lifecycle.Scope, p *placement) (host, error) {
 		if c.workers > 0 {
 			return k.startRemote(s, b, &config, p)
 		}
 		open := func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, config) }
-		return newLocal(newRunner(s, p.id, 0, n, open), &b.mem), nil
+		return &local[A, O]{newRunner(s, p.id, 0, n, open), &b.mem}, nil
 	}
 	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
-		b.home, b.closing = home, home.Context()
+		b.home = home
+		if c.workers > 0 {
+			b.origin = wait.NewOrigin(home)
+		}
 		arrays := home.Child("arrays") // older than the workers that use them
 		b.hostScope = home.Child("hosts", lifecycle.Unordered())
 		// The guard is the newest entry, so that Close waits for this function,
 		// and later for each step, before it frees anything.
-		if b.guard, err = lifecycle.Own(home, "steps", struct{}{}, func(struct{}) error { return b.errs }); err != nil {
+		b.guard, err = lifecycle.Own(home, "steps", struct{}{}, func(struct{}) error {
+			return b.backlog.Take("errors from closing what was replaced")
+		})
+		if err != nil {
 			return err
 		}
 		return b.guard.Use(func(struct{}) error {
-			if err := b.populate(ctx); err != nil {
+			if err := b.populate(ctx, s); err != nil {
 				return b.fail("start", err)
 			}
 			return b.allocate(arrays)
@@ -60,11 +72,12 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 }
 
 // populate makes every environment, a few workers at a time.
-func (b *Batch[A, O]) populate(ctx context.Context) error {
+func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) error {
 	n, lanes := len(b.envs), max(b.workers, 1)
 	for index := range lanes {
 		l := &lane{index: index, from: index * n / lanes, to: (index + 1) * n / lanes}
 		l.current = b.newPlacement(l)
+		b.lanes = append(b.lanes, l)
 		for i := l.from; i < l.to; i++ {
 			b.envs[i].lane = l
 		}
@@ -72,9 +85,10 @@ func (b *Batch[A, O]) populate(ctx context.Context) error {
 	found := make([]sizes, n)
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	if err := together.Do(lanes, func(index int) error {
+	defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{owner, b.home}}, giveUp)() //nolint:errcheck // it is the cause of ctx
+	fill := func(index int) error {
 		p := b.places[index]
-		err := b.launch(p)
+		err := b.launch(ctx, p)
 		for i := p.lane.from; i < p.lane.to && err == nil && ctx.Err() == nil; i++ {
 			if found[i], err = p.open(ctx, i); err != nil {
 				err = &Error{[]int{i}, err}
@@ -83,10 +97,17 @@ func (b *Batch[A, O]) populate(ctx context.Context) error {
 			p.members++
 		}
 		if err != nil {
-			giveUp(err) // ends the opens that are under way
+			giveUp(err) // This ends the starts and opens that are under way.
 		}
 		return context.Cause(ctx)
-	}); err != nil {
+	}
+	var err error
+	if b.workers == 0 {
+		err = fill(0) // Environments are made where they will be stepped, in case the caller has locked its thread.
+	} else {
+		err = wait.Each(lanes, 2*runtime.NumCPU(), fill)
+	}
+	if err != nil {
 		return err
 	}
 	b.mem.sizes = found[0]

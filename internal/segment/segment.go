@@ -9,7 +9,7 @@ import (
 
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/vm"
-	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A Segment is a file that is mapped shared from its start: a memfd, a named
@@ -20,14 +20,18 @@ type Segment struct {
 	Mem      []byte
 	Writable bool
 
+	// Releasing is set when Release begins.
+	Releasing wait.Event
+
 	mu      sync.Mutex
 	holders map[Holder]bool
 }
 
 // A Holder is another process that has a Segment mapped.
 type Holder interface {
-	// Drop returns once the process no longer has it.
-	Drop(*Segment)
+	// Drop asks the process to unmap a Segment, and does not block. The event is
+	// sure to be set, because a process that does not answer is killed.
+	Drop(*Segment) (dropped *wait.Event)
 }
 
 // SetHolder says whether Release must make h drop g.
@@ -71,18 +75,35 @@ func (g *Segment) Map(size int) (err error) {
 	return vm.Explain(err)
 }
 
-// Release unmaps g, here and in its holders, and closes its descriptor.
-func (g *Segment) Release() error {
+// Release unmaps g, here and in its holders, and closes its descriptor. Once g has
+// been lent, only an entry's release may call it, and must return the result as it
+// is: that may be a [wait.OffThread].
+func (g *Segment) Release() error { return g.ReleaseAfter(nil) }
+
+// ReleaseAfter is Release for a caller that has an earlier error to return too.
+func (g *Segment) ReleaseAfter(earlier error) error {
+	g.Releasing.Set()
 	g.mu.Lock()
 	holders := g.holders
 	g.holders = nil
 	g.mu.Unlock()
-	var dropping sync.WaitGroup
-	for h := range holders {
-		dropping.Go(func() { h.Drop(g) })
+	if len(holders) == 0 {
+		return multierr.Append(earlier, g.unmap())
 	}
-	dropping.Wait()
+	// All are asked first, so that those which have stalled use up their time together.
+	drops := make([]*wait.Event, 0, len(holders))
+	for h := range holders {
+		drops = append(drops, h.Drop(g))
+	}
+	return wait.OffThread(func() error {
+		for _, dropped := range drops {
+			_ = wait.For(dropped, wait.Exits{}) // cannot fail with no exits
+		}
+		return multierr.Append(earlier, g.unmap())
+	})
+}
 
+func (g *Segment) unmap() error {
 	err := vm.Unmap(g.Mem)
 	if g.FD >= 0 {
 		err = multierr.Append(err, sys.Close(g.FD))
@@ -90,14 +111,19 @@ func (g *Segment) Release() error {
 	return err
 }
 
-// Backing describes g to the leak checker.
-func (g *Segment) Backing() lifecycle.Backing {
-	return lifecycle.Backing{FDs: []int{g.FD}, Memory: g.Mem}
+// Backing can be assigned to a lifecycle.Backing, whose package lies above this one.
+type Backing = struct {
+	FDs    []int
+	Memory []byte
+	PIDs   []int
 }
+
+// Backing describes g to the leak checker.
+func (g *Segment) Backing() Backing { return Backing{FDs: []int{g.FD}, Memory: g.Mem} }
 
 // A Block is the part of a Segment that holds one array.
 type Block struct {
-	Ref     *lifecycle.Ref[*Block]
+	Ref     any // is the *lifecycle.Ref[*Block] that guards it
 	Segment *Segment
 	Offset  int
 	Mem     []byte
@@ -111,7 +137,7 @@ var (
 	// other value. The Block of a nil array is nil.
 	Inspect func(array any) (b *Block, shape []int, ok bool)
 
-	// Overlay makes a zero *shm.Array a view of part of g, owned by s. Closing
-	// it leaves g alone.
-	Overlay func(array any, s *lifecycle.Scope, g *Segment, offset int, shape []int) error
+	// Overlay makes a zero *shm.Array a view of part of g, owned by a
+	// *lifecycle.Scope. Closing it leaves g alone.
+	Overlay func(array, scope any, g *Segment, offset int, shape []int) error
 )

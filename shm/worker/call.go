@@ -2,31 +2,30 @@ package worker
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
-	"github.com/tenure/tenure/internal/bell"
+	"github.com/tenure/tenure/internal/futex"
+	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/segment"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
 
-var errNilContext = errors.New("the context is nil; pass context.Background()")
-
+// A mode says who wants the result of a call.
 type mode uint8
 
 const (
-	awaited   mode = iota // its caller looks for the reply itself at first
-	queued                // the session's reader does
-	dropped               // as queued, and only an error is wanted
-	cancelled             // not even that
+	awaited   mode = iota // its caller does, and looks for the reply itself at first
+	queued                // a Future does, and the session's reader looks for it
+	sent                  // nobody does, but Flush or Close returns its error
+	cancelled             // nobody does any more
 )
 
 type request struct {
-	mode   mode       // guarded by the session once submitted
-	notify chan<- int // gets the worker's index at the end, and has room for it
+	mode  mode      // is guarded by the session once submitted
+	tally *finished // hears of the end, if it is not nil
 }
 
 // A call is the owner's record of one request.
@@ -36,11 +35,15 @@ type call struct {
 	session *session
 	seq     uint64
 	out     unsafe.Pointer
-	loans   []*lifecycle.Loan[*segment.Block] // until the worker can no longer touch them
+	loans   []*lifecycle.Loan[*segment.Block] // are held until the worker can no longer touch them
 
 	ended atomic.Bool
-	err   error
-	done  chan struct{} // made when first needed; guarded by the session
+	err   error // may be read once the call has ended
+
+	// The session guards the rest. Most calls need none of it.
+	cancelledAt time.Duration
+	event       *wait.Event   // is for those who wait
+	done        chan struct{} // is for Future.Done
 }
 
 func (c *call) returnLoans() {
@@ -58,24 +61,35 @@ func (c *call) end(err error) {
 	if c.done != nil {
 		close(c.done)
 	}
-	if c.notify != nil {
-		c.notify <- c.session.index
+	if c.event != nil {
+		c.event.Set()
 	}
-	if c.mode == dropped && err != nil && err != c.session.dead { //nolint:errorlint // the very same, which is reported once
-		c.session.keep(err)
+	if c.tally != nil {
+		c.tally.add(c.session.index)
 	}
 }
 
+// doneChan returns a channel that is closed when c has ended. The session's
+// goroutines close it, so it is made where they were.
 func (c *call) doneChan() <-chan struct{} {
 	s := c.session
 	s.mu.Lock()
+	done := c.done
+	s.mu.Unlock()
+	switch {
+	case done != nil:
+		return done
+	case c.ended.Load():
+		return wait.AlreadyDone
+	}
+	fresh := s.origin.MakeChan()
+	s.mu.Lock()
 	defer s.mu.Unlock()
+	if c.ended.Load() {
+		return wait.AlreadyDone
+	}
 	if c.done == nil {
-		if c.done = make(chan struct{}); c.ended.Load() {
-			close(c.done)
-		} else {
-			s.wakeReader()
-		}
+		c.done = fresh
 	}
 	return c.done
 }
@@ -88,7 +102,7 @@ func (c *call) await(ctx context.Context) bool {
 		return true
 	}
 	if loan, err := s.memory.Borrow(); err == nil {
-		bell.Spin(func() bool {
+		futex.Spin(func() bool {
 			if s.link.replies.used() != 0 && s.mu.TryLock() {
 				s.exchange()
 				s.mu.Unlock()
@@ -97,13 +111,27 @@ func (c *call) await(ctx context.Context) bool {
 		})
 		loan.Return()
 	}
+	if c.ended.Load() {
+		return true
+	}
+	s.mu.Lock()
+	if c.event == nil {
+		c.event = &wait.Event{Remote: true}
+	}
+	event := c.event
+	s.wakeReader()
+	s.mu.Unlock()
 	if !c.ended.Load() {
-		select {
-		case <-c.doneChan():
-		case <-ctx.Done():
-		}
+		// Close, Shutdown and the Timeout need no exit here: each of them ends the call.
+		_ = wait.For(event, wait.Exits{Context: ctx})
 	}
 	return c.ended.Load()
+}
+
+// endedByDeath reports whether c's error is the end of the process. The session is locked.
+func (c *call) endedByDeath() bool {
+	death := c.session.death
+	return death != nil && c.err == error(death) //nolint:errorlint // the very same
 }
 
 // collect returns the error of a call that has ended.
@@ -111,7 +139,9 @@ func (c *call) collect() error {
 	if s := c.session; c.err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.told = s.told || c.err == s.dead //nolint:errorlint // the very same
+		if c.endedByDeath() {
+			s.deathIsDue = false
+		}
 	}
 	return c.err
 }
@@ -121,33 +151,16 @@ func (c *call) cancel() bool {
 	s := c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.ended.Load() || c.mode == cancelled {
-		return !c.ended.Load()
+	if c.ended.Load() {
+		return false
 	}
-	c.mode = cancelled
-	s.link.cancelFlag(c.seq).Store(c.seq)
-	c.watchCancelled(s.grace, false)
+	if c.mode != cancelled {
+		c.mode, c.cancelledAt = cancelled, goroutine.Now()
+		s.cancelled++
+		s.link.cancelFlag(c.seq).Store(c.seq)
+		s.watchdog.Broadcast()
+	}
 	return true
-}
-
-// watchCancelled kills a worker that stays inside a cancelled call, or that stays
-// in front of it because it has been stopped.
-func (c *call) watchCancelled(after time.Duration, wasNext bool) {
-	s := c.session
-	time.AfterFunc(after, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.exchange(); c.ended.Load() {
-			return
-		}
-		next := s.pending[s.head] == c
-		if s.link.running.Load() != c.seq && (!next || !wasNext) {
-			c.watchCancelled(max(s.grace, time.Second), next)
-			return
-		}
-		s.kill(fmt.Errorf("hung: it was still inside %s %v after that call was cancelled, and was killed", c.def.name, s.grace))
-		s.told = true // the caller has had its error
-	})
 }
 
 // failure describes a call that the worker has not answered.

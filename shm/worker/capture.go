@@ -2,7 +2,6 @@ package worker
 
 import (
 	"bytes"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ const excerptSize = 2 << 10
 // part around the runtime's last crash line. After a crash the end is only the
 // stacks of idle goroutines.
 type capture struct {
-	to io.Writer
+	relay
 
 	mu         sync.Mutex
 	end, crash []byte
@@ -51,7 +50,7 @@ func (c *capture) Write(p []byte) (int, error) {
 	}
 	c.end = slices.Delete(c.end, 0, max(len(c.end)-excerptSize, 0))
 	c.mu.Unlock()
-	_, _ = c.to.Write(p) // a closed stderr is no reason to stop keeping it
+	c.pass(p)
 	return len(p), nil
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/lifecycle"
-	"github.com/tenure/tenure/lifecycle/proc"
 )
 
 // An Error is a failure in a worker: a function's error or panic, a call that was
@@ -30,51 +29,33 @@ type Error struct {
 
 // Error gives the worker's index and pid, the function, the cause and any output.
 func (e *Error) Error() string {
+	if e == nil {
+		return "<nil>"
+	}
 	text := fmt.Sprintf("worker %d (pid %d)", e.Index, e.Pid)
 	if e.Func != "" {
 		text += " in " + e.Func
 	}
-	if text += ": " + e.Err.Error(); e.Output != "" {
+	if e.Err != nil {
+		text += ": " + e.Err.Error()
+	}
+	if e.Output != "" {
 		text += "; its last output:\n" + e.Output
 	}
 	return text
 }
 
 // Unwrap returns the cause.
-func (e *Error) Unwrap() error { return e.Err }
+func (e *Error) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.Err
+}
 
 func (s *session) describe(function string, cause error) *Error {
 	output, _ := s.output.last(false)
 	return &Error{Index: s.index, Pid: s.process.Pid(), Func: function, Output: output, Err: cause}
-}
-
-// obituary describes the end of the process. s is locked.
-func (s *session) obituary(exit error) *Error {
-	e := &Error{Index: s.index, Pid: s.process.Pid(), Dead: true, Err: errors.New("exited with code 0")}
-	var failed *proc.ExitError
-	var caught syscall.Signal
-	e.Output, caught = s.output.last(errors.As(exit, &failed) && failed.Code == goCrashCode)
-	if s.queued() > 0 {
-		e.Func = s.pending[s.head].def.name
-	}
-	switch {
-	case failed == nil:
-	case failed.Signal != 0:
-		e.Signal, e.Err = failed.Signal, fmt.Errorf("killed by signal %d (%v)", failed.Signal, failed.Signal)
-	case caught != 0:
-		e.Signal, e.Err = caught, fmt.Errorf("crashed with signal %d (%v)", caught, caught)
-	case failed.Code >= 0:
-		e.Err = fmt.Errorf("exited with code %d", failed.Code)
-	default:
-		e.Err = failed.Unwrap()
-	}
-	if errors.Is(exit, lifecycle.ErrClosed) { // by a Shutdown's deadline
-		e.Err, s.told = fmt.Errorf("%w: %w", lifecycle.ErrClosed, e.Err), true
-	}
-	if s.killedBy != nil && e.Signal == syscall.SIGKILL {
-		e.Err = s.killedBy
-	}
-	return e
 }
 
 // sentinels are the errors that still match after the trip.

@@ -27,11 +27,10 @@ import (
 	"sync"
 	"unsafe"
 
-	"go.uber.org/multierr"
-
-	"github.com/tenure/tenure/internal/wire"
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/lifecycle"
 	_ "github.com/tenure/tenure/shm" // says how its arrays travel
+	"github.com/tenure/tenure/shm/worker/internal/wire"
 )
 
 // A Func is a function that workers can run.
@@ -40,7 +39,7 @@ type Func[In, Out any] struct{ def *definition }
 type definition struct {
 	name    string
 	in, out *wire.Codec
-	err     error // why it cannot be called; guarded by registry
+	err     error // is why it cannot be called, and is guarded by registry
 	serve   func(call *lifecycle.Scope, in *wire.Decoder, out *wire.Encoder) error
 }
 
@@ -107,40 +106,18 @@ func (def *definition) usable() error {
 	return def.err
 }
 
-// A Future is the result of a call that has been queued. It may be dropped
-// unread, and its error with it; [Func.Send] keeps errors.
-type Future[Out any] struct {
-	call
-	value Out
-}
-
-// Done returns a channel that is closed when the call has ended.
-func (f *Future[Out]) Done() <-chan struct{} { return f.doneChan() }
-
-// Wait returns the result. If ctx ends first it returns ctx's error, the call
-// goes on, and Wait may be called again.
-func (f *Future[Out]) Wait(ctx context.Context) (out Out, err error) {
-	if ctx == nil {
-		return out, errNilContext
+// checkMade returns an error for a nil or zero Func.
+func (f *Func[In, Out]) checkMade() error {
+	if f == nil || f.def == nil {
+		return errs.Unmade("call", "function", "worker.Define")
 	}
-	if !f.await(ctx) {
-		return out, f.failure(ctx.Err())
-	}
-	return f.result()
-}
-
-// Cancel gives the call up, as the end of its context does in [Func.Call]. Unless
-// it had already ended, Wait then returns [context.Canceled].
-func (f *Future[Out]) Cancel() { f.cancel() }
-
-func (f *Future[Out]) result() (out Out, err error) {
-	if err = f.collect(); err == nil {
-		out = f.value
-	}
-	return out, err
+	return nil
 }
 
 func (f *Func[In, Out]) submit(ctx context.Context, w *Worker, in *In, r request) (*Future[Out], error) {
+	if err := f.checkMade(); err != nil {
+		return nil, err
+	}
 	future := new(Future[Out])
 	future.def, future.out, future.request = f.def, unsafe.Pointer(&future.value), r
 	if err := w.submit(ctx, &future.call, unsafe.Pointer(in)); err != nil {
@@ -175,60 +152,9 @@ func (f *Func[In, Out]) Go(ctx context.Context, w *Worker, in In) (*Future[Out],
 	return f.submit(ctx, w, &in, request{mode: queued})
 }
 
-// Send is [Func.Go] for a call whose result nobody wants. If it fails, the error
-// is returned by the next [Worker.Flush], or by Close.
+// Send is [Func.Go] for a call whose result nobody wants. If it fails, or is lost
+// with the worker's process, the error is returned by the next [Worker.Flush], or by Close.
 func (f *Func[In, Out]) Send(ctx context.Context, w *Worker, in In) error {
-	_, err := f.submit(ctx, w, &in, request{mode: dropped})
+	_, err := f.submit(ctx, w, &in, request{mode: sent})
 	return err
-}
-
-// Map calls the function on every input, and returns the results in their order.
-// The first inputs go to the workers in turn, and each of the rest to whichever
-// is free. After a failure it starts no more calls, waits for those under way,
-// and returns their errors. ctx acts as in [Func.Call].
-func (f *Func[In, Out]) Map(ctx context.Context, team *Team, inputs []In) (results []Out, errs error) {
-	if team == nil {
-		return nil, fmt.Errorf("call %s: the team is nil; check the error from StartTeam", f.def.name)
-	}
-	type task struct {
-		*Future[Out]
-		input int
-	}
-	results = make([]Out, len(inputs))
-	running, finished, next := map[int]task{}, make(chan int, team.Len()), 0
-	assign := func(index int) {
-		if next == len(inputs) || errs != nil {
-			return
-		}
-		future, err := f.submit(ctx, team.workers[index], &inputs[next], request{mode: queued, notify: finished})
-		if errs = err; err == nil {
-			running[index] = task{future, next}
-			next++
-		}
-	}
-	for index := range team.workers {
-		assign(index)
-	}
-	for len(running) > 0 {
-		select {
-		case index := <-finished:
-			t := running[index]
-			delete(running, index)
-			var err error
-			if results[t.input], err = t.result(); err != nil {
-				errs = multierr.Append(errs, fmt.Errorf("input %d: %w", t.input, err))
-			}
-			assign(index)
-		case <-ctx.Done():
-			for _, t := range running {
-				t.cancel()
-				errs = multierr.Append(errs, fmt.Errorf("input %d: %w", t.input, t.failure(ctx.Err())))
-			}
-			running = nil
-		}
-	}
-	if errs != nil {
-		return nil, errs
-	}
-	return results, nil
 }

@@ -7,8 +7,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
@@ -16,13 +14,14 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/reexec"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
 )
-
-const ownBinary = "/proc/self/exe"
 
 // startPatience is how long a program may take to reach Main.
 const startPatience = time.Minute
@@ -33,24 +32,28 @@ func canStart() error {
 	if !mainCalled.Load() {
 		return errors.New("this program has not called worker.Main; make that the first line of main, or of TestMain")
 	}
-	if _, err := os.Stat(ownBinary); err != nil && runtime.GOOS == "linux" {
-		return fmt.Errorf("this program cannot find itself; mount /proc: %w", err)
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool {
-		return s.Key == "-buildmode" && s.Value != "exe" && s.Value != "pie"
-	}) {
-		return fmt.Errorf("%w: this Go code is a library inside another program, so it cannot be started again", errors.ErrUnsupported)
-	}
-	return nil
+	return reexec.Check()
 }
 
-// launch starts a process in a new child of home, and waits until it serves.
-func launch(home *lifecycle.Scope, index int, c config) (*session, error) {
-	s := &session{config: c, index: index, output: &capture{to: c.output}, needed: make(chan struct{}, 1), settled: make(chan struct{})}
+// launch starts a process in a new child of home, and waits until it serves. It also
+// gives up when ctx ends or owner closes.
+func launch(ctx context.Context, owner, home *lifecycle.Scope, index int, c config) (*session, error) {
+	s := &session{config: c, index: index, output: new(capture)}
+	s.output.sink = c.sink
+	s.exited.Remote, s.settled.Remote = true, true
+	s.progress.Remote, s.watchdog.Remote, s.output.changed.Remote = true, true, true
 	_, err := home.Build("process", func(scope *lifecycle.Scope) error {
 		s.scope = scope
-		// The rest of this must not be overtaken by a Close.
-		_, err := lifecycle.Acquire(scope, "calls", func() (*session, error) { return s, s.start() }, (*session).stop)
+		// Closing the scope ends every wait of the start. Build's close then waits for that one.
+		stop := wait.OnExit(wait.Exits{Context: ctx, Owners: [2]wait.Owner{owner}}, func(error) { _ = scope.Close() })
+		// No part of start may be overtaken by a Close.
+		_, err := lifecycle.Acquire(scope, "calls", func() (*session, error) { return s, s.start() }, (*session).release)
+		if err == nil {
+			err = errs.Op("start", scope.Path(), s.awaitGreeting())
+		}
+		if givenUp := stop(); givenUp != nil {
+			return errs.Op("start", scope.Path(), givenUp)
+		}
 		return err
 	})
 	return s, err
@@ -60,7 +63,7 @@ func (s *session) start() (err error) {
 	g, size := segment.New(), int(unsafe.Sizeof(link{}))
 	s.memory, err = lifecycle.Acquire(s.scope, "link", func() (*segment.Segment, error) {
 		if err := g.CreateAnonymous("link", size, false); err != nil {
-			return nil, multierr.Append(err, g.Release())
+			return nil, g.ReleaseAfter(err)
 		}
 		return g, nil
 	}, (*segment.Segment).Release, lifecycle.Cost(lifecycle.Usage{FDs: 1, Mappings: 1, Bytes: int64(size)}))
@@ -74,14 +77,8 @@ func (s *session) start() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.greet(conn); err != nil {
-		return err
-	}
-	s.lender = &lender{conn: conn, ids: map[*segment.Segment]uint64{}, gone: s.process.Done(), giveUp: func(reason error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.kill(reason)
-	}}
+	s.lender, s.origin = newLender(conn, s.timeout), wait.NewOrigin(&s.settled)
+	s.readerNeeded = make(chan struct{}, 1)
 	go s.run()
 	return nil
 }
@@ -111,7 +108,7 @@ func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
 		return nil, err
 	}
 
-	cmd := &exec.Cmd{Path: ownBinary, Args: os.Args, ExtraFiles: inherited, Stdout: os.Stdout, Stderr: s.output}
+	cmd := &exec.Cmd{Path: reexec.Path, Args: os.Args, ExtraFiles: inherited, Stdout: os.Stdout, Stderr: s.output}
 	if s.redirected {
 		cmd.Stdout = s.output
 	}
@@ -120,27 +117,23 @@ func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
 	return conn, err
 }
 
-// greet waits for the worker to reach Main.
-func (s *session) greet(conn *net.UnixConn) error {
-	closing := s.scope.Context()
-	err := conn.SetDeadline(time.Now().Add(startPatience))
-	defer context.AfterFunc(closing, func() { _ = s.process.Signal(os.Kill) })()
-	if err == nil {
-		_, err = readAnswer(conn)
+// awaitGreeting waits for the worker to reach Main.
+func (s *session) awaitGreeting() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	starting := func() bool { return !s.greeted }
+	if s.waitWhile(wait.Exits{Timeout: startPatience}, starting) != nil {
+		s.kill(killing{reason: fmt.Errorf("it was killed after %v", startPatience)})
+		starting = func() bool { return true }  // A greeting now comes too late.
+		_ = s.waitWhile(wait.Exits{}, starting) // cannot fail with no exits
 	}
-	if err == nil {
+	switch {
+	case s.quitting:
+		return lifecycle.ErrClosed
+	case !starting():
 		return nil
 	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		s.kill(fmt.Errorf("it was killed after %v", startPatience))
-	}
-	// Its socket has closed, so it is on its way out unless it closed that itself.
-	overdue := time.AfterFunc(s.grace, func() { _ = s.process.Signal(os.Kill) })
-	defer overdue.Stop()
-	e := s.obituary(s.process.Wait(context.Background()))
-	if closing.Err() != nil {
-		return lifecycle.ErrClosed
-	}
+	e := *s.death
 	e.Err = fmt.Errorf("%w before it reached worker.Main; call that first, whatever the arguments", e.Err)
-	return e
+	return &e
 }

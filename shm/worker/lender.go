@@ -1,10 +1,10 @@
 package worker
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // Segments are mapped and unmapped over a socket, by a goroutine of the worker's
@@ -25,61 +26,140 @@ type order struct {
 	Map, Writable bool
 }
 
-// orderPatience is how long a worker may take over an order. One that takes
-// longer has been stopped.
+// orderPatience is how long a worker may take over an order, if it has no shorter
+// Timeout. One that takes longer has been stopped.
 const orderPatience = 10 * time.Second
-
-var errUnreachable = errors.New("the worker does not answer")
 
 // A lender is the owner's end. It keeps a segment mapped in the worker from its
 // first use to its Close, so that the worker's page tables stay warm.
+//
+// None of its methods waits for the worker. Only one order is on its way at a time,
+// so the socket always has room; and it is the worker that waits for a mapping, as a
+// part of the call that needs it, whose exits so apply.
 type lender struct {
-	conn   *net.UnixConn
-	giveUp func(reason error) // kills the worker
-	gone   <-chan struct{}
+	conn     *net.UnixConn
+	patience time.Duration
 
 	mu     sync.Mutex
-	ids    map[*segment.Segment]uint64 // nil once the worker is gone
+	ids    map[*segment.Segment]uint64 // is nil once the worker is gone
 	lastID uint64
+	orders []*pendingOrder // are unanswered, and only the first has been sent
+	failed error           // is why an order could not be sent
 }
 
+type pendingOrder struct {
+	order
+	segment *segment.Segment // stays open until the order to unmap it is done
+	done    wait.Event       // is set when the worker has obeyed, or is gone
+}
+
+func newLender(conn *net.UnixConn, timeout time.Duration) *lender {
+	l := &lender{conn: conn, patience: orderPatience, ids: map[*segment.Segment]uint64{}}
+	if timeout > 0 {
+		l.patience = min(max(timeout, leastPatience), orderPatience)
+	}
+	return l
+}
+
+// lend returns the number by which the worker knows g, or is about to.
 func (l *lender) lend(g *segment.Segment) (uint64, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if id, ok := l.ids[g]; ok {
+	// If the worker is gone, any number will do: the call is going to get its death.
+	if id, ok := l.ids[g]; ok || l.ids == nil {
 		return id, nil
-	}
-	if l.ids == nil {
-		return 0, errUnreachable
 	}
 	if g.FD < 0 {
 		return 0, errors.New("the array is itself an argument of a call; copy it into one that this process owns")
 	}
 	l.lastID++
-	if err := l.send(order{l.lastID, uint64(len(g.Mem)), true, g.Writable}, sys.Rights(g.FD)); err != nil {
-		return 0, err
-	}
 	l.ids[g] = l.lastID
 	g.SetHolder(l, true)
+	l.enqueue(order{l.lastID, uint64(len(g.Mem)), true, g.Writable}, g)
 	return l.lastID, nil
 }
 
 // Drop implements segment.Holder.
-func (l *lender) Drop(g *segment.Segment) {
+func (l *lender) Drop(g *segment.Segment) *wait.Event {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	id, held := l.ids[g]
+	if !held {
+		nothing := new(wait.Event)
+		nothing.Set()
+		return nothing
+	}
 	delete(l.ids, g)
-	var err error
-	if held {
-		err = l.send(order{ID: id}, nil)
+	return l.enqueue(order{ID: id}, g)
+}
+
+// enqueue sends o in its turn. l is locked.
+func (l *lender) enqueue(o order, g *segment.Segment) (done *wait.Event) {
+	p := &pendingOrder{order: o, segment: g, done: wait.Event{Remote: true}}
+	l.orders = append(l.orders, p)
+	if len(l.orders) == 1 {
+		l.sendNext()
 	}
-	l.mu.Unlock()
-	if err != nil {
-		if !errors.Is(err, errUnreachable) {
-			l.giveUp(fmt.Errorf("it could not unmap an array, and was killed: %w", err))
+	return &p.done
+}
+
+// sendNext sends the first order, if any, and starts its time. l is locked. Setting a
+// deadline fails only on a closed socket, which takeAnswers sees for itself.
+func (l *lender) sendNext() {
+	if len(l.orders) == 0 {
+		_ = l.conn.SetReadDeadline(time.Time{})
+		return
+	}
+	next := l.orders[0]
+	message, _ := binary.Append(nil, binary.NativeEndian, next.order) // its size is fixed
+	var rights []byte
+	if next.Map {
+		rights = sys.Rights(next.segment.FD)
+	}
+	patience := l.patience
+	// A broken pipe means that the worker is dying, and its exit will say why. For any
+	// other error, a deadline in the past wakes takeAnswers.
+	if _, _, err := l.conn.WriteMsgUnix(message, rights, nil); err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+		l.failed, patience = err, -time.Second
+	}
+	_ = l.conn.SetReadDeadline(time.Now().Add(patience))
+}
+
+// takeAnswers returns once the worker is gone, or must be killed.
+func (l *lender) takeAnswers() error {
+	for {
+		errno, err := readAnswer(l.conn)
+		l.mu.Lock()
+		if err == nil {
+			err = l.answered(errno)
 		}
-		<-l.gone
+		err = cmp.Or(l.failed, err)
+		l.mu.Unlock()
+		if err != nil {
+			return err
+		}
 	}
+}
+
+// answered ends the first order. l is locked.
+func (l *lender) answered(errno syscall.Errno) error {
+	if len(l.orders) == 0 {
+		return errors.New("something else has written to its socket")
+	}
+	first := l.orders[0]
+	if errno != 0 && !first.Map {
+		return fmt.Errorf("it could not unmap an array: %w", errno)
+	}
+	if errno != 0 && l.ids[first.segment] == first.ID {
+		// The worker fails the calls that need it, and a later one tries again.
+		delete(l.ids, first.segment)
+		first.segment.SetHolder(l, false)
+	}
+	l.orders[0] = nil
+	l.orders = l.orders[1:]
+	first.done.Set()
+	l.sendNext()
+	return nil
 }
 
 // forgetAll is called once the worker is gone.
@@ -89,31 +169,10 @@ func (l *lender) forgetAll() {
 	for g := range l.ids {
 		g.SetHolder(l, false)
 	}
-	l.ids = nil
-}
-
-// send returns errUnreachable only when the worker is sure to end.
-func (l *lender) send(o order, rights []byte) error {
-	message, _ := binary.Append(nil, binary.NativeEndian, o) // its size is fixed
-	err := l.conn.SetDeadline(time.Now().Add(orderPatience))
-	if err == nil {
-		_, _, err = l.conn.WriteMsgUnix(message, rights, nil)
+	for _, o := range l.orders {
+		o.done.Set()
 	}
-	var errno syscall.Errno
-	if err == nil {
-		errno, err = readAnswer(l.conn)
-	}
-	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.ECONNRESET):
-		l.giveUp(nil) // it is dying, and its exit will say why
-		return errUnreachable
-	case err != nil:
-		l.giveUp(fmt.Errorf("it did not answer, and was killed: %w", err))
-		return errUnreachable
-	case errno != 0:
-		return fmt.Errorf("the worker could not map the array: %w", errno)
-	}
-	return nil
+	l.ids, l.orders = nil, nil
 }
 
 func readAnswer(conn net.Conn) (syscall.Errno, error) {
@@ -122,66 +181,13 @@ func readAnswer(conn net.Conn) (syscall.Errno, error) {
 	return syscall.Errno(errno), err
 }
 
-func writeAnswer(conn net.Conn, result error) error {
-	var errno syscall.Errno
-	if result != nil && !errors.As(result, &errno) {
-		errno = syscall.EINVAL
-	}
-	return binary.Write(conn, binary.NativeEndian, uint32(errno))
-}
-
-// A borrower is the worker's end.
-type borrower struct {
-	conn     *net.UnixConn
-	segments sync.Map // id to *segment.Segment
-}
-
-// serve obeys orders until the owner closes the socket.
-func (b *borrower) serve() {
-	message, oob := make([]byte, binary.Size(order{})), make([]byte, sys.RightsSpace)
-	for {
-		var o order
-		n, oobn, _, _, err := b.conn.ReadMsgUnix(message, oob)
-		if err == nil {
-			_, err = binary.Decode(message[:n], binary.NativeEndian, &o)
-		}
-		if err != nil || writeAnswer(b.conn, b.obey(o, sys.ParseRights(oob[:oobn]))) != nil {
-			return
-		}
-	}
-}
-
-func (b *borrower) obey(o order, fds []int) error {
-	if !o.Map {
-		g, _ := b.segments.LoadAndDelete(o.ID)
-		return g.(*segment.Segment).Release()
-	}
-	if len(fds) == 0 {
-		return syscall.EMFILE // the kernel drops what there is no room for
-	}
-	g, err := mapAndClose(fds[0], int(o.Size), o.Writable)
-	if err == nil {
-		b.segments.Store(o.ID, g)
-	}
-	return err
-}
-
-func mapAndClose(fd, size int, writable bool) (*segment.Segment, error) {
-	g := &segment.Segment{FD: fd, Writable: writable}
-	err := multierr.Append(g.Map(size), sys.Close(fd))
-	if g.FD = -1; err != nil {
-		return nil, multierr.Append(err, g.Release())
-	}
-	return g, nil
-}
-
 // unixConn takes over a descriptor.
 func unixConn(fd int) (*net.UnixConn, error) {
 	f := os.NewFile(uintptr(fd), "worker socket")
 	defer f.Close() //nolint:errcheck // only ever copied
 	conn, err := net.FileConn(f)
-	if unix, ok := conn.(*net.UnixConn); ok || err != nil {
-		return unix, err
+	if unixConn, ok := conn.(*net.UnixConn); ok || err != nil {
+		return unixConn, err
 	}
 	return nil, multierr.Append(syscall.ENOTSOCK, conn.Close())
 }

@@ -5,8 +5,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/tenure/tenure/internal/bell"
-	"github.com/tenure/tenure/internal/wire"
+	"github.com/tenure/tenure/internal/futex"
+	"github.com/tenure/tenure/shm/worker/internal/cstdio"
+	"github.com/tenure/tenure/shm/worker/internal/wire"
 )
 
 // An owner and its worker are the same binary, so nothing here is a format.
@@ -15,15 +16,15 @@ import (
 const (
 	linkFD   = 3
 	socketFD = 4
-	envVar   = "TENURE_WORKER"
+	envVar   = cstdio.WorkerVar
 )
 
 // A link is the memory through which calls travel.
 type link struct {
 	requests, replies ring
-	worker, owner     bell.Bell // each is what that side sleeps on
+	worker, owner     futex.Word // are what each side sleeps on
 
-	running   counter // the call that the worker is inside, or zero
+	running   counter // is the call that the worker is inside, or zero
 	cancelled [maxQueue]atomic.Uint64
 }
 
@@ -96,7 +97,8 @@ type inbox struct {
 // the life of the frames that next has returned.
 func (in *inbox) fill(r *ring) bool {
 	read, n := r.read.Load(), r.used()
-	if in.garbled = in.garbled || n > ringSize; n == 0 || in.garbled {
+	in.garbled = in.garbled || n > ringSize
+	if n == 0 || in.garbled {
 		return false
 	}
 	if in.start > 0 {
@@ -115,7 +117,8 @@ func (in *inbox) next() (f frame, ok bool) {
 		return frame{}, false
 	}
 	size := int(binary.NativeEndian.Uint32(rest))
-	if in.garbled = in.garbled || size < headerSize || size > maxFrame; in.garbled || size > len(rest) {
+	in.garbled = in.garbled || size < headerSize || size > maxFrame
+	if in.garbled || size > len(rest) {
 		return frame{}, false
 	}
 	in.start += size

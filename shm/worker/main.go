@@ -3,22 +3,24 @@ package worker
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"strconv"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/segment"
-	"github.com/tenure/tenure/internal/wire"
 	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/shm/worker/internal/cstdio"
+	"github.com/tenure/tenure/shm/worker/internal/wire"
 )
 
 var (
 	mainCalled atomic.Bool
-	self       atomic.Pointer[server] // set in a worker
+	self       atomic.Pointer[server] // is set in a worker
 )
 
 // Main makes this process a worker if it was started as one, and then never
@@ -86,6 +88,7 @@ type server struct {
 
 func serve(index string) (err error) {
 	s := new(server)
+	s.borrower.segments = map[uint64]*segment.Segment{}
 	if s.index, err = strconv.Atoi(index); err != nil {
 		return err
 	}
@@ -130,7 +133,7 @@ func (s *server) loop() {
 				panic("something has overwritten the memory that calls travel through")
 			}
 			if in.start < len(in.buf) {
-				s.link.owner.Ring() // it is waiting to write the rest
+				s.link.owner.Wake() // it is waiting to write the rest
 			}
 			s.link.worker.Await(func() bool { return requests.used() != 0 })
 			in.fill(requests)
@@ -144,36 +147,45 @@ func (s *server) loop() {
 }
 
 func (s *server) reply(f frame) {
-	e, kind := &s.encoder, kindResult
+	e := &s.encoder
 	e.Buf = beginFrame(trim(e.Buf))
-	func() {
-		defer func() { // also for a panic in the error's own methods
-			if recovered := recover(); recovered != nil {
-				e.Buf, kind = appendError(beginFrame(e.Buf), fmt.Errorf("panic: %v\n%s", recovered, debug.Stack()), true), kindError
-			}
-		}()
-		if err := s.run(f); err != nil {
-			e.Buf, kind = appendError(beginFrame(e.Buf), err, false), kindError
-		}
-	}()
+	kind, panicked := s.encodeReply(f)
+	if panicked != nil {
+		// Only its text goes, because the value may be an error whose methods panic.
+		e.Buf, kind = appendError(beginFrame(e.Buf), errors.New(panicked.Error()), true), kindError
+	}
 	replies := &s.link.replies
 	for rest := endFrame(e.Buf, f.seq, kind); ; {
 		rest = replies.put(rest)
-		if s.link.owner.Ring(); len(rest) == 0 {
+		s.link.owner.Wake()
+		if len(rest) == 0 {
 			return
 		}
 		s.link.worker.Await(func() bool { return replies.used() < ringSize })
 	}
 }
 
+// encodeReply runs f, and appends its result or its error. It also catches a panic in
+// that error's own methods.
+func (s *server) encodeReply(f frame) (kind byte, panicked error) {
+	defer errs.Catch(&panicked)
+	if err := s.run(f); err != nil {
+		s.encoder.Buf = appendError(beginFrame(s.encoder.Buf), err, false)
+		return kindError, nil
+	}
+	return kindResult, nil
+}
+
 func (s *server) run(f frame) error {
+	// This comes first, since the owner kills a worker that it finds inside such a call.
+	if s.link.cancelFlag(f.seq).Load() == f.seq {
+		return context.Canceled
+	}
 	s.link.running.Store(f.seq)
 	defer s.link.running.Store(0)
 	if f.kind == kindQuit {
+		defer cstdio.Flush()
 		return s.scope.Close()
-	}
-	if Cancelled() {
-		return context.Canceled
 	}
 	length, n := binary.Uvarint(f.body)
 	name := f.body[n : n+int(length)]
@@ -191,6 +203,9 @@ func (s *server) run(f frame) error {
 }
 
 func (s *server) overlay(array any, id uint64, offset int, shape []int) error {
-	g, _ := s.borrower.segments.Load(id) // the call's loan keeps it there
-	return segment.Overlay(array, s.call, g.(*segment.Segment), offset, shape)
+	g, err := s.borrower.segment(id)
+	if err != nil {
+		return err
+	}
+	return segment.Overlay(array, s.call, g, offset, shape)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 	"time"
 )
 
@@ -20,7 +19,7 @@ type config struct {
 	queue          int
 	grace, timeout time.Duration
 	env            []string
-	output         io.Writer
+	sink           *sink
 	redirected     bool
 }
 
@@ -32,7 +31,8 @@ const maxQueue = 1024
 func Queue(calls int) Option { return option(func(c *config) { c.queue = calls }) }
 
 // Grace sets how long a worker may go on with a cancelled call, or with its queue
-// once Close is called, before it is killed. The default is five seconds.
+// once Close is called, before it is killed. The default is five seconds. Once its
+// queue is done it has at least a second to close its [Scope], however short d is.
 func Grace(d time.Duration) Option { return option(func(c *config) { c.grace = d }) }
 
 // Timeout kills a worker that has spent longer than d on one call, within half as
@@ -44,28 +44,17 @@ func Env(vars ...string) Option { return option(func(c *config) { c.env = append
 
 // Output sends the workers' stdout and stderr to w, one Write at a time, rather
 // than to this program's. Both then count as last output in an [Error], where
-// otherwise only stderr does.
+// otherwise only stderr does. A nil w discards them.
+//
+// A Write that blocks holds up the worker, as a full pipe would. Once the worker is
+// gone it gets a second more; the rest is then dropped, and Close says so.
 func Output(w io.Writer) Option {
-	if w == nil {
-		w = io.Discard
-	}
-	shared := &serialWriter{w: w}
-	return option(func(c *config) { c.output, c.redirected = shared, true })
-}
-
-type serialWriter struct {
-	mu sync.Mutex
-	w  io.Writer
-}
-
-func (s *serialWriter) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.w.Write(p)
+	shared := &sink{w: w}
+	return option(func(c *config) { c.sink, c.redirected = shared, true })
 }
 
 func newConfig(opts []Option) (config, error) {
-	c := config{queue: 64, grace: 5 * time.Second, output: os.Stderr}
+	c := config{queue: 64, grace: 5 * time.Second, sink: &sink{w: os.Stderr}}
 	for _, opt := range opts {
 		if opt != nil {
 			opt.apply(&c)

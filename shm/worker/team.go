@@ -3,10 +3,12 @@ package worker
 import (
 	"context"
 	"fmt"
+	"runtime"
 
 	"go.uber.org/multierr"
 
-	"github.com/tenure/tenure/internal/together"
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -27,10 +29,17 @@ func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
 		return nil, fmt.Errorf("start team: %w", err)
 	}
 	t := &Team{workers: make([]*Worker, n)}
+	ctx, giveUp := context.WithCancelCause(context.Background())
+	defer giveUp(nil)
 	t.home, err = s.Build("team", func(home *lifecycle.Scope) error {
-		return together.Do(n, func(i int) (err error) {
-			t.workers[i], err = start(home, fmt.Sprint("worker ", i), i, c)
-			return err
+		defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{s}}, giveUp)() //nolint:errcheck // it is the cause of ctx
+		return wait.Each(n, 2*runtime.NumCPU(), func(i int) (err error) {
+			t.workers[i], err = start(ctx, home, fmt.Sprint("worker ", i), i, c)
+			if err == nil {
+				return nil
+			}
+			giveUp(err) // This ends the other starts, whose errors would only be echoes.
+			return context.Cause(ctx)
 		})
 	}, lifecycle.Unordered())
 	if err != nil {
@@ -40,11 +49,16 @@ func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
 }
 
 // Len returns the number of workers.
-func (t *Team) Len() int { return len(t.workers) }
+func (t *Team) Len() int {
+	if t == nil {
+		return 0
+	}
+	return len(t.workers)
+}
 
 // Worker returns the worker with index i, or nil if there is none.
 func (t *Team) Worker(i int) *Worker {
-	if i < 0 || i >= len(t.workers) {
+	if i < 0 || i >= t.Len() {
 		return nil
 	}
 	return t.workers[i]
@@ -52,6 +66,9 @@ func (t *Team) Worker(i int) *Worker {
 
 // Flush is [Worker.Flush] for every worker.
 func (t *Team) Flush(ctx context.Context) (err error) {
+	if t.Len() == 0 {
+		return errs.Unmade("flush", "team", "worker.StartTeam")
+	}
 	for _, w := range t.workers {
 		err = multierr.Append(err, w.Flush(ctx))
 	}

@@ -2,12 +2,15 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
 )
@@ -15,11 +18,20 @@ import (
 // A Worker is a copy of this program that runs functions. It stays valid when
 // its process is replaced. Its methods may be called from any goroutine.
 type Worker struct {
-	config     config
-	index      int
-	home       *lifecycle.Scope
-	session    atomic.Pointer[session]
-	restarting sync.Mutex
+	config  config
+	index   int
+	home    *lifecycle.Scope
+	origin  *wait.Origin
+	session atomic.Pointer[session]
+
+	mu         sync.Mutex
+	restarting bool
+	restarted  wait.Cond
+	lostWork   errs.Backlog // holds what was lost with processes that Restart has replaced
+
+	// reporter is the entry through which Close returns lostWork. Only the Restart
+	// that is under way uses it.
+	reporter lifecycle.Handle
 }
 
 // Start starts a worker that belongs to s, and waits until it is serving. It is an
@@ -29,35 +41,45 @@ func Start(s *lifecycle.Scope, opts ...Option) (*Worker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start worker: %w", err)
 	}
-	return start(s, "worker", 0, c)
+	return start(context.Background(), s, "worker", 0, c)
 }
 
-func start(s *lifecycle.Scope, name string, index int, c config) (*Worker, error) {
-	w := &Worker{config: c, index: index}
-	if _, err := s.Build(name, func(home *lifecycle.Scope) error { w.home = home; return w.launch() }); err != nil {
+func start(ctx context.Context, s *lifecycle.Scope, name string, index int, c config) (*Worker, error) {
+	w := &Worker{config: c, index: index, restarted: wait.Cond{Remote: true}}
+	_, err := s.Build(name, func(home *lifecycle.Scope) error {
+		w.home, w.origin = home, wait.NewOrigin(home)
+		return w.launch(ctx, s)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return w, nil
 }
 
-func (w *Worker) launch() error {
-	s, err := launch(w.home, w.index, w.config)
+func (w *Worker) launch(ctx context.Context, owner *lifecycle.Scope) error {
+	s, err := launch(ctx, owner, w.home, w.index, w.config)
 	if err == nil {
 		w.session.Store(s)
 	}
 	return err
 }
 
-var errNilWorker = errors.New("the worker is nil; check the error from Start, or the index")
+// checkMade returns an error for a nil or zero worker.
+func (w *Worker) checkMade(op string) error {
+	if w == nil || w.home == nil {
+		return errs.Unmade(op, "worker", "worker.Start")
+	}
+	return nil
+}
 
 func (w *Worker) submit(ctx context.Context, c *call, in unsafe.Pointer) error {
 	err := c.def.usable()
 	switch {
 	case err != nil:
-	case w == nil:
-		err = errNilWorker
+	case w == nil || w.home == nil:
+		return w.checkMade("call " + c.def.name)
 	case ctx == nil:
-		err = errNilContext
+		err = errs.ErrNilContext
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	default:
@@ -68,43 +90,96 @@ func (w *Worker) submit(ctx context.Context, c *call, in unsafe.Pointer) error {
 
 // Process returns the worker's present process: to measure it, to learn its pid
 // or to signal it. It stays the worker's.
-func (w *Worker) Process() *proc.Process { return w.session.Load().process }
+func (w *Worker) Process() *proc.Process {
+	if w == nil || w.home == nil {
+		return nil
+	}
+	return w.session.Load().process
+}
 
 // Flush waits until the calls queued so far have ended. It returns the errors of
-// those made with [Func.Send], and the worker's death if no call has returned it.
+// those made with [Func.Send], also before a Restart, and the worker's death if no
+// call has returned it.
 func (w *Worker) Flush(ctx context.Context) error {
-	if w == nil {
-		return errNilWorker
+	if err := w.checkMade("flush"); err != nil {
+		return err
 	}
 	if ctx == nil {
-		return errNilContext
+		return errs.ErrNilContext
 	}
 	s := w.session.Load()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last := s.seq
-	unfinished := func() bool { return s.queued() > 0 && s.pending[s.head].seq <= last }
-	if err := s.waitWhile(ctx, unfinished); err != nil {
+	unfinished := func() bool { return s.queued() > 0 && s.oldest().seq <= last }
+	if err := s.waitWhile(wait.Exits{Context: ctx}, unfinished); err != nil {
 		return s.describe("", fmt.Errorf("waiting for its queue: %w", err))
 	}
 	if s.quitting {
 		return fmt.Errorf("flush %s: %w", w.home.Path(), lifecycle.ErrClosed)
 	}
-	return s.takeErrors()
+	return multierr.Combine(w.takeLostWork(), s.takeSentErrors(), s.takeDeath())
 }
 
 // Restart replaces the worker's process, dead or alive, with a new one, which has
 // none of its state. The old one ends as in [Worker.Close], and calls meanwhile
-// get [lifecycle.ErrClosed]. The error is about the new process alone: to hear of
-// the old one's, call [Worker.Flush] first.
+// get [lifecycle.ErrClosed]. The error is about the new process alone: to hear how
+// the old one died, call [Worker.Flush] first. Sent calls that failed or were lost
+// in it, and output that was dropped, are reported by the next Flush, or by Close.
 func (w *Worker) Restart() error {
-	if w == nil {
-		return errNilWorker
+	if err := w.checkMade("restart"); err != nil {
+		return err
 	}
-	w.restarting.Lock()
-	defer w.restarting.Unlock()
-	_ = w.session.Load().scope.Close() // its failure is why it is being replaced
-	return w.launch()
+	// On a scope's thread, a second Restart could come to wait on top of the first.
+	return w.origin.Do(func() error {
+		if err := w.beginRestart(); err != nil {
+			return errs.Op("restart", w.home.Path(), err)
+		}
+		defer w.endRestart()
+		// Only the Close that has run the release gets an error, and so must pass it on.
+		if old := w.session.Load(); old.scope.Close() != nil && old.lostWork != nil {
+			if err := w.keepLostWork(old.lostWork); err != nil {
+				return err
+			}
+		}
+		return w.launch(context.Background(), w.home)
+	})
+}
+
+func (w *Worker) beginRestart() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.restarting {
+		if err := w.restarted.Wait(&w.mu, wait.Exits{Owners: [2]wait.Owner{w.home}}); err != nil {
+			return err
+		}
+	}
+	w.restarting = true
+	return nil
+}
+
+func (w *Worker) endRestart() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.restarting = false
+	w.restarted.Broadcast()
+}
+
+// keepLostWork saves err for Flush or Close. If Close has already begun, the new entry
+// is refused and released at once, so that the result holds err.
+func (w *Worker) keepLostWork(err error) (refused error) {
+	_ = w.reporter.Detach() // fails if there is none, or it has closed
+	w.mu.Lock()
+	w.lostWork.Add(err)
+	w.mu.Unlock()
+	w.reporter, refused = w.home.Defer("earlier processes", w.takeLostWork)
+	return refused
+}
+
+func (w *Worker) takeLostWork() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lostWork.Take("restarts lost work")
 }
 
 // Close lets the worker finish its queue and close its [Scope], and kills it after

@@ -1,6 +1,6 @@
-// Package bell lets one process wait for another through shared memory: by
+// Package futex lets one process wait for another through shared memory: by
 // spinning, then by yielding the processor, then asleep in the kernel.
-package bell
+package futex
 
 import (
 	"runtime"
@@ -8,43 +8,43 @@ import (
 	"time"
 )
 
-// A Bell lies in shared memory, and wakes one waiter. What is being waited for
-// lies elsewhere: the ringer changes that with an atomic store, and then rings.
-// A Bell does not tell that the other process has died, so whoever learns of that
-// must ring too. It fills a cache line.
-type Bell struct {
+// A Word is a futex in shared memory, on which one waiter sleeps. What is being
+// waited for lies elsewhere: the other side changes that with an atomic store, and
+// then calls Wake. A Word does not tell that the other process has died, so whoever
+// learns of that must call Wake too. It fills a cache line.
+type Word struct {
 	asleep atomic.Uint32
 	_      [60]byte
 }
 
-// Ring wakes the waiter. It makes a system call only if that is asleep.
-func (b *Bell) Ring() {
-	if b.asleep.Load() != 0 && b.asleep.Swap(0) != 0 {
-		wake(&b.asleep)
+// Wake wakes the waiter. It makes a system call only if that is asleep.
+func (w *Word) Wake() {
+	if w.asleep.Load() != 0 && w.asleep.Swap(0) != 0 {
+		wake(&w.asleep)
 	}
 }
 
 // Sleep blocks until ready reports true, using no processor time meanwhile. With
 // a positive limit it may give up after that long, and reports whether ready did.
-func (b *Bell) Sleep(ready func() bool, limit time.Duration) bool {
-	defer b.asleep.Store(0)
+func (w *Word) Sleep(ready func() bool, limit time.Duration) bool {
+	defer w.asleep.Store(0)
 	for slept := false; ; slept = true {
 		// Set before looking, so that a change after the look finds it set.
-		b.asleep.Store(1)
+		w.asleep.Store(1)
 		if ready() {
 			return true
 		}
 		if slept && limit > 0 {
 			return false
 		}
-		wait(&b.asleep, 1, limit)
+		wait(&w.asleep, 1, limit)
 	}
 }
 
 // Await is Spin, and then Sleep with no limit.
-func (b *Bell) Await(ready func() bool) {
+func (w *Word) Await(ready func() bool) {
 	if !Spin(ready) {
-		b.Sleep(ready, 0)
+		w.Sleep(ready, 0)
 	}
 }
 

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package bell
+package futex
 
 import (
 	"runtime"
@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// There is no shared memory here to ring across, so these only have to compile.
+// There is no shared memory here to wait across, so these only have to compile.
 
 func wait(*atomic.Uint32, uint32, time.Duration) { time.Sleep(time.Millisecond) }
 func wake(*atomic.Uint32)                        {}

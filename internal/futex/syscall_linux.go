@@ -1,4 +1,4 @@
-package bell
+package futex
 
 import (
 	"sync/atomic"

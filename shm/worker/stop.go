@@ -1,0 +1,86 @@
+package worker
+
+import (
+	"fmt"
+	"time"
+
+	"go.uber.org/multierr"
+
+	"github.com/tenure/tenure/internal/wait"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// quit stands for the last call of every worker.
+var quit = &definition{name: "closing its scope"}
+
+// release is the first step of closing: the worker finishes its queue, closes its
+// own scope and exits, or is killed.
+func (s *session) release() error {
+	last := &call{request: request{mode: queued}, def: quit, session: s}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.quitting = true
+	s.progress.Broadcast()
+	switch {
+	case s.death != nil:
+	case s.greeted:
+		s.push(last, beginFrame(nil), kindQuit)
+	default:
+		s.kill(killing{reason: lifecycle.ErrClosed}) // It has no work, so it needs no grace.
+	}
+	return wait.OffThread(func() error { return s.stop(last) })
+}
+
+// stop waits for the end that release has asked for, and returns what nobody has
+// been told.
+func (s *session) stop(last *call) error {
+	exitsWithin := func(d time.Duration) bool { return wait.For(&s.exited, wait.Exits{Timeout: max(d, 1)}) == nil }
+	// The grace period is for its queue. With that done, it still needs a moment to leave.
+	if !exitsWithin(s.grace) && (s.hasWork() || !exitsWithin(s.patience()-s.grace)) {
+		s.killOverdue()
+	}
+	_ = wait.For(&s.settled, wait.Exits{}) // cannot fail with no exits
+	var dropped error
+	if err := s.output.close(); err != nil {
+		dropped = &Error{Index: s.index, Pid: s.process.Pid(), Err: err}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lostWork = multierr.Append(s.takeSentErrors(), dropped)
+	err := multierr.Append(s.lostWork, s.takeDeath())
+	if !last.endedByDeath() {
+		err = multierr.Append(err, last.err)
+	}
+	return err
+}
+
+// hasWork reports whether any call ahead of the last is still to end.
+func (s *session) hasWork() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.exchange()
+	return s.queued() > 1
+}
+
+func (s *session) killOverdue() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.exchange()
+	wanted := 0
+	for _, c := range s.pending[s.head:] {
+		if c.mode != cancelled && c.def != quit {
+			wanted++
+		}
+	}
+	if s.queued() == 1 {
+		s.kill(killing{reason: fmt.Errorf("%w: it had not closed its scope after %v, and was killed; raise Grace", lifecycle.ErrClosed, s.patience())})
+		return
+	}
+	s.kill(killing{
+		reason: fmt.Errorf("%w: it had not ended after the grace period of %v, and was killed with %d calls unfinished; call Flush first, or raise Grace",
+			lifecycle.ErrClosed, s.grace, wanted),
+		// It had only to exit, or is stuck in a call whose caller has had its error.
+		expected: wanted == 0,
+	})
+}
