@@ -26,7 +26,8 @@ type closer struct {
 // close closes h's entry. The error is also appended to *into, if there is one,
 // even when the call ends in a panic or a Goexit.
 func (h Handle) close(cause error, into *error) error {
-	c := closer{self: wait.Self(), cause: cause, next: h}
+	var c closer // A literal would be built aside and copied, which costs a tenth of a close.
+	c.self, c.cause, c.next = wait.Self(), cause, h
 	return c.run(into)
 }
 

@@ -20,13 +20,8 @@ type gate struct {
 
 const gateOpen = 1 << 62
 
-func (g *gate) enter() bool {
-	if g.users.Add(1) > gateOpen/2 {
-		return true
-	}
-	g.leave()
-	return false
-}
+// enter counts the caller, who must leave even if it reports false.
+func (g *gate) enter() bool { return g.users.Add(1) > gateOpen/2 }
 
 func (g *gate) leave() {
 	if g.users.Add(-1) <= 0 {

@@ -136,10 +136,18 @@ func (r *Ref[T]) Use(fn func(T) error) error {
 		return errNilUse
 	}
 	if r == nil || !r.gate.enter() {
-		return r.closed()
+		return r.refuse()
 	}
 	defer r.gate.leave()
 	return fn(r.value)
+}
+
+// refuse turns away a caller who has found the gate shut.
+func (r *Ref[T]) refuse() error {
+	if r != nil {
+		r.gate.leave()
+	}
+	return r.closed()
 }
 
 func (r *Ref[T]) closed() error {
@@ -169,7 +177,7 @@ type Loan[T any] struct {
 // A loan that is never returned blocks Close for ever.
 func (r *Ref[T]) Borrow() (Loan[T], error) {
 	if r == nil || !r.gate.enter() {
-		return Loan[T]{}, r.closed()
+		return Loan[T]{}, r.refuse()
 	}
 	return Loan[T]{r.value, newPass(&r.gate)}, nil
 }
