@@ -70,7 +70,8 @@ func Own[T any](s *Scope, name string, v T, release func(T) error, opts ...OwnOp
 // bindings to create things. It charges the limits first, so that open is not
 // called for a resource that would be refused; runs open on the scope's thread;
 // and meanwhile holds off the closing of s and of any dependency. If s began to
-// close while open ran, the value is released and the error is [ErrClosed].
+// close while open ran, the value is released and the error is [ErrClosed]; if it
+// began while the thread was busy, open is not called.
 //
 // When open fails or panics, release is not called and nothing stays charged.
 // An error that means a shortage in the kernel (EMFILE, ENOMEM, ENOSPC) comes
@@ -96,7 +97,7 @@ func Acquire[T any](s *Scope, name string, open func() (T, error), release func(
 		r.value, err = open()
 	} else {
 		// The reservation keeps the scope, and so its thread, alive.
-		_, err = s.thread.Do(wait.Exits{}, func() (err error) { r.value, err = open(); return err })
+		_, err = s.thread.Do(wait.Exits{Owners: [2]wait.Owner{s}}, func() (err error) { r.value, err = open(); return err })
 	}
 	returned = true
 	if err != nil {

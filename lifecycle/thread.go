@@ -34,8 +34,8 @@ func (s *Scope) stopThread() {
 // called. A panic or runtime.Goexit in fn continues in the caller.
 //
 // It works while s is closing, so that releases may use it, and returns
-// [ErrClosed] once s has closed. It does not hold off Close: use [Ref.Use]
-// around it for that.
+// [ErrClosed] once s has closed, even if it was waiting for the thread by then.
+// It does not hold off Close: use [Ref.Use] around it for that.
 //
 // The thread runs one function at a time. But while fn waits in a call of this
 // module, such as a Close or a pool's Get, the thread runs those of other callers,
@@ -48,15 +48,22 @@ func (s *Scope) DoOnThread(fn func() error) error {
 	case fn == nil:
 		return errs.Op(op, s.Path(), errs.ErrNilFunc)
 	}
-	guard := s.self.lock()
-	live := s.Handle().live()
-	guard.mu.Unlock()
-	if live {
-		if ran, err := s.thread.Do(wait.Exits{}, fn); ran {
+	for {
+		guard := s.self.lock()
+		if !s.Handle().live() {
+			guard.mu.Unlock()
+			return errs.Op(op, s.Path(), ErrClosed)
+		}
+		if s.thread == nil || s.thread == wait.CurrentThread() {
+			guard.mu.Unlock()
+			return fn()
+		}
+		changed := s.self.nextChange()
+		guard.mu.Unlock()
+		if ran, err := s.thread.Do(wait.Exits{Context: changed.Context()}, fn); ran {
 			return err
 		}
 	}
-	return errs.Op(op, s.Path(), ErrClosed)
 }
 
 var errNotMainThread = errors.New("the caller is not on the main thread; call runtime.LockOSThread in an init function, and this from main or TestMain")

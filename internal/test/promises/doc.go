@@ -1,3 +1,3 @@
-// Package promises holds the tests of what must never change after a release: the
-// exported API, and the files that users have stored.
+// Package promises holds the tests of what must stay true of the module as a whole: the
+// exported API, the files that users have stored, and which package imports which.
 package promises
