@@ -3,6 +3,7 @@ package pool_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -56,5 +57,8 @@ func printAllocations([]string) {
 func TestLeaseAndReturnAllocateNothing(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
 	testenv.Native(t)
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		t.Skip("here it takes a traceback to tell goroutines apart, and that allocates")
+	}
 	assert.Equal(t, "0", string(testenv.Must(testenv.Command("allocations").Output())))
 }

@@ -71,18 +71,19 @@ func (it *item[T]) runHook(name string, fn func(T) error) error {
 	it.users++
 	it.mu.Unlock()
 	defer it.leave()
+	// Close may have looked for users before this one was counted.
 	if it.pool.closed.Load() {
 		return errRecalled
 	}
-	return it.use(lifecycle.Handle{}, func(v T) error {
+	return it.use(lifecycle.Handle{}, it.pool.mayHoldThread(), func(v T) error {
 		return call(name, func() error { return fn(v) })
 	})
 }
 
 // use calls fn for a user that has been counted. lease is zero for Reset and Check.
-func (it *item[T]) use(lease lifecycle.Handle, fn func(T) error) error {
+func (it *item[T]) use(lease lifecycle.Handle, nearThread bool, fn func(T) error) error {
 	guarded := func() error { return it.ref.Use(func(*item[T]) error { return fn(it.value) }) }
-	if it.pool.mayHoldThread() {
+	if nearThread {
 		return it.useNearThread(lease, guarded)
 	}
 	return guarded()

@@ -48,13 +48,14 @@ func (l Lease[T]) Use(fn func(T) error) error {
 	if fn == nil {
 		return it.pool.fail("use lease of", errs.ErrNilFunc)
 	}
+	nearThread := it.pool.mayHoldThread()
 	it.mu.Lock()
 	if !l.current() {
 		it.mu.Unlock()
 		return it.pool.fail("use lease of", lifecycle.ErrClosed)
 	}
 	it.users++
-	watch := !it.watched && it.pool.mayHoldThread()
+	watch := nearThread && !it.watched
 	it.watched = it.watched || watch
 	it.mu.Unlock()
 	defer it.leave()
@@ -62,7 +63,7 @@ func (l Lease[T]) Use(fn func(T) error) error {
 		// The release would do this, but it may be unable to begin until fn returns.
 		l.handle.SetInterrupt(it.escalator(l.epoch))
 	}
-	return it.use(l.handle, fn)
+	return it.use(l.handle, nearThread, fn)
 }
 
 // Close ends the lease ahead of its scope: the value is reset, and goes back. It
