@@ -458,3 +458,20 @@ func TestRule2StaleHandlesAreSafeWhileTheirMemoryIsReusedElsewhere(t *testing.T)
 	close(stale)
 	poking.Wait()
 }
+
+func TestRule7InterruptNeverOutlastsItsEntry(t *testing.T) {
+	s, j, release, interrupt := checked(t).Child("s"), new(journal), newStage(), newStage()
+	j.add(s, "older")
+	j.addThen(s, "slow", release.hold, lifecycle.Interrupt(func() { _ = interrupt.hold(); j.note("interrupt") }))
+	ctx, cancel := context.WithCancel(t.Context())
+	done := testenv.Go(func() error { return s.Shutdown(ctx) })
+	testenv.Recv(t, release.entered)
+	cancel()
+	testenv.Recv(t, interrupt.entered)
+	close(release.resume)
+	awaitBlocked(t, 1)
+	close(interrupt.resume)
+	_ = testenv.Recv(t, done) // On a slow machine it may have given up by now.
+	require.NoError(t, s.Close())
+	assert.Equal(t, "slow interrupt older", j.String())
+}
