@@ -13,9 +13,11 @@ import (
 // stack, and exits with this code.
 const goCrashCode = 2
 
+// The runtime writes straight on after a line that the program has left unfinished, so
+// these look for no start of a line. A tab comes before the later ones of nested panics.
 var (
-	crashLine  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\n(panic: |fatal error: |SIG[A-Z]+: )`) })
-	signalName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\n(?:\[signal )?(SIG[A-Z]+): `) })
+	crashLine  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\t](panic: |fatal error: |SIG[A-Z]+: )`) })
+	signalName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[signal (SIG[A-Z]+): |(SIG[A-Z]+): .*\nPC=`) })
 	signals    = map[string]syscall.Signal{
 		"SIGSEGV": syscall.SIGSEGV, "SIGBUS": syscall.SIGBUS, "SIGFPE": syscall.SIGFPE, "SIGILL": syscall.SIGILL,
 		"SIGABRT": syscall.SIGABRT, "SIGTRAP": syscall.SIGTRAP, "SIGQUIT": syscall.SIGQUIT,
@@ -37,7 +39,7 @@ type capture struct {
 func (c *capture) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	if c.end == nil {
-		c.end = []byte("\n") // so that the first line starts like any other
+		c.end = []byte("\n") // so that something comes before a marker at the very start
 	}
 	const longestMarker = 16 // which may be split between writes
 	from := max(len(c.end)-longestMarker, 0)
@@ -63,7 +65,7 @@ func (c *capture) last(crashed bool) (text string, caught syscall.Signal) {
 	if crashed && c.crash != nil {
 		excerpt = c.crash
 		if name := signalName().FindSubmatch(excerpt); name != nil {
-			caught = signals[string(name[1])]
+			caught = signals[string(name[1])+string(name[2])]
 		}
 	}
 	return strings.ToValidUTF8(string(bytes.TrimSpace(excerpt)), "?"), caught

@@ -72,11 +72,19 @@ func (s *session) run() {
 	s.link.owner.Wake()
 	reader.Wait()
 	s.lender.forgetAll()
-	s.output.drain() // Whoever hears of the death can then read the worker's last words.
+
+	s.mu.Lock()
+	s.exchange()
+	quitting := s.quitting
+	s.mu.Unlock()
+	// Whoever hears of the death can then read the worker's last words. A Close that is
+	// under way waits for those itself.
+	if !quitting {
+		s.output.drain()
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.exchange()
 	s.death, s.deathIsDue = s.obituary(exit), !s.expects(exit)
 	for _, c := range s.pending[s.head:] {
 		if c.mode == sent {

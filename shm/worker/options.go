@@ -46,8 +46,8 @@ func Env(vars ...string) Option { return option(func(c *config) { c.env = append
 // than to this program's. Both then count as last output in an [Error], where
 // otherwise only stderr does. A nil w discards them.
 //
-// A Write that blocks holds up the worker, as a full pipe would. Once the worker is
-// gone it gets a second more; the rest is then dropped, and Close says so.
+// A Write that blocks holds up the worker, as a full pipe would. Close waits a
+// second for it, then drops the rest and says so.
 func Output(w io.Writer) Option {
 	shared := &sink{w: w}
 	return option(func(c *config) { c.sink, c.redirected = shared, true })

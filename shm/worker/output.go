@@ -66,7 +66,6 @@ type relay struct {
 	dropped     int   // counts those that never will be
 	failure     error // is the first error of the Writer
 	ending      bool  // says that the worker is dying, so that pass no longer blocks
-	stuck       bool  // says that drain has given up, and nothing has been written since
 }
 
 // pass queues p. While the worker lives it also waits for the Write, so that a slow
@@ -96,7 +95,6 @@ func (r *relay) pass(p []byte) {
 // written records the result of a Write. The sink is locked.
 func (r *relay) written(size int, err error) {
 	r.undelivered -= size
-	r.stuck = false
 	// A reader that has hung up, as head does, wants no more.
 	hungUp := errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.EPIPE) || errors.Is(err, fs.ErrClosed)
 	if err != nil && !hungUp {
@@ -120,10 +118,12 @@ func (r *relay) drain() {
 	k := r.sink
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for r.undelivered > 0 && !r.stuck {
+	for r.undelivered > 0 {
 		before := k.writes
 		timedOut := r.changed.Wait(&k.mu, wait.Exits{Timeout: writerPatience}) != nil
-		r.stuck = timedOut && k.writes == before
+		if timedOut && k.writes == before {
+			return
+		}
 	}
 }
 

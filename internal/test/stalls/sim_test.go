@@ -1,0 +1,136 @@
+//go:build linux
+
+package stalls
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/shm/worker"
+	"github.com/tenure/tenure/sim"
+)
+
+// A stallingEnv observes its pid. An action other than zero makes it fail.
+type stallingEnv struct{}
+
+func (stallingEnv) Sizes() (int, int) { return 1, 1 }
+
+func (stallingEnv) Reset(_ uint64, obs []int) error {
+	obs[0] = os.Getpid()
+	return nil
+}
+
+const actionFail, actionExit = 1, 2
+
+func (stallingEnv) Step(action, _ []int) (sim.Outcome, error) {
+	switch action[0] {
+	case actionExit:
+		os.Exit(3)
+	case actionFail:
+		return sim.Outcome{}, io.EOF
+	}
+	return sim.Outcome{}, nil
+}
+
+// stalling takes the step of its life in which it hangs: "open", "close" or none.
+var stalling = sim.Define("stalling", func(s *lifecycle.Scope, hangIn string) (sim.Env[int, int], error) {
+	hang := func(step string) error {
+		if step == hangIn {
+			time.Sleep(time.Hour)
+		}
+		return nil
+	}
+	return stallingEnv{}, errors.Join(hang("open"), second(s.Defer("engine", func() error { return hang("close") })))
+})
+
+// batch returns one environment in a worker, reset, with that worker's pid.
+func (s *scene) batch(hangIn string, opts ...worker.Option) (b *sim.Batch[int, int], pid int) {
+	testenv.Native(s)
+	// The steps before the stall must not meet the timeout.
+	b = testenv.Must(stalling.Start(s.ctx, s.scope, 1, hangIn, sim.Workers(1, append(opts, worker.Output(nil))...), sim.StepTimeout(10*s.timeout)))
+	testenv.Check(b.Reset(s.ctx, 0))
+	return b, b.Observations()[0]
+}
+
+func (s *scene) failStep(b *sim.Batch[int, int], action int) {
+	b.Actions()[0] = action
+	require.Error(s, b.Step(s.ctx))
+}
+
+// busyThread returns a scope whose thread is stuck until the call has returned.
+func (s *scene) busyThread(before func(*lifecycle.Scope)) *lifecycle.Scope {
+	gpu := s.scope.Child("gpu", lifecycle.OnThread())
+	before(gpu)
+	inside, free := make(chan struct{}), make(chan struct{})
+	testenv.Go(func() error { return gpu.DoOnThread(func() error { close(inside); <-free; return nil }) })
+	testenv.Recv(s, inside)
+	s.afterCall(func() { close(free) })
+	return gpu
+}
+
+func TestSim(t *testing.T) {
+	const all = byContext | byOwner | byTimeout
+	runRows(t, []row{
+		{"Start", "slow to start", byContext | byOwner, func(s *scene) func() error {
+			slow, begin := s.slowStarts()
+			begin()
+			return func() error { return second(stalling.Start(s.ctx, s.scope, 2, "", sim.Workers(2, slow))) }
+		}},
+		{"Start", "stuck in a constructor", byContext | byOwner, func(s *scene) func() error {
+			testenv.Native(s)
+			s.reached = func() bool { return callStackHas("sim.(*remote[...]).open") }
+			return func() error { return second(stalling.Start(s.ctx, s.scope, 1, "open", sim.Workers(1))) }
+		}},
+		{"Start", "busy thread", byContext | byOwner, func(s *scene) func() error {
+			gpu := s.busyThread(func(*lifecycle.Scope) {})
+			return func() error { return second(stalling.Start(s.ctx, gpu, 1, "")) }
+		}},
+		{"Step", "busy thread", byContext | byOwner, func(s *scene) func() error {
+			var b *sim.Batch[int, int]
+			s.busyThread(func(gpu *lifecycle.Scope) {
+				b = testenv.Must(stalling.Start(s.ctx, gpu, 1, ""))
+				testenv.Check(b.Reset(s.ctx, 0))
+			})
+			return func() error { return b.Step(s.ctx) }
+		}},
+		{"Step", "stopped", all, func(s *scene) func() error {
+			b, pid := s.batch("")
+			s.stopProcess(pid)
+			return func() error { return b.Step(s.ctx) }
+		}},
+		{"Step", "stuck in a release", all, func(s *scene) func() error {
+			b, _ := s.batch("close")
+			b.Actions()[0] = actionFail
+			s.reached = func() bool { return callStackHas("sim.(*remote[...]).close") }
+			return func() error { return b.Step(s.ctx) }
+		}},
+		{"Reset", "stopped before an environment is made", all, func(s *scene) func() error {
+			b, pid := s.batch("", worker.Queue(1))
+			s.failStep(b, actionFail)
+			s.stopProcess(pid)
+			return func() error { return b.Reset(s.ctx, 0) }
+		}},
+		{"Reset", "slow to start", byContext | byOwner, func(s *scene) func() error {
+			slow, begin := s.slowStarts()
+			b, _ := s.batch("", slow)
+			s.failStep(b, actionExit)
+			begin()
+			return func() error { return b.Reset(s.ctx, 0) }
+		}},
+	})
+}
+
+// callStackHas reports whether any goroutine is inside the named function.
+func callStackHas(function string) bool {
+	stacks := make([]byte, 1<<20)
+	return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte(function))
+}

@@ -1,0 +1,143 @@
+//go:build linux
+
+package stalls
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/shm"
+	"github.com/tenure/tenure/shm/worker"
+)
+
+var (
+	idle  = worker.Define("idle", func(*lifecycle.Scope, []byte) (int, error) { return 0, nil })
+	touch = worker.Define("touch", func(_ *lifecycle.Scope, a *shm.Array[byte]) (int, error) { return len(a.Data()), nil })
+	shout = worker.Define("shout", func(*lifecycle.Scope, int) (int, error) { return os.Stderr.Write(make([]byte, 1<<20)) })
+	jam   = worker.Define("jam", func(call *lifecycle.Scope, inWorkerScope bool) (int, error) {
+		if inWorkerScope {
+			call = worker.Scope()
+		}
+		return 0, second(call.Defer("jam", func() error { time.Sleep(time.Hour); return nil }))
+	})
+)
+
+// workerOptions leave the scene's exit as the only way out.
+func (s *scene) workerOptions(opts ...worker.Option) []worker.Option {
+	grace := time.Hour
+	if s.exit == byClose {
+		grace = 0
+	}
+	return append([]worker.Option{worker.Output(nil), worker.Grace(grace), worker.Timeout(s.timeout)}, opts...)
+}
+
+func (s *scene) worker(opts ...worker.Option) *worker.Worker {
+	testenv.Native(s)
+	return testenv.Must(worker.Start(s.scope, s.workerOptions(opts...)...))
+}
+
+func (s *scene) stoppedWorker(opts ...worker.Option) *worker.Worker {
+	w := s.worker(opts...)
+	s.stopProcess(w.Process().Pid())
+	return w
+}
+
+// slowStarts returns an option for workers, and a function after which new ones hang
+// before Main. The scene then waits for one to have begun.
+func (s *scene) slowStarts() (opt worker.Option, begin func()) {
+	testenv.Native(s)
+	flag := filepath.Join(s.TempDir(), "slow")
+	return worker.Env(slowStartVar + "=" + flag), func() {
+		testenv.Check(os.WriteFile(flag, nil, 0o600))
+		s.reached = func() bool { return s.scope.Usage().Processes > 0 }
+	}
+}
+
+func TestWorker(t *testing.T) {
+	const all = byContext | byOwner | byTimeout
+	runRows(t, []row{
+		{"Start", "slow to start", byOwner, func(s *scene) func() error {
+			slow, begin := s.slowStarts()
+			begin()
+			return func() error { return second(worker.Start(s.scope, slow, worker.Grace(time.Hour))) }
+		}},
+		{"StartTeam", "slow to start", byOwner, func(s *scene) func() error {
+			slow, begin := s.slowStarts()
+			begin()
+			return func() error { return second(worker.StartTeam(s.scope, 2, slow, worker.Grace(time.Hour))) }
+		}},
+		{"Restart", "slow to start", byOwner, func(s *scene) func() error {
+			slow, begin := s.slowStarts()
+			w := s.worker(slow)
+			begin()
+			old, launched := w.Process(), s.reached
+			s.reached = func() bool { return errors.Is(old.Signal(syscall.Signal(0)), lifecycle.ErrClosed) && launched() }
+			return w.Restart
+		}},
+		{"Restart", "stopped", byShutdown, func(s *scene) func() error { return s.stoppedWorker().Restart }},
+		{"Call", "stopped", all, func(s *scene) func() error {
+			w := s.stoppedWorker()
+			return func() error { return second(idle.Call(s.ctx, w, nil)) }
+		}},
+		{"Call", "stopped before an array is lent", all, func(s *scene) func() error {
+			a, w := testenv.Must(shm.NewArray[byte](s.scope, nil)), s.stoppedWorker()
+			return func() error { return second(touch.Call(s.ctx, w, a)) }
+		}},
+		{"Call", "stuck in a release", all, func(s *scene) func() error {
+			w := s.worker()
+			return func() error { return second(jam.Call(s.ctx, w, false)) }
+		}},
+		{"Call", "output not read", all, func(s *scene) func() error {
+			w := s.worker(worker.Output(s.unreadWriter()))
+			return func() error { return second(shout.Call(s.ctx, w, 0)) }
+		}},
+		{"Go", "stopped with a full queue", all, func(s *scene) func() error {
+			w := s.stoppedWorker(worker.Queue(1))
+			testenv.Must(idle.Go(s.ctx, w, nil))
+			return func() error { return second(idle.Go(s.ctx, w, nil)) }
+		}},
+		{"Send", "not reading a large argument", all, func(s *scene) func() error {
+			w := s.stoppedWorker()
+			testenv.Check(idle.Send(s.ctx, w, make([]byte, 1<<20)))
+			return func() error { return idle.Send(s.ctx, w, nil) }
+		}},
+		{"Future.Wait", "stopped", all, func(s *scene) func() error {
+			future := testenv.Must(idle.Go(s.ctx, s.stoppedWorker(), nil))
+			return func() error { return second(future.Wait(s.ctx)) }
+		}},
+		{"Flush", "stopped", all, func(s *scene) func() error {
+			w := s.stoppedWorker()
+			testenv.Check(idle.Send(s.ctx, w, nil))
+			return func() error { return w.Flush(s.ctx) }
+		}},
+		{"Map", "stopped", all, func(s *scene) func() error {
+			testenv.Native(s)
+			team := testenv.Must(worker.StartTeam(s.scope, 1, s.workerOptions()...))
+			s.stopProcess(team.Worker(0).Process().Pid())
+			return func() error { return second(idle.Map(s.ctx, team, make([][]byte, 2))) }
+		}},
+		{"Close", "stuck in a release", byShutdown, func(s *scene) func() error {
+			w := s.worker()
+			testenv.Must(jam.Call(s.ctx, w, true))
+			s.want = nil
+			return w.Close
+		}},
+		{"Close", "stopped", byTimeout, func(s *scene) func() error { return s.stoppedWorker().Close }},
+		{"Array.Close", "lent to a stopped worker", byShutdown | byTimeout, func(s *scene) func() error {
+			if s.timeout > 0 {
+				s.timeout = time.Second // The first call must not meet it.
+			}
+			a, w := testenv.Must(shm.NewArray[byte](s.outer, nil)), s.worker()
+			testenv.Must(touch.Call(s.ctx, w, a))
+			s.stopProcess(w.Process().Pid())
+			s.want = nil
+			return a.Close
+		}},
+	})
+}
