@@ -30,7 +30,6 @@ type Batch[A, O any] struct {
 	observationArray, finalArray *shm.Array[O]
 
 	envs     []env
-	lanes    []*lane
 	places   []*placement
 	lastID   uint32
 	restarts int

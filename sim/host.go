@@ -13,7 +13,7 @@ type host interface {
 	close(ctx context.Context, i int) error
 
 	// begin starts a round without waiting for the host, and finish waits for it.
-	begin()
+	begin(span)
 	finish(ctx context.Context) error
 
 	// exceeds reports whether the host has outgrown a limit.
@@ -25,14 +25,15 @@ type host interface {
 type local[A, O any] struct {
 	runner  *runner[A, O]
 	buffers *buffers[A, O]
+	span    span
 }
 
 func (h *local[A, O]) open(_ context.Context, i int) (sizes, error) { return h.runner.open(i) }
 func (h *local[A, O]) close(_ context.Context, i int) error         { return h.runner.close(i) }
-func (h *local[A, O]) begin()                                       {}
+func (h *local[A, O]) begin(s span)                                 { h.span = s }
 func (h *local[A, O]) exceeds(lifecycle.Usage) bool                 { return false }
 
 func (h *local[A, O]) finish(context.Context) error {
-	h.runner.round(h.buffers)
+	h.runner.round(h.buffers, h.span)
 	return nil
 }

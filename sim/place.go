@@ -16,8 +16,9 @@ import (
 // A lane is a range of environments that share a host. While that is being
 // replaced, some are still in older ones.
 type lane struct {
-	index, from, to int
-	current         *placement // is where new episodes go, or nil if there is none yet
+	span
+	index   int
+	current *placement // is where new episodes go, or nil if there is none yet
 }
 
 // A placement is a host with its books.
@@ -77,19 +78,20 @@ func awaitThread(thread *wait.Thread, x wait.Exits) error {
 
 // arrange sees to it that each environment about to be reset has an instance, in
 // a host that is within its limit.
-func (b *Batch[A, O]) arrange(ctx context.Context) {
-	for _, l := range b.lanes {
-		b.arrangeLane(ctx, l)
+func (b *Batch[A, O]) arrange(ctx context.Context, envs span) {
+	for i := envs.from; i < envs.to; i = b.envs[i].lane.to {
+		l := b.envs[i].lane
+		b.arrangeLane(ctx, l, envs.within(l.span))
 	}
 }
 
 // arrangeLane starts one host at most: what has stopped the first would stop one
 // for each environment.
-func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane) {
+func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane, envs span) {
 	var obstacle error // is why no more instances are made
 	var stranded []int // are the environments that it leaves without one
 	checked, launched, exits := false, false, b.exits(ctx)
-	for i := l.from; i < l.to; i++ {
+	for i := envs.from; i < envs.to; i++ {
 		e := &b.envs[i]
 		if e.op != opReset {
 			continue

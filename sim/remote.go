@@ -105,8 +105,9 @@ func (h *remote[C, A, O]) close(ctx context.Context, i int) error {
 }
 
 // begin does not block: every ordinary call has ended, so the worker's queue has room.
-func (h *remote[C, A, O]) begin() {
+func (h *remote[C, A, O]) begin(s span) {
 	h.rounds++
+	h.control.span = s
 	h.control.asked.Store(h.rounds)
 	if h.serving != nil {
 		h.control.worker.Wake()

@@ -5,16 +5,16 @@ import (
 	"time"
 )
 
-// execute carries out the ops of all environments, at the same time in every host.
+// execute carries out the ops of a span of environments, at the same time in every host.
 // resets says whether any of them is a reset.
-func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
+func (b *Batch[A, O]) execute(ctx context.Context, envs span, resets bool) {
 	if resets {
-		b.arrange(ctx)
+		b.arrange(ctx, envs)
 		var cancel context.CancelFunc
 		ctx, cancel = extend(ctx)
 		defer cancel()
 	}
-	for i := range b.envs {
+	for i := envs.from; i < envs.to; i++ {
 		e, s := &b.envs[i], &b.mem.slots[i]
 		var id uint32
 		if e.op != opNone {
@@ -25,10 +25,10 @@ func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 			s.op, s.host, s.seed = e.op, id, e.seed
 		}
 	}
-	b.round(ctx)
+	b.round(ctx, envs)
 
 	tidy := resets
-	for i := range b.envs {
+	for i := envs.from; i < envs.to; i++ {
 		e, s := &b.envs[i], &b.mem.slots[i]
 		op := e.op
 		e.op = opNone
@@ -52,10 +52,10 @@ func (b *Batch[A, O]) execute(ctx context.Context, resets bool) {
 	}
 }
 
-func (b *Batch[A, O]) round(ctx context.Context) {
+func (b *Batch[A, O]) round(ctx context.Context, envs span) {
 	for _, p := range b.places {
 		if p.busy {
-			p.begin()
+			p.begin(envs)
 		}
 	}
 	for _, p := range b.places {

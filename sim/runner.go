@@ -94,10 +94,17 @@ func (r *runner[A, O]) close(i int) error {
 	return m.err
 }
 
-// round does what the slots ask of this runner.
-func (r *runner[A, O]) round(b *buffers[A, O]) {
-	for n := range r.members {
-		i, m := r.from+n, &r.members[n]
+// A span is the environments from one index up to another. A round looks at no others,
+// so that resetting one takes the same time in a batch of any size.
+type span struct{ from, to int }
+
+func (s span) within(other span) span { return span{max(s.from, other.from), min(s.to, other.to)} }
+
+// round does what the slots of a span ask of this runner.
+func (r *runner[A, O]) round(b *buffers[A, O], asked span) {
+	own := asked.within(span{r.from, r.from + len(r.members)})
+	for i := own.from; i < own.to; i++ {
+		m := &r.members[i-r.from]
 		if s := &b.slots[i]; s.host == r.id && s.op != opNone {
 			s.outcome, m.err = m.do(s, row(b.actions, i, b.Action), row(b.observations, i, b.Observation))
 			s.failed = m.err != nil

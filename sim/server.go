@@ -2,6 +2,7 @@ package sim
 
 import (
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tenure/tenure/internal/futex"
 	"github.com/tenure/tenure/lifecycle"
@@ -15,7 +16,8 @@ import (
 
 type control struct {
 	asked atomic.Uint64 // is the number of rounds so far, or stop
-	_     [56]byte
+	span  span          // is that of the round, and is written before asked
+	_     [56 - unsafe.Sizeof(span{})]byte
 	done  atomic.Uint64
 	_     [56]byte
 
@@ -75,7 +77,7 @@ func (r *runner[A, O]) serve(c *control, b *buffers[A, O]) {
 		if done == stop {
 			return
 		}
-		r.round(b)
+		r.round(b, c.span)
 		c.done.Store(done)
 		c.owner.Wake()
 	}

@@ -41,7 +41,7 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 			return k.startRemote(s, b, &config, p)
 		}
 		open := func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, config) }
-		return &local[A, O]{newRunner(s, p.id, 0, n, open), &b.mem}, nil
+		return &local[A, O]{runner: newRunner(s, p.id, 0, n, open), buffers: &b.mem}, nil
 	}
 	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
 		b.home = home
@@ -75,9 +75,8 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) error {
 	n, lanes := len(b.envs), max(b.workers, 1)
 	for index := range lanes {
-		l := &lane{index: index, from: index * n / lanes, to: (index + 1) * n / lanes}
+		l := &lane{index: index, span: span{index * n / lanes, (index + 1) * n / lanes}}
 		l.current = b.newPlacement(l)
-		b.lanes = append(b.lanes, l)
 		for i := l.from; i < l.to; i++ {
 			b.envs[i].lane = l
 		}

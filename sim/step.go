@@ -43,7 +43,7 @@ func (b *Batch[A, O]) reset(ctx context.Context, from, to int, seed uint64) erro
 		e := &b.envs[i]
 		e.op, e.seed, e.outcome = opReset, seed+uint64(i-from), Outcome{}
 	}
-	b.execute(ctx, true)
+	b.execute(ctx, span{from, to}, true)
 	return b.fail("reset", b.failures(from, to))
 }
 
@@ -113,7 +113,8 @@ func (b *Batch[A, O]) Step(ctx context.Context) error {
 		}
 		b.envs[i].outcome = Outcome{}
 	}
-	b.execute(ctx, resets)
+	all := span{0, len(b.envs)}
+	b.execute(ctx, all, resets)
 	if b.mode == SameStep && b.planResets() {
 		for i := range b.envs {
 			if b.envs[i].state == ended {
@@ -122,7 +123,7 @@ func (b *Batch[A, O]) Step(ctx context.Context) error {
 		}
 		ctx, cancel := extend(ctx)
 		defer cancel()
-		b.execute(ctx, true)
+		b.execute(ctx, all, true)
 	}
 	return b.fail("step", b.failures(0, len(b.envs)))
 }
