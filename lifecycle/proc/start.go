@@ -87,8 +87,9 @@ func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*
 		e.Remote = true
 	}
 	givenUp := new(wait.Event)
-	defer wait.OnExit(wait.Exits{Context: ctx, Owners: [2]wait.Owner{s}}, givenUp.SetCause)()
-	defer wait.OnExit(wait.Exits{Context: contextOf(cmd)}, givenUp.SetCause)()
+	for _, exits := range []wait.Exits{{Context: ctx, Owners: [2]wait.Owner{s}}, {Context: contextOf(cmd)}} {
+		defer wait.OnExit(exits, givenUp.SetCause)() //nolint:errcheck // it is the cause of givenUp
+	}
 	err := c.validate()
 	if err != nil {
 		err = fmt.Errorf("start %s: %w", p.name, err)

@@ -40,8 +40,8 @@ func TestSentCallsThatAreLostAreReportedHoweverTheWorkerEnds(t *testing.T) {
 			return w.Close()
 		},
 		"a Restart that fails, then Close": func(_ *lifecycle.Scope, w *worker.Worker) error {
-			testenv.Check(os.Setenv("DIE_EARLY", "1"))
-			defer func() { testenv.Check(os.Unsetenv("DIE_EARLY")) }()
+			t.Setenv("DIE_EARLY", "1")
+			defer t.Setenv("DIE_EARLY", "")
 			assert.ErrorContains(t, w.Restart(), "before it reached worker.Main")
 			return w.Close()
 		},

@@ -79,7 +79,8 @@ func (s *Spec) code(c *codec) {
 	list(c, &a.GidMappings, idMap)
 
 	changesUser := a.Credential != nil
-	if flag(c, &changesUser); !changesUser {
+	flag(c, &changesUser)
+	if !changesUser {
 		return
 	}
 	if c.reading {
@@ -114,14 +115,16 @@ func flag(c *codec, p *bool) {
 	if *p {
 		n = 1
 	}
-	if number(c, &n); c.reading {
+	number(c, &n)
+	if c.reading {
 		*p = n != 0
 	}
 }
 
 func text(c *codec, p *string) {
 	n := len(*p)
-	if number(c, &n); c.reading {
+	number(c, &n)
+	if c.reading {
 		*p, c.buf = string(c.buf[:n]), c.buf[n:]
 	} else {
 		c.buf = append(c.buf, *p...)
@@ -130,7 +133,8 @@ func text(c *codec, p *string) {
 
 func list[T any](c *codec, p *[]T, item func(*codec, *T)) {
 	n := len(*p)
-	if number(c, &n); c.reading && n > 0 {
+	number(c, &n)
+	if c.reading && n > 0 {
 		*p = make([]T, n)
 	}
 	for i := range *p {

@@ -76,7 +76,8 @@ func (e *Encoder) length(n int, isNil bool) bool {
 	if isNil {
 		n = -1
 	}
-	if e.number(uint64(n + 1)); n > MaxSize || len(e.Buf) > MaxSize {
+	e.number(uint64(n + 1))
+	if n > MaxSize || len(e.Buf) > MaxSize {
 		e.fail(errTooLarge)
 	} else if e.depth > maxDepth {
 		e.fail(errTooDeep)
@@ -120,7 +121,8 @@ func (d *Decoder) length(least int) (n int, ok bool) {
 }
 
 func (d *Decoder) fail(err error) {
-	if d.Buf = nil; d.err == nil {
+	d.Buf = nil
+	if d.err == nil {
 		d.err = err
 	}
 }
