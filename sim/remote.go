@@ -107,7 +107,9 @@ func (h *remote[C, A, O]) close(ctx context.Context, i int) error {
 // begin does not block: every ordinary call has ended, so the worker's queue has room.
 func (h *remote[C, A, O]) begin(s span) {
 	h.rounds++
-	h.control.span = s
+	if h.control.span != s { // A write would take the cache line from the spinning worker twice.
+		h.control.span = s
+	}
 	h.control.asked.Store(h.rounds)
 	if h.serving != nil {
 		h.control.worker.Wake()

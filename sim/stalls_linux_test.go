@@ -186,21 +186,3 @@ func TestNilAndZeroValuesGiveAnErrorOrNothing(t *testing.T) {
 	testenv.CallUnmade[sim.Instance[int, int]](t)
 	testenv.CallUnmade[sim.Error](t)
 }
-
-func BenchmarkFailAndResetEachEnvironment(b *testing.B) {
-	for _, n := range []int{1000, 10000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			testenv.Tracing(b, tracing.Off)
-			s := lifecycle.NewScope("benchmark")
-			defer s.Close()
-			envs := testenv.Must(walker.Start(b.Context(), s, n, settings{}))
-			for b.Loop() {
-				for i := range n {
-					testenv.Check(envs.ResetOne(b.Context(), i, 0))
-					envs.Actions()[i] = fail
-				}
-				require.Error(b, envs.Step(b.Context()))
-			}
-		})
-	}
-}
