@@ -7,27 +7,29 @@ import (
 )
 
 // A CheckOption adjusts a leak check.
-type CheckOption interface{ applyCheck(*leakcheck.Config) }
+type CheckOption interface{ applyCheck(*checkConfig) }
 
-type checkOption func(*leakcheck.Config)
+type checkOption func(*checkConfig)
 
-func (f checkOption) applyCheck(c *leakcheck.Config) { f(c) }
+func (f checkOption) applyCheck(c *checkConfig) { f(c) }
+
+type checkConfig leakcheck.Config
 
 func newCheckConfig(opts []CheckOption) leakcheck.Config {
-	c := leakcheck.Defaults()
+	c := checkConfig(leakcheck.Defaults())
 	for _, opt := range opts {
 		if opt != nil {
 			opt.applyCheck(&c)
 		}
 	}
-	return c
+	return leakcheck.Config(c)
 }
 
 // IgnoreScope leaves out the scopes and entries whose path matches pattern, and
 // everything inside them. The pattern is a path such as "binding/cache", or a
 // pattern of [path.Match] such as "*/cache".
 func IgnoreScope(pattern string) CheckOption {
-	return checkOption(func(c *leakcheck.Config) { c.Scopes = append(c.Scopes, pattern) })
+	return checkOption(func(c *checkConfig) { c.Scopes = append(c.Scopes, pattern) })
 }
 
 // IgnoreFile leaves out unowned descriptors and mappings of the files that
@@ -35,7 +37,7 @@ func IgnoreScope(pattern string) CheckOption {
 // a program. The pattern is as for [IgnoreScope]; one without a slash, such as
 // "*.log", is also tried on the file's base name.
 func IgnoreFile(pattern string) CheckOption {
-	return checkOption(func(c *leakcheck.Config) { c.Files = append(c.Files, pattern) })
+	return checkOption(func(c *checkConfig) { c.Files = append(c.Files, pattern) })
 }
 
 // IgnoreFunction leaves out whatever was created with the named function on the
@@ -43,17 +45,17 @@ func IgnoreFile(pattern string) CheckOption {
 // such as "binding.loadPlugins", with or without the import path, or that of
 // a C function. It needs stacks, and so tracing or package ctrace.
 func IgnoreFunction(name string) CheckOption {
-	return checkOption(func(c *leakcheck.Config) { c.Functions = append(c.Functions, name) })
+	return checkOption(func(c *checkConfig) { c.Functions = append(c.Functions, name) })
 }
 
 // Patience sets how long a check that has found something keeps looking again,
 // in case another goroutine is about to close it. The default is one second. A
 // clean check never waits.
 func Patience(d time.Duration) CheckOption {
-	return checkOption(func(c *leakcheck.Config) { c.Patience = d })
+	return checkOption(func(c *checkConfig) { c.Patience = d })
 }
 
 // Steps sets how many times a growth check calls its function, rounded up to a
 // multiple of eight. The default is 1,200. Take fewer for a slow step, and more
 // for a cache that is still filling in the last eighth.
-func Steps(n int) CheckOption { return checkOption(func(c *leakcheck.Config) { c.Steps = n }) }
+func Steps(n int) CheckOption { return checkOption(func(c *checkConfig) { c.Steps = n }) }
