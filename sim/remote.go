@@ -145,7 +145,7 @@ func (h *remote[C, A, O]) finish(ctx context.Context) error {
 	if h.err != nil {
 		return h.identify(h.err)
 	}
-	if futex.Spin(h.stepped) {
+	if futex.Spin(func() bool { return h.stepped() }) {
 		return nil
 	}
 	givenUp := h.awaitRound(ctx)
