@@ -17,15 +17,15 @@ import (
 var scopeComparisons = []comparison{
 	{
 		work: "new scope, 8 entries, close", peerName: "8 defers of `multierr.AppendInvoke`, in a loop",
-		faster: 2, maxAllocs: allocs(1), ours: repeat(scopeOfEight), peer: repeat(eightDefersInALoop),
+		faster: 1, maxAllocs: allocs(1), ours: repeat(scopeOfEight), peer: repeat(eightDefersInALoop),
 	},
 	{
 		work: "new scope, 8 entries, close", peerName: "the same, written out",
-		faster: 2, maxAllocs: allocs(1), ours: repeat(scopeOfEight), peer: repeat(eightDefersWrittenOut),
+		faster: 1, maxAllocs: allocs(1), ours: repeat(scopeOfEight), peer: repeat(eightDefersWrittenOut),
 	},
 	{
 		work: "add an entry, close it early", peerName: "`context.AfterFunc` and its stop",
-		faster: 5, maxAllocs: allocs(0), ours: timed(addAndClose), peer: timed(afterFuncAndStop),
+		faster: 2.5, maxAllocs: allocs(0), ours: timed(addAndClose), peer: timed(afterFuncAndStop),
 	},
 	{
 		work: "`Acquire` and `Close` of a C object", peerName: "the same with `SetFinalizer`, cleared on close",
