@@ -70,7 +70,7 @@ func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 		}
 		opening = opening || len(opts[i].needs) > 0
 	}
-	born := origin.New()
+	born, outside := origin.New(), knownOutsideBubbles()
 
 	s.mu.Lock()
 	if s.sealed {
@@ -88,7 +88,7 @@ func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 	} else {
 		e.owner = unsafe.Pointer(s)
 	}
-	e.name, e.target, e.more = name, target, x
+	e.name, e.target, e.more, e.madeOutside = name, target, x, outside
 	if opening {
 		e.state, e.claimedBy = stateOpening, wait.Self()
 		s.opening++

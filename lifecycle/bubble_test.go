@@ -83,3 +83,59 @@ func TestScopeMadeInABubbleRunsOnItsClock(t *testing.T) {
 		assert.Equal(t, time.Hour, time.Since(began))
 	})
 }
+
+// usedOutside returns a scope with an entry that a goroutine outside every bubble is using.
+func usedOutside(t *testing.T, j *journal, opts ...lifecycle.OwnOption) (s *lifecycle.Scope, leave func()) {
+	s, user := checked(t).Child("s"), newStage()
+	r := j.own(s, "outside", opts...)
+	used := testenv.Go(func() error { return r.Use(func(string) error { return user.hold() }) })
+	testenv.Recv(t, user.entered)
+	t.Cleanup(func() { succeeds(t, used) })
+	return s, func() { close(user.resume) }
+}
+
+func TestShutdownInABubbleDoesNotRunAheadOfAUserOutside(t *testing.T) {
+	for _, addInside := range []bool{false, true} {
+		j, reached := new(journal), make(chan struct{})
+		s, leave := usedOutside(t, j, lifecycle.Interrupt(func() { close(reached) }))
+		go func() { <-reached; time.AfterFunc(20*time.Millisecond, leave) }()
+		synctest.Test(t, func(t *testing.T) {
+			if addInside {
+				ours := make(chan struct{})
+				testenv.Must(s.Defer("inside", func() error { close(ours); return nil })) // This is fatal outside the bubble.
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			assert.NoError(t, s.Shutdown(ctx))
+			assert.NoError(t, ctx.Err())
+		})
+		assert.Equal(t, "outside", j.String())
+	}
+}
+
+func TestCloseThatShutdownGivesUpOnOutlastsTheBubble(t *testing.T) {
+	j := new(journal)
+	s, leave := usedOutside(t, j)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		assert.ErrorIs(t, s.Shutdown(ctx), lifecycle.ErrBusy)
+	})
+	leave()
+	require.NoError(t, s.Close())
+	assert.Equal(t, "outside", j.String())
+}
+
+func TestShutdownOfAnOuterScopeWakesItsUserInTheBubble(t *testing.T) {
+	s := checked(t).Child("s")
+	r := new(journal).own(s, "v")
+	synctest.Test(t, func(t *testing.T) {
+		go func() {
+			_ = r.Use(func(string) error { <-s.Context().Done(); time.Sleep(time.Millisecond); return nil })
+		}()
+		time.Sleep(time.Hour) // By now the bubble looks at the scope's context only rarely.
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		assert.NoError(t, s.Shutdown(ctx))
+	})
+}

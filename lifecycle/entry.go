@@ -59,6 +59,7 @@ type entry struct {
 	state        state
 	kind         kind
 	moved        bool // may live in another scope's memory, so it is not reused
+	madeOutside  bool // is known to have been made in no testing/synctest bubble
 }
 
 // extras holds what most entries do without.

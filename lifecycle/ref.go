@@ -204,6 +204,7 @@ func (r *Ref[T]) Share(s *Scope) (*Ref[T], error) {
 	var zero T
 	twin := newRef(zero, nil)
 	twin.gate.name, twin.gate.target = r.gate.name, (*refTarget[T])(twin)
+	twin.gate.madeOutside = r.gate.madeOutside
 	err := share(r.Handle(), &twin.gate.entry, s, func() { twin.value, twin.release = r.value, r.release })
 	if err != nil {
 		return nil, errs.Op("share", r.gate.path(), err)

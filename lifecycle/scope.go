@@ -41,6 +41,11 @@ const (
 	flagUnordered scopeFlags = 1 << iota
 	flagPermanent
 	flagOwnsThread
+
+	// flagOutlastsBubbles says that the scope may still be open when a testing/synctest
+	// bubble that uses it ends. One that is made in a bubble has it too, unless it is a
+	// root or belongs to a call of Run, or lies under such a one.
+	flagOutlastsBubbles
 )
 
 // scopeExtras holds what most scopes do without.
@@ -60,7 +65,7 @@ func (s *Scope) extras() *scopeExtras {
 // NewScope returns a scope with no parent. The caller must close it. The name
 // begins the path of everything in it, in errors and in reports.
 func NewScope(name string, opts ...ScopeOption) *Scope {
-	return newScope(nil, name, opts)
+	return newScope(nil, name, opts, false)
 }
 
 // Run is [Scope.Run] for a scope with no parent: the whole of a small program.
@@ -83,15 +88,20 @@ func (s *Scope) Child(name string, opts ...ScopeOption) *Scope {
 		s = NewScope("(no scope)")
 		_ = s.Close() // empty, so it cannot fail
 	}
-	return newScope(s, name, opts)
+	return newScope(s, name, opts, true)
 }
 
-func newScope(parent *Scope, name string, opts []ScopeOption) *Scope {
+// newScope makes a scope. kept says that it is a child which its maker leaves to parent.
+func newScope(parent *Scope, name string, opts []ScopeOption, kept bool) *Scope {
 	s := new(Scope)
 	s.self.name, s.self.kind, s.self.target = name, kindScope, s
 	s.self.owner = unsafe.Pointer(s)
 	if parent != nil {
 		s.self.owner, s.thread = unsafe.Pointer(parent), parent.thread
+	}
+	s.self.madeOutside = knownOutsideBubbles()
+	if s.self.madeOutside || kept && parent.flags&flagOutlastsBubbles != 0 {
+		s.flags = flagOutlastsBubbles
 	}
 	for _, opt := range opts {
 		if opt != nil {
@@ -164,7 +174,7 @@ func (s *Scope) enter(op, name string, fn func(*Scope) error, opts []ScopeOption
 	if fn == nil {
 		return nil, errs.Op(op, s.pathTo(name), errs.ErrNilFunc)
 	}
-	child := newScope(s, name, opts)
+	child := newScope(s, name, opts, keep)
 	if child.isSealed() {
 		return nil, errs.Op(op, child.Path(), ErrClosed)
 	}
@@ -243,7 +253,7 @@ func (s *Scope) Context() context.Context {
 	s.mu.Lock()
 	x := s.extras()
 	if x.closing == nil {
-		x.closing = &wait.Event{Parent: s.thread.Context()}
+		x.closing = &wait.Event{Parent: s.place().Context()}
 	}
 	if s.sealed {
 		x.endContext()

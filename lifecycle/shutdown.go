@@ -10,11 +10,17 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/wait"
 )
 
 // escalationTime is how long Shutdown waits for interrupts to take effect.
 const escalationTime = time.Second
+
+// pacedTime is how long a Shutdown that crosses the edge of a testing/synctest bubble keeps
+// the fake clock from running ahead to its deadline. It has a limit because what is in the
+// way may be a long sleep on that clock.
+const pacedTime = 10 * time.Second
 
 // Shutdown is [Scope.Close] with a deadline that escalates and never skips.
 // When ctx ends, every remaining entry is interrupted (see [Interrupt]), which
@@ -42,24 +48,39 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 	// The deadline is watched elsewhere, since a caller that is the scope's
 	// thread may be inside the very release that is stuck.
 	var closed, over wait.Event
-	defer context.AfterFunc(ctx, func() { s.escalate(out, &over) })()
+	crossing := s.self.madeOutside && goroutine.CurrentBubble() != 0
+	var where wait.Origin
+	if crossing {
+		defer wait.Pace(pacedTime)()
+		// A close that Shutdown gives up on must be able to outlast the bubble.
+		if s.Handle().allMadeOutside() {
+			where = wait.Outside
+		}
+	}
+	defer context.AfterFunc(ctx, func() {
+		if crossing {
+			defer wait.Pace(escalationTime)()
+		}
+		s.escalate(out, &over)
+	})()
 
-	started, boss := make(chan *wait.Job, 1), wait.Self()
-	go func() {
-		job := wait.ActFor(boss)
-		started <- job
+	var job *wait.Job
+	started, boss := wait.Event{Remote: true}, wait.Self()
+	where.Go(func() {
+		job = wait.ActFor(boss)
+		started.Set()
 		defer over.Set()
 		defer closed.Set()
 		defer out.markComplete()
 		defer job.End()
 		c := closer{self: job.Worker, out: out, next: s.Handle()}
 		c.persist()
-	}()
-	job := <-started
+	})
 	_ = wait.For(&over, wait.Exits{}) // escalate provides the exit
 
 	var busy error
 	if !closed.IsSet() {
+		_ = wait.For(&started, wait.Exits{}) // cannot fail with no exits
 		job.End()
 		s.leaveUnreported(out)
 		if parent := s.self.parent(); parent != nil {

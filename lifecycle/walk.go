@@ -13,6 +13,7 @@ type visit struct {
 	state         state
 	claimedBy     wait.Task
 	hasDependents bool
+	madeOutside   bool
 	interrupt     *interrupter
 	shared        *shared
 	blocker       Handle
@@ -28,7 +29,7 @@ func (h Handle) visit() (v visit) {
 	if !h.live() {
 		return v
 	}
-	v = visit{Handle: h, state: e.state, claimedBy: e.claimedBy, hasDependents: e.hasDependents()}
+	v = visit{Handle: h, state: e.state, claimedBy: e.claimedBy, hasDependents: e.hasDependents(), madeOutside: e.madeOutside}
 	if x := e.more; x != nil {
 		v.interrupt, v.shared, v.blocker = x.interrupt, x.shared, x.blocker
 	}

@@ -21,7 +21,7 @@ type Batch[A, O any] struct {
 
 	home, hostScope *lifecycle.Scope
 	thread          *wait.Thread // is that of home, or nil
-	origin          *wait.Origin // is where workers are started
+	origin          wait.Origin  // is where workers are started
 	guard           *lifecycle.Ref[struct{}]
 	newHost         func(*lifecycle.Scope, *placement) (host, error)
 

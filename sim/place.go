@@ -55,7 +55,7 @@ func (b *Batch[A, O]) launch(ctx context.Context, p *placement) (err error) {
 		}
 		// Closing its scope ends the start of a worker. Build's close then waits for that one.
 		stop := wait.OnExit(b.exits(ctx), func(error) { _ = s.Close() })
-		err = b.origin.Do(func() (err error) {
+		err = b.origin.DoOffThread(func() (err error) {
 			p.host, err = b.newHost(s, p)
 			return err
 		})

@@ -44,10 +44,7 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 		return &local[A, O]{runner: newRunner(s, p.id, 0, n, open), buffers: &b.mem}, nil
 	}
 	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
-		b.home = home
-		if c.workers > 0 {
-			b.origin = wait.NewOrigin(home)
-		}
+		b.home, b.origin = home, wait.OriginOf(home)
 		arrays := home.Child("arrays") // older than the workers that use them
 		b.hostScope = home.Child("hosts", lifecycle.Unordered())
 		// The guard is the newest entry, so that Close waits for this function,

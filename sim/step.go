@@ -7,7 +7,6 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -72,10 +71,8 @@ func (b *Batch[A, O]) needsThread() bool {
 // onThread sends the whole of a Step or Reset to the thread, so that nothing has changed
 // if the caller gives up while that is busy.
 func (b *Batch[A, O]) onThread(ctx context.Context, op string, fn func(context.Context) error) error {
-	there := ctx
-	if goroutine.CurrentBubble() != 0 {
-		there = context.Background() // The thread may be outside the bubble, where ctx cannot be used.
-	}
+	there, stop := wait.Carry(ctx) // The thread may be outside the caller's bubble.
+	defer stop()
 	ran, err := b.thread.Do(b.exits(ctx), func() error { return fn(there) })
 	if !ran {
 		return b.fail(op, fmt.Errorf("waiting for its thread: %w", err))

@@ -52,7 +52,13 @@ func (e *Event) SetCause(cause error) {
 	reachable := [2]*listener{e.outside}
 	if len(e.inBubbles) > 0 {
 		// Any other bubble finds out for itself; see watch.
-		reachable[1] = e.inBubbles[goroutine.CurrentBubble()]
+		own := goroutine.CurrentBubble()
+		reachable[1] = e.inBubbles[own]
+		for bubble := range e.inBubbles {
+			if bubble != own {
+				tellPacers(bubble, e)
+			}
+		}
 	}
 	e.mu.Unlock()
 	for _, l := range reachable {

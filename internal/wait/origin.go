@@ -7,66 +7,75 @@ import (
 	"github.com/tenure/tenure/internal/goroutine"
 )
 
-// An Origin is a way back out of testing/synctest bubbles, for an object that was
-// made outside them. A goroutine, timer or channel belongs to the bubble in which
-// it is made, so what must last as long as the object has to be made out here.
+// An Origin says where an object's goroutines, timers and channels are made. Each
+// belongs to the testing/synctest bubble in which it is made, so those of an object
+// that may outlast the caller's bubble have to be made outside it.
 //
-// The nil Origin is that of an object made in a bubble, which stays there.
-type Origin struct {
-	work  chan func()
-	ended <-chan struct{}
-}
+// The zero Origin is that of an object in a bubble, which stays there.
+type Origin struct{ outside bool }
 
-// NewOrigin returns the caller's Origin, which lasts until owner begins to close.
-func NewOrigin(owner Owner) *Origin {
-	if goroutine.CurrentBubble() != 0 {
-		return nil
+// Outside is the Origin that is in no bubble.
+var Outside = Origin{outside: true}
+
+// Here returns the caller's Origin.
+func Here() Origin { return Origin{outside: goroutine.CurrentBubble() == 0} }
+
+// OriginOf returns the Origin for what the caller is about to make in a scope.
+func OriginOf(scope Owner) Origin {
+	if goroutine.CurrentBubble() == 0 {
+		return Outside
 	}
-	o := &Origin{work: make(chan func()), ended: owner.Context().Done()}
-	go func() {
-		for {
-			select {
-			case fn := <-o.work:
-				go fn()
-			case <-o.ended:
-				return
-			}
-		}
-	}()
-	return o
+	return placeOf(scope).Origin
 }
 
-// Do runs fn at o, on a goroutine that is no scope's thread, and returns its error.
-// That is the caller's own goroutine where possible. A panic or Goexit in fn
-// continues in the caller.
+// crossing reports whether the caller is in a bubble, and o is not.
+func (o Origin) crossing() bool { return o.outside && goroutine.CurrentBubble() != 0 }
+
+// Go runs fn on a new goroutine at o.
+func (o Origin) Go(fn func()) {
+	if o.crossing() {
+		goroutine.GoOutside(fn)
+	} else {
+		go fn()
+	}
+}
+
+// Do runs fn at o, and returns its error. That is on the caller's own goroutine unless
+// it has to leave a bubble. A panic or Goexit in fn continues in the caller.
 //
-// fn must not touch the caller's context, which may be a bubble's; see [OnExit].
-func (o *Origin) Do(fn func() error) error {
-	crossing := o != nil && goroutine.CurrentBubble() != 0
-	if !crossing && CurrentThread() == nil {
+// fn must not touch the caller's context, which may be a bubble's; see [Carry].
+func (o Origin) Do(fn func() error) error {
+	if !o.crossing() {
 		return fn()
 	}
+	return o.doElsewhere(fn)
+}
+
+// DoOffThread is Do on a goroutine that is no scope's thread.
+func (o Origin) DoOffThread(fn func() error) error {
+	if CurrentThread() == nil {
+		return o.Do(fn)
+	}
+	return o.doElsewhere(fn)
+}
+
+func (o Origin) doElsewhere(fn func() error) error {
 	var r result
-	returned := Event{Remote: true}
-	boss, label := Self(), goroutine.CurrentLabel()
-	run := func() {
+	returned, boss := Event{Remote: true}, Self()
+	o.Go(func() {
 		job := ActFor(boss)
-		goroutine.SetLabel(label) // What fn creates belongs to the caller's test.
 		r.capture(fn, func() {
 			job.End()
 			returned.Set()
 		})
-	}
-	if !crossing || !o.start(run) {
-		go run()
-	}
+	})
 	_ = For(&returned, Exits{}) // the exits are fn's own
 	return r.resume()
 }
 
-// MakeChan returns a channel that belongs where o does, or to the caller if o has ended.
-func (o *Origin) MakeChan() chan struct{} {
-	if o == nil || goroutine.CurrentBubble() == 0 {
+// MakeChan returns a channel that belongs where o does.
+func (o Origin) MakeChan() chan struct{} {
+	if !o.crossing() {
 		return make(chan struct{})
 	}
 	var made chan struct{}
@@ -74,14 +83,36 @@ func (o *Origin) MakeChan() chan struct{} {
 	return made
 }
 
-// start runs fn on a new goroutine at o, and reports false if o has ended.
-func (o *Origin) start(fn func()) bool {
-	select {
-	case o.work <- fn:
-		return true
-	case <-o.ended:
-		return false
+// Carry returns a context that ends as ctx does, until stop is called, and that may be
+// used outside the caller's bubble. It has no deadline, since that would be on the fake
+// clock. For a caller in no bubble, or a nil ctx, it is ctx itself.
+func Carry(ctx context.Context) (carried context.Context, stop func()) {
+	if ctx == nil || goroutine.CurrentBubble() == 0 {
+		return ctx, func() {}
 	}
+	c := &carriedContext{Context: context.WithoutCancel(ctx)}
+	end := func() { c.ended.SetCause(ctx.Err()) }
+	if ctx.Err() != nil {
+		end()
+		return c, func() {}
+	}
+	unregister := context.AfterFunc(ctx, end)
+	return c, func() { unregister() }
+}
+
+// A carriedContext has the values of another, and an end that can be seen from anywhere.
+type carriedContext struct {
+	context.Context
+	ended Event
+}
+
+func (c *carriedContext) Done() <-chan struct{} { return c.ended.Done() }
+
+func (c *carriedContext) Err() error {
+	if !c.ended.IsSet() {
+		return nil
+	}
+	return context.Cause(c.ended.Context())
 }
 
 // OnExit calls fn with the error of the first exit that is taken, on a goroutine of

@@ -5,29 +5,41 @@ import (
 	"io"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tenure/tenure/internal/goroutine"
 )
 
-func TestOriginLeadsOutOfABubbleUntilItsOwnerCloses(t *testing.T) {
-	var owner Event
-	o := NewOrigin(&owner)
-	defer owner.Set()
+func TestOriginLeadsOutOfABubble(t *testing.T) {
+	o := Here()
 	var made chan struct{}
 	synctest.Test(t, func(t *testing.T) {
-		assert.Nil(t, NewOrigin(&owner))
+		assert.Zero(t, Here())
 		assert.Equal(t, io.EOF, o.Do(func() error {
 			assert.Zero(t, goroutine.CurrentBubble())
 			return io.EOF
 		}))
 		assert.PanicsWithValue(t, "boom", func() { _ = o.Do(func() error { panic("boom") }) })
 		made = o.MakeChan()
-		owner.Set()
-		assert.Equal(t, io.EOF, o.Do(func() error { return io.EOF }))
 	})
 	close(made) // This is fatal for a bubble's channel.
+}
+
+func TestCarriedContextEndsOutsideItsBubbleWithTheSameError(t *testing.T) {
+	var carried context.Context
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		var stop func()
+		carried, stop = Carry(ctx)
+		defer stop()
+		assert.NoError(t, Outside.Do(carried.Err))
+		<-carried.Done()
+	})
+	<-carried.Done()
+	assert.Equal(t, context.DeadlineExceeded, carried.Err())
 }
 
 func TestOnExitPassesOnTheFirstExitOrNone(t *testing.T) {

@@ -1,7 +1,6 @@
 package wait
 
 import (
-	"context"
 	"runtime"
 	"slices"
 	"sync"
@@ -57,23 +56,6 @@ func threadOf(id goroutine.ID) *Thread {
 
 // CurrentThread returns the Thread that the caller is, or nil.
 func CurrentThread() *Thread { return threadOf(goroutine.Current()) }
-
-type threadKey struct{}
-
-// Context returns the Parent for the closing Event of a scope on t, through which
-// ThreadOf finds t. t may be nil.
-func (t *Thread) Context() context.Context {
-	if t == nil {
-		return nil
-	}
-	return context.WithValue(context.Background(), threadKey{}, t)
-}
-
-// ThreadOf returns the Thread of a scope, or nil if it has none.
-func ThreadOf(scope Owner) *Thread {
-	t, _ := scope.Context().Value(threadKey{}).(*Thread)
-	return t
-}
 
 // Serve makes the calling goroutine the thread, and runs calls until Stop.
 func (t *Thread) Serve() {

@@ -24,6 +24,8 @@ type command struct {
 	gone    *wait.Event // is the Process's, and is set too if the start fails
 	started wait.Event  // is set once the start has ended, well or badly
 
+	stopCarrying func() // is set by carryContext
+
 	mu       sync.Mutex
 	disposed bool
 	cause    error // is set once the context has cancelled the command
@@ -82,12 +84,28 @@ func (c *command) cancelled() error {
 	return c.cause
 }
 
-// contextOf returns the context of exec.CommandContext, which has no accessor.
-func contextOf(cmd *exec.Cmd) context.Context {
-	if ctx := peek.Field[context.Context](reflect.ValueOf(cmd).Elem(), "ctx"); ctx != nil {
-		return *ctx
+// contextField returns where cmd keeps the context of exec.CommandContext, which has
+// no accessor.
+func contextField(cmd *exec.Cmd) *context.Context {
+	if field := peek.Field[context.Context](reflect.ValueOf(cmd).Elem(), "ctx"); field != nil {
+		return field
 	}
-	return nil
+	return new(context.Context)
+}
+
+func contextOf(cmd *exec.Cmd) context.Context { return *contextField(cmd) }
+
+// carryContext lets os/exec watch the command's context from outside the caller's
+// testing/synctest bubble, if there is one, until dropContext.
+func (c *command) carryContext() {
+	ctx := contextField(c.Cmd)
+	*ctx, c.stopCarrying = wait.Carry(*ctx)
+}
+
+func (c *command) dropContext() {
+	if c.stopCarrying != nil {
+		c.stopCarrying()
+	}
 }
 
 // dispose closes the pipes that os/exec made, and ends its goroutine. The
@@ -103,6 +121,7 @@ func (c *command) dispose() {
 	if already {
 		return
 	}
+	c.dropContext()
 	// Given the real process, Wait could reap a later child with the same id.
 	private := *c.Cmd
 	private.Process = new(os.Process)
@@ -126,6 +145,7 @@ func (c *command) abandon(cause error) {
 		c.dispose()
 		return
 	}
+	c.dropContext()
 	// A Start that fails closes them, and nothing else can.
 	old := c.Err
 	c.Err = cause

@@ -86,17 +86,26 @@ func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*
 	for _, e := range []*wait.Event{&p.gone, &p.finished, &p.streams.copied, &p.command.started} {
 		e.Remote = true
 	}
-	givenUp := new(wait.Event)
-	for _, exits := range []wait.Exits{{Context: ctx, Owners: [2]wait.Owner{s}}, {Context: contextOf(cmd)}} {
-		defer wait.OnExit(exits, givenUp.SetCause)() //nolint:errcheck // it is the cause of givenUp
+	// The start may run outside the caller's bubble: at the scope's origin, or on its thread.
+	p.command.carryContext()
+	ctx, stop := wait.Carry(ctx)
+	defer stop()
+	origin := wait.OriginOf(s)
+	open := func() (*Process, error) {
+		return p, origin.Do(func() error {
+			givenUp := new(wait.Event)
+			for _, exits := range []wait.Exits{{Context: ctx, Owners: [2]wait.Owner{s}}, {Context: contextOf(cmd)}} {
+				defer wait.OnExit(exits, givenUp.SetCause)() //nolint:errcheck // it is the cause of givenUp
+			}
+			return p.start(c, givenUp)
+		})
 	}
 	err := c.validate()
 	if err != nil {
 		err = fmt.Errorf("start %s: %w", p.name, err)
 	} else {
 		cost := lifecycle.Usage{Processes: 1, FDs: treeFDs(c) + countPipes(cmd)}
-		p.ref, err = lifecycle.Acquire(s, p.name, func() (*Process, error) { return p, p.start(c, givenUp) },
-			(*Process).release, lifecycle.Cost(cost), lifecycle.Interrupt(p.kill))
+		p.ref, err = lifecycle.Acquire(s, p.name, open, (*Process).release, lifecycle.Cost(cost), lifecycle.Interrupt(p.kill))
 	}
 	if err != nil {
 		p.command.abandon(err)

@@ -32,7 +32,7 @@ type session struct {
 	process *proc.Process
 	output  *capture
 	lender  *lender
-	origin  *wait.Origin
+	origin  wait.Origin
 
 	// link may be touched under a loan of memory, under mu while death is nil,
 	// and by the reader.

@@ -21,7 +21,7 @@ type Worker struct {
 	config  config
 	index   int
 	home    *lifecycle.Scope
-	origin  *wait.Origin
+	origin  wait.Origin
 	session atomic.Pointer[session]
 
 	mu         sync.Mutex
@@ -47,8 +47,10 @@ func Start(s *lifecycle.Scope, opts ...Option) (*Worker, error) {
 func start(ctx context.Context, s *lifecycle.Scope, name string, index int, c config) (*Worker, error) {
 	w := &Worker{config: c, index: index, restarted: wait.Cond{Remote: true}}
 	_, err := s.Build(name, func(home *lifecycle.Scope) error {
-		w.home, w.origin = home, wait.NewOrigin(home)
-		return w.launch(ctx, s)
+		w.home, w.origin = home, wait.OriginOf(home)
+		ctx, stop := wait.Carry(ctx)
+		defer stop()
+		return w.origin.Do(func() error { return w.launch(ctx, s) })
 	})
 	if err != nil {
 		return nil, err
@@ -131,7 +133,7 @@ func (w *Worker) Restart() error {
 		return err
 	}
 	// On a scope's thread, a second Restart could come to wait on top of the first.
-	return w.origin.Do(func() error {
+	return w.origin.DoOffThread(func() error {
 		if err := w.beginRestart(); err != nil {
 			return errs.Op("restart", w.home.Path(), err)
 		}
