@@ -70,6 +70,8 @@ type extras struct {
 	interrupt *interrupter
 	backing   *origin.Backing
 
+	onDeadline func() // is as in unexported.OnDeadline
+
 	needs      []*edge         // lead to the entries that this one depends on
 	needed     map[Handle]bool // indexes needs, once AddDependency has been called
 	dependents *edge           // is the newest edge from an entry that depends on this one

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/tenure/tenure/internal/errs"
@@ -59,6 +60,7 @@ type OwnOption struct {
 	needs     []Handle
 	interrupt func()
 	nilFunc   bool
+	giveUp    context.Context // is as in unexported.GiveUpOn
 }
 
 // Cost says what a resource weighs, for [Scope.Usage] and for limits. Every

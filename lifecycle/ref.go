@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"syscall"
 
@@ -96,8 +98,7 @@ func Acquire[T any](s *Scope, name string, open func() (T, error), release func(
 	if s.thread == nil {
 		r.value, err = open()
 	} else {
-		// The reservation keeps the scope, and so its thread, alive.
-		_, err = s.thread.Do(wait.Exits{Owners: [2]wait.Owner{s}}, func() (err error) { r.value, err = open(); return err })
+		err = s.openOnThread(opts, func() (err error) { r.value, err = open(); return err })
 	}
 	returned = true
 	if err != nil {
@@ -108,6 +109,21 @@ func Acquire[T any](s *Scope, name string, open func() (T, error), release func(
 		return nil, err
 	}
 	return r, nil
+}
+
+// openOnThread runs open on the thread of s, which the caller's reservation keeps alive.
+func (s *Scope) openOnThread(opts []OwnOption, open func() error) error {
+	exits := wait.Exits{Owners: [2]wait.Owner{s}}
+	for i := range opts {
+		if opts[i].giveUp != nil {
+			exits.Context = opts[i].giveUp
+		}
+	}
+	ran, err := s.thread.Do(exits, open)
+	if !ran && !errors.Is(err, ErrClosed) {
+		return fmt.Errorf("waiting for its thread: %w", context.Cause(exits.Context))
+	}
+	return err
 }
 
 // OwnFD hands a raw file descriptor over to s, and counts it as one of FDs. As

@@ -113,6 +113,9 @@ func (s *Scope) interruptAll(out *outcome) {
 	owners := map[*shared]int64{}
 	w := walk{todo: []Handle{s.Handle()}, follow: func(e *entry) bool { return e.more != nil || e.kind == kindScope }}
 	for v, ok := w.next(); ok; v, ok = w.next() {
+		if v.onDeadline != nil {
+			v.onDeadline()
+		}
 		if v.interrupt != nil {
 			targets = append(targets, v)
 			owners[v.shared]++

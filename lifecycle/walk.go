@@ -15,6 +15,7 @@ type visit struct {
 	hasDependents bool
 	madeOutside   bool
 	interrupt     *interrupter
+	onDeadline    func()
 	shared        *shared
 	blocker       Handle
 }
@@ -31,7 +32,7 @@ func (h Handle) visit() (v visit) {
 	}
 	v = visit{Handle: h, state: e.state, claimedBy: e.claimedBy, hasDependents: e.hasDependents(), madeOutside: e.madeOutside}
 	if x := e.more; x != nil {
-		v.interrupt, v.shared, v.blocker = x.interrupt, x.shared, x.blocker
+		v.interrupt, v.onDeadline, v.shared, v.blocker = x.interrupt, x.onDeadline, x.shared, x.blocker
 	}
 	return v
 }

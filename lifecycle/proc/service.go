@@ -92,7 +92,8 @@ const startLimit = time.Minute
 // Connections queue until the server accepts them, so without [Ready] it returns
 // at once. With it, it waits until ctx ends, or for a minute if ctx has no
 // deadline. A service that dies meanwhile gives its [*ExitError] at once. ctx
-// does not bound the service's life. On error nothing is left.
+// does not bound the service's life, but one that has already ended starts nothing.
+// On error nothing is left.
 func StartService(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Service, error) {
 	c := newConfig(opts)
 	c.listens = true

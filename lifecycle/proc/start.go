@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -73,7 +74,8 @@ func Start(s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Process, error) 
 	return start(context.Background(), s, cmd, newConfig(opts))
 }
 
-// start is Start, given up if ctx ends while the supervisor does not answer.
+// start is Start, given up if ctx has ended, or ends while the scope's thread is busy or
+// the supervisor does not answer.
 func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*Process, error) {
 	switch {
 	case cmd == nil:
@@ -88,24 +90,29 @@ func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*
 	}
 	// The start may run outside the caller's bubble: at the scope's origin, or on its thread.
 	p.command.carryContext()
-	ctx, stop := wait.Carry(ctx)
-	defer stop()
+	givenUp := new(wait.Event)
+	defer givenUp.Set() // A bubble goes on looking at an event until it is set.
+	for _, ctx := range []context.Context{ctx, contextOf(cmd)} {
+		defer wait.OnExit(wait.Exits{Context: ctx}, givenUp.SetCause)() //nolint:errcheck // it is the cause of givenUp
+	}
 	origin := wait.OriginOf(s)
 	open := func() (*Process, error) {
 		return p, origin.Do(func() error {
-			givenUp := new(wait.Event)
-			for _, exits := range []wait.Exits{{Context: ctx, Owners: [2]wait.Owner{s}}, {Context: contextOf(cmd)}} {
-				defer wait.OnExit(exits, givenUp.SetCause)() //nolint:errcheck // it is the cause of givenUp
-			}
+			// A bubble would not see the scope close while its clock stands still for this call.
+			defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{s}}, givenUp.SetCause)() //nolint:errcheck // as above
 			return p.start(c, givenUp)
 		})
 	}
 	err := c.validate()
+	if err == nil && ctx != nil {
+		err = ctx.Err()
+	}
 	if err != nil {
 		err = fmt.Errorf("start %s: %w", p.name, err)
 	} else {
 		cost := lifecycle.Usage{Processes: 1, FDs: treeFDs(c) + countPipes(cmd)}
-		p.ref, err = lifecycle.Acquire(s, p.name, open, (*Process).release, lifecycle.Cost(cost), lifecycle.Interrupt(p.kill))
+		p.ref, err = lifecycle.Acquire(s, p.name, open, (*Process).release, lifecycle.Cost(cost), lifecycle.Interrupt(p.kill),
+			unexported.GiveUpOn(givenUp.Context()).(lifecycle.OwnOption))
 	}
 	if err != nil {
 		p.command.abandon(err)

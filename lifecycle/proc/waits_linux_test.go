@@ -39,11 +39,11 @@ func TestWaitHearsOfOutputThatCloseHasDropped(t *testing.T) {
 	assert.ErrorContains(t, p.Wait(t.Context()), "output was dropped")
 }
 
-func TestServiceWithNoReadyCheckStartsWhateverItsContext(t *testing.T) {
+func TestServiceWithNoReadyCheckDoesNotStartOnceItsContextHasEnded(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	_, err := newRig(t).service(ctx, exec.Command("sleep", "1000"), proc.PlainGroup())
-	assert.NoError(t, err)
+	assert.ErrorIs(t, err, context.Canceled)
 }
 
 func TestProcessesMadeOutsideABubbleWorkInsideAndAfter(t *testing.T) {

@@ -64,6 +64,20 @@ func TestProc(t *testing.T) {
 			s.slowSupervisor()
 			return func() error { return second(proc.Start(s.scope, exec.CommandContext(s.ctx, "true"))) }
 		}},
+		{"Start", "the thread is busy", byContext | byOwner, func(s *scene) func() error {
+			owner := behindBusyThread(s)
+			return func() error { return second(proc.Start(owner, exec.CommandContext(s.ctx, "true"))) }
+		}},
+		{"StartService", "the thread is busy", byContext | byOwner, func(s *scene) func() error {
+			owner := behindBusyThread(s)
+			return func() error { return second(proc.StartService(s.ctx, owner, sleeper())) }
+		}},
+		{"StartOnPort", "the thread is busy", byContext | byOwner, func(s *scene) func() error {
+			owner := behindBusyThread(s)
+			return func() error {
+				return second(proc.StartOnPort(s.ctx, owner, func(int) *exec.Cmd { return sleeper() }))
+			}
+		}},
 		{"StartService", "slow supervisor", byContext, func(s *scene) func() error {
 			s.slowSupervisor()
 			return func() error { return second(proc.StartService(s.ctx, s.scope, sleeper())) }

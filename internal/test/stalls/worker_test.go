@@ -67,6 +67,11 @@ func TestWorker(t *testing.T) {
 			begin()
 			return func() error { return second(worker.Start(s.scope, slow, worker.Grace(time.Hour))) }
 		}},
+		{"Start", "the thread is busy", byOwner, func(s *scene) func() error {
+			testenv.Native(s)
+			owner := behindBusyThread(s)
+			return func() error { return second(worker.Start(owner)) }
+		}},
 		{"StartTeam", "slow to start", byOwner, func(s *scene) func() error {
 			slow, begin := s.slowStarts()
 			begin()

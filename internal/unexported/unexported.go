@@ -1,0 +1,23 @@
+// Package unexported is how one public package of this module reaches what another does
+// not export. The package that owns each function sets it as the program starts.
+package unexported
+
+import (
+	"context"
+	"time"
+)
+
+// Package lifecycle sets these.
+var (
+	// GiveUpOn returns a lifecycle.OwnOption with which Acquire stops waiting for a busy
+	// thread when ctx ends, and returns its cause.
+	GiveUpOn func(ctx context.Context) (option any)
+
+	// OnDeadline has fn called when the deadline of a Shutdown passes over the entry of a
+	// lifecycle.Handle. Unlike an Interrupt function, it is not called by a Close, and it
+	// may be called many times, even as the entry ends. It must not block or panic.
+	OnDeadline func(handle any, fn func())
+)
+
+// Grace returns the grace period of a *worker.Worker. Package worker sets it.
+var Grace func(worker any) time.Duration
