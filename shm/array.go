@@ -178,7 +178,8 @@ func (a *Array[T]) Flush() error {
 
 // Close frees the array, once calls of [Array.Use] and calls in workers that
 // were given it have ended. By then no worker holds its memory. A process that
-// attached it by other means keeps its own mapping.
+// attached it by other means keeps its own mapping. The deadline of a
+// [lifecycle.Scope.Shutdown] cancels those calls in workers; Close does not.
 func (a *Array[T]) Close() error { return a.Handle().Close() }
 
 // Handle returns the handle of the array's entry in its scope.

@@ -2,6 +2,8 @@
 package segment
 
 import (
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -32,6 +34,9 @@ type Holder interface {
 	// Drop asks the process to unmap a Segment, and does not block. The event is
 	// sure to be set, because a process that does not answer is killed.
 	Drop(*Segment) (dropped *wait.Event)
+
+	// CancelCalls cancels the calls that have been given a Block, and does not block.
+	CancelCalls(*Block)
 }
 
 // SetHolder says whether Release must make h drop g.
@@ -128,6 +133,23 @@ type Block struct {
 	Offset  int
 	Mem     []byte
 	Closed  atomic.Bool
+
+	// Lent says that the block's entry calls Recall at the deadline of a Shutdown.
+	Lent atomic.Bool
+	// Recalled says that it has.
+	Recalled atomic.Bool
+}
+
+// Recall cancels the calls that have been given b, in every process.
+func (b *Block) Recall() {
+	b.Recalled.Store(true)
+	g := b.Segment
+	g.mu.Lock()
+	holders := slices.Collect(maps.Keys(g.holders))
+	g.mu.Unlock()
+	for _, h := range holders {
+		h.CancelCalls(b)
+	}
 }
 
 // Package shm fills these in, so that package worker can pass an array of any

@@ -41,6 +41,7 @@ type call struct {
 	err   error // may be read once the call has ended
 
 	// The session guards the rest. Most calls need none of it.
+	recalled    bool // says that a Shutdown has cancelled it
 	cancelledAt time.Duration
 	event       *wait.Event   // is for those who wait
 	done        chan struct{} // is for Future.Done
@@ -154,13 +155,23 @@ func (c *call) cancel() bool {
 	if c.ended.Load() {
 		return false
 	}
-	if c.mode != cancelled {
-		c.mode, c.cancelledAt = cancelled, goroutine.Now()
-		s.cancelled++
-		s.link.cancelFlag(c.seq).Store(c.seq)
-		s.watchdog.Broadcast()
+	if !c.stopping() {
+		c.askToStop()
 	}
+	c.mode = cancelled
 	return true
+}
+
+// stopping reports whether the worker has been asked to stop c. The session is locked.
+func (c *call) stopping() bool { return c.mode == cancelled || c.recalled }
+
+// askToStop has the worker skip or leave c, and starts its Grace. The session is locked.
+func (c *call) askToStop() {
+	s := c.session
+	c.cancelledAt = goroutine.Now()
+	s.cancelled++
+	s.link.cancelFlag(c.seq).Store(c.seq)
+	s.watchdog.Broadcast()
 }
 
 // failure describes a call that the worker has not answered.

@@ -49,6 +49,9 @@ func (s *session) answer(f frame) {
 	case c.mode == cancelled:
 		s.cancelled--
 		err = context.Canceled
+	case c.recalled:
+		s.cancelled--
+		err = errRecalled
 	case f.kind == kindError:
 		err = decodeError(f.body)
 	case c.mode != sent && c.out != nil:

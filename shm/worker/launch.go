@@ -77,7 +77,7 @@ func (s *session) start() (err error) {
 	if err != nil {
 		return err
 	}
-	s.lender, s.origin = newLender(conn, s.timeout), wait.Here()
+	s.lender, s.origin = newLender(conn, s.timeout, s.recall), wait.Here()
 	s.readerNeeded = make(chan struct{}, 1)
 	go s.run()
 	return nil

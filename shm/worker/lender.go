@@ -39,6 +39,7 @@ const orderPatience = 10 * time.Second
 type lender struct {
 	conn     *net.UnixConn
 	patience time.Duration
+	recall   func(*segment.Block) // cancels the calls that hold a block
 
 	mu     sync.Mutex
 	ids    map[*segment.Segment]uint64 // is nil once the worker is gone
@@ -53,8 +54,8 @@ type pendingOrder struct {
 	done    wait.Event       // is set when the worker has obeyed, or is gone
 }
 
-func newLender(conn *net.UnixConn, timeout time.Duration) *lender {
-	l := &lender{conn: conn, patience: orderPatience, ids: map[*segment.Segment]uint64{}}
+func newLender(conn *net.UnixConn, timeout time.Duration, recall func(*segment.Block)) *lender {
+	l := &lender{conn: conn, patience: orderPatience, recall: recall, ids: map[*segment.Segment]uint64{}}
 	if timeout > 0 {
 		l.patience = min(max(timeout, leastPatience), orderPatience)
 	}
@@ -92,6 +93,9 @@ func (l *lender) Drop(g *segment.Segment) *wait.Event {
 	delete(l.ids, g)
 	return l.enqueue(order{ID: id}, g)
 }
+
+// CancelCalls implements segment.Holder.
+func (l *lender) CancelCalls(b *segment.Block) { l.recall(b) }
 
 // enqueue sends o in its turn. l is locked.
 func (l *lender) enqueue(o order, g *segment.Segment) (done *wait.Event) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/segment"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
@@ -57,7 +58,7 @@ type session struct {
 
 	watchdog  wait.Cond // tells watch that there is more to look after
 	watching  bool      // says that watch is looking after the Timeout
-	cancelled int       // counts the pending calls that have been cancelled
+	cancelled int       // counts the pending calls that have been cancelled or recalled
 
 	killed     *killing     // is why the owner killed the process, if it did
 	death      *Error       // is what every call gets, once the process is gone
@@ -82,6 +83,9 @@ func (e *requestEncoder) lend(b *segment.Block) (uint64, error) {
 	loan, err := ref.Borrow()
 	if err != nil {
 		return 0, err
+	}
+	if !b.Lent.Load() && !b.Lent.Swap(true) {
+		unexported.OnDeadline(ref.Handle(), b.Recall)
 	}
 	e.call.loans = append(e.call.loans, &loan)
 	return e.call.session.lender.lend(b.Segment)
@@ -110,7 +114,7 @@ func (s *session) submit(ctx context.Context, c *call, in unsafe.Pointer) (err e
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	full := func() bool { return s.queued() >= s.queue || len(s.unsent) > 0 }
-	if err := s.waitWhile(wait.Exits{Context: ctx}, full); err != nil {
+	if err := s.waitWhile(wait.Exits{Context: ctx}, func() bool { return full() && !c.holdsRecalled() }); err != nil {
 		return s.describe(c.def.name, fmt.Errorf("waiting for room in its queue: %w", err))
 	}
 	if s.quitting {
@@ -119,6 +123,9 @@ func (s *session) submit(ctx context.Context, c *call, in unsafe.Pointer) (err e
 	if s.death != nil {
 		s.deathIsDue = false
 		return s.death
+	}
+	if full() {
+		return s.describe(c.def.name, errRecalled)
 	}
 	s.push(c, e.Buf, kindCall)
 	return nil

@@ -62,7 +62,7 @@ func (s *session) checkTimeout(c *call, spent time.Duration) time.Duration {
 
 // checkCancelled does the same if c has been cancelled.
 func (s *session) checkCancelled(c *call, now, spent time.Duration) time.Duration {
-	if c.mode != cancelled {
+	if !c.stopping() {
 		return s.patience() / 4 // A later call has been.
 	}
 	left := s.grace - (now - c.cancelledAt)
@@ -71,7 +71,10 @@ func (s *session) checkCancelled(c *call, now, spent time.Duration) time.Duratio
 	}
 	if left <= 0 {
 		reason := fmt.Errorf("hung: it was still inside %s %v after that call was cancelled, and was killed", c.def.name, s.grace)
-		s.kill(killing{reason: reason, expected: true}) // The caller has had its error.
+		if c.recalled {
+			reason = fmt.Errorf("%w: %w", reason, errRecalled)
+		}
+		s.kill(killing{reason: reason, expected: c.mode == cancelled}) // Such a caller has had its error.
 	}
 	return max(min(left, s.patience()/4), 1)
 }

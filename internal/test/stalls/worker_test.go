@@ -17,10 +17,16 @@ import (
 )
 
 var (
-	idle  = worker.Define("idle", func(*lifecycle.Scope, []byte) (int, error) { return 0, nil })
-	touch = worker.Define("touch", func(_ *lifecycle.Scope, a *shm.Array[byte]) (int, error) { return len(a.Data()), nil })
-	shout = worker.Define("shout", func(*lifecycle.Scope, int) (int, error) { return os.Stderr.Write(make([]byte, 1<<20)) })
-	jam   = worker.Define("jam", func(call *lifecycle.Scope, inWorkerScope bool) (int, error) {
+	idle   = worker.Define("idle", func(*lifecycle.Scope, []byte) (int, error) { return 0, nil })
+	touch  = worker.Define("touch", func(_ *lifecycle.Scope, a *shm.Array[byte]) (int, error) { return len(a.Data()), nil })
+	shout  = worker.Define("shout", func(*lifecycle.Scope, int) (int, error) { return os.Stderr.Write(make([]byte, 1<<20)) })
+	linger = worker.Define("linger", func(*lifecycle.Scope, *shm.Array[byte]) (int, error) {
+		for !worker.Cancelled() {
+			time.Sleep(time.Millisecond)
+		}
+		return 0, nil
+	})
+	jam = worker.Define("jam", func(call *lifecycle.Scope, inWorkerScope bool) (int, error) {
 		if inWorkerScope {
 			call = worker.Scope()
 		}
@@ -40,6 +46,12 @@ func (s *scene) workerOptions(opts ...worker.Option) []worker.Option {
 func (s *scene) worker(opts ...worker.Option) *worker.Worker {
 	testenv.Native(s)
 	return testenv.Must(worker.Start(s.scope, s.workerOptions(opts...)...))
+}
+
+// outerWorker returns a worker that outlasts the owner.
+func (s *scene) outerWorker(opts ...worker.Option) *worker.Worker {
+	testenv.Native(s)
+	return testenv.Must(worker.Start(s.outer, s.workerOptions(opts...)...))
 }
 
 func (s *scene) stoppedWorker(opts ...worker.Option) *worker.Worker {
@@ -93,6 +105,20 @@ func TestWorker(t *testing.T) {
 		{"Call", "stopped before an array is lent", all, func(s *scene) func() error {
 			a, w := testenv.Must(shm.NewArray[byte](s.scope, nil)), s.stoppedWorker()
 			return func() error { return second(touch.Call(s.ctx, w, a)) }
+		}},
+		{"Call", "holds an array of the owner's until it is cancelled", byShutdown, func(s *scene) func() error {
+			a, w := testenv.Must(shm.NewArray[byte](s.scope, nil)), s.outerWorker()
+			return func() error { return second(linger.Call(s.ctx, w, a)) }
+		}},
+		{"Call", "holds an array of the owner's, and is stopped", byShutdown, func(s *scene) func() error {
+			a, w := testenv.Must(shm.NewArray[byte](s.scope, nil)), s.outerWorker(worker.Grace(0))
+			s.stopProcess(w.Process().Pid())
+			return func() error { return second(touch.Call(s.ctx, w, a)) }
+		}},
+		{"Go", "holds an array of the owner's before a full queue", byShutdown, func(s *scene) func() error {
+			a, w := testenv.Must(shm.NewArray[byte](s.scope, nil)), s.outerWorker(worker.Queue(1))
+			testenv.Must(linger.Go(s.ctx, w, nil))
+			return func() error { return second(touch.Go(s.ctx, w, a)) }
 		}},
 		{"Call", "stuck in a release", all, func(s *scene) func() error {
 			w := s.worker()
