@@ -142,6 +142,7 @@ func (c *call) collect() error {
 		defer s.mu.Unlock()
 		if c.endedByDeath() {
 			s.deathIsDue = false
+			s.crashIsDue.Store(false)
 		}
 	}
 	return c.err

@@ -90,6 +90,7 @@ func (s *session) run() {
 		if c.mode == sent {
 			s.lostSent++
 		}
+		s.lostFuture = s.lostFuture || c.mode == queued && c.def != quit
 		c.end(s.death)
 	}
 	s.pending, s.head, s.unsent = nil, 0, nil

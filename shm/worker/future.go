@@ -8,7 +8,8 @@ import (
 )
 
 // A Future is the result of a call that has been queued. It may be dropped
-// unread, and its error with it; [Func.Send] keeps errors.
+// unread, and its error with it; [Func.Send] keeps errors. A crash that nobody
+// has collected is still returned once, by [Worker.Flush] or [Worker.Close].
 type Future[Out any] struct {
 	call
 	value Out

@@ -66,6 +66,11 @@ type session struct {
 	failedSent errs.Backlog // holds the errors that sent calls have returned
 	lostSent   int          // counts the sent calls that ended with the process, and are not yet reported
 	lostWork   error        // is the part of stop's error that is about sent calls and output
+	lostFuture bool         // says that a call of Go ended with the process
+
+	// crashIsDue says that only stop has returned a death that took a call of Go with it, and
+	// that closing did not cause. Restart, which drops that error, must then keep the death.
+	crashIsDue atomic.Bool
 }
 
 var encoders = sync.Pool{New: func() any { return new(requestEncoder) }}

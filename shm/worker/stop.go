@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -48,6 +49,7 @@ func (s *session) stop(last *call) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lostWork = multierr.Append(s.takeSentErrors(), dropped)
+	s.crashIsDue.Store(s.deathIsDue && s.lostFuture && !errors.Is(s.death, lifecycle.ErrClosed))
 	err := multierr.Append(s.lostWork, s.takeDeath())
 	if !last.endedByDeath() {
 		err = multierr.Append(err, last.err)

@@ -89,3 +89,33 @@ func TestRestartsOnOneThreadDoNotWaitForEachOther(t *testing.T) {
 		assert.NoError(t, testenv.Recv(t, restarted))
 	}
 }
+
+func TestCrashUnderAFutureIsReportedOnceUnlessItIsCollected(t *testing.T) {
+	_, w := started(t)
+	crashAndRestart := func() *worker.Future[none] {
+		future := testenv.Must(act.Go(t.Context(), w, "exit"))
+		testenv.Recv(t, future.Done())
+		require.NoError(t, w.Restart())
+		return future
+	}
+	crashAndRestart()
+	assert.True(t, workerError(t, w.Flush(t.Context())).Dead)
+	assert.NoError(t, w.Flush(t.Context()))
+
+	assert.Error(t, second(crashAndRestart().Wait(t.Context())))
+	assert.NoError(t, w.Flush(t.Context()))
+
+	for range 10 {
+		crashAndRestart()
+	}
+	err := w.Close()
+	assert.ErrorContains(t, err, "exited with code 3")
+	assert.ErrorContains(t, err, "and 2 more")
+}
+
+func TestFutureThatRestartCutsShortMayBeDropped(t *testing.T) {
+	_, w := started(t, worker.Grace(0))
+	testenv.Must(act.Go(t.Context(), w, "hang"))
+	require.NoError(t, w.Restart())
+	assert.NoError(t, w.Close())
+}

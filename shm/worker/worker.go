@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -28,6 +29,7 @@ type Worker struct {
 	restarting bool
 	restarted  wait.Cond
 	lostWork   errs.Backlog // holds what was lost with processes that Restart has replaced
+	crashed    []*session   // holds the replaced processes that died under a Future, until Flush or Close
 
 	// reporter is the entry through which Close returns lostWork. Only the Restart
 	// that is under way uses it.
@@ -127,7 +129,8 @@ func (w *Worker) Flush(ctx context.Context) error {
 // none of its state. The old one ends as in [Worker.Close], and calls meanwhile
 // get [lifecycle.ErrClosed]. The error is about the new process alone: to hear how
 // the old one died, call [Worker.Flush] first. Sent calls that failed or were lost
-// in it, and output that was dropped, are reported by the next Flush, or by Close.
+// in it, and output that was dropped, are reported by the next Flush, or by Close. So
+// is a crash under a call of [Func.Go], unless a call or a Future has returned it by then.
 func (w *Worker) Restart() error {
 	if err := w.checkMade("restart"); err != nil {
 		return err
@@ -139,8 +142,8 @@ func (w *Worker) Restart() error {
 		}
 		defer w.endRestart()
 		// Only the Close that has run the release gets an error, and so must pass it on.
-		if old := w.session.Load(); old.scope.Close() != nil && old.lostWork != nil {
-			if err := w.keepLostWork(old.lostWork); err != nil {
+		if old := w.session.Load(); old.scope.Close() != nil && (old.lostWork != nil || old.crashIsDue.Load()) {
+			if err := w.keepLostWork(old); err != nil {
 				return err
 			}
 		}
@@ -167,12 +170,16 @@ func (w *Worker) endRestart() {
 	w.restarted.Broadcast()
 }
 
-// keepLostWork saves err for Flush or Close. If Close has already begun, the new entry
-// is refused and released at once, so that the result holds err.
-func (w *Worker) keepLostWork(err error) (refused error) {
+// keepLostWork saves what was lost with old, for Flush or Close. If Close has already
+// begun, the new entry is refused and released at once, so that the result holds it.
+func (w *Worker) keepLostWork(old *session) (refused error) {
 	_ = w.reporter.Detach() // fails if there is none, or it has closed
 	w.mu.Lock()
-	w.lostWork.Add(err)
+	w.lostWork.Add(old.lostWork)
+	// Until it is reported, a Future may yet be asked for the crash. Only a few are kept for that.
+	const mostCrashes = 8
+	w.crashed = slices.DeleteFunc(append(w.crashed, old), func(s *session) bool { return !s.crashIsDue.Load() })
+	w.settleCrashes(len(w.crashed) - mostCrashes)
 	w.mu.Unlock()
 	w.reporter, refused = w.home.Defer("earlier processes", w.takeLostWork)
 	return refused
@@ -181,7 +188,20 @@ func (w *Worker) keepLostWork(err error) (refused error) {
 func (w *Worker) takeLostWork() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.settleCrashes(len(w.crashed))
 	return w.lostWork.Take("restarts lost work")
+}
+
+// settleCrashes counts the n oldest crashes as lost work, unless a Future has returned
+// them. w is locked.
+func (w *Worker) settleCrashes(n int) {
+	n = max(n, 0)
+	for _, s := range w.crashed[:n] {
+		if s.crashIsDue.Swap(false) {
+			w.lostWork.Add(s.death)
+		}
+	}
+	w.crashed = slices.Delete(w.crashed, 0, n)
 }
 
 // Close lets the worker finish its queue and close its [Scope], and kills it after
