@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/units"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -80,8 +81,8 @@ func (s *session) killOverdue() {
 		return
 	}
 	s.kill(killing{
-		reason: fmt.Errorf("%w: it had not ended after the grace period of %v, and was killed with %d calls unfinished; call Flush first, or raise Grace",
-			lifecycle.ErrClosed, s.grace, wanted),
+		reason: fmt.Errorf("%w: it had not ended after the grace period of %v, and was killed with %s unfinished; call Flush first, or raise Grace",
+			lifecycle.ErrClosed, s.grace, units.Count(int64(wanted), "call")),
 		// It had only to exit, or is stuck in a call whose caller has had its error.
 		expected: wanted == 0,
 	})

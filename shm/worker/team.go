@@ -32,7 +32,8 @@ func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
 	ctx, giveUp := context.WithCancelCause(context.Background())
 	defer giveUp(nil)
 	t.home, err = s.Build("team", func(home *lifecycle.Scope) error {
-		defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{s}}, giveUp)() //nolint:errcheck // it is the cause of ctx
+		interrupt := func(err error) { giveUp(errs.Op("start", home.Path(), err)) }
+		defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{s}}, interrupt)() //nolint:errcheck // it is the cause of ctx
 		return wait.Each(n, 2*runtime.NumCPU(), func(i int) (err error) {
 			t.workers[i], err = start(ctx, home, fmt.Sprint("worker ", i), i, c)
 			if err == nil {

@@ -63,7 +63,7 @@ func TestTimeoutAndGraceRunOnTheRealClockInABubble(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		assert.ErrorIs(t, second(act.Call(t.Context(), timed, "hang")), os.ErrDeadlineExceeded)
 		require.NoError(t, act.Send(t.Context(), impatient, "hang"))
-		assert.ErrorContains(t, impatient.Close(), "grace period")
+		assert.ErrorContains(t, impatient.Close(), "grace period of 1ms, and was killed with 1 call unfinished")
 	})
 }
 

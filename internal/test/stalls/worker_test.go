@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -87,7 +89,11 @@ func TestWorker(t *testing.T) {
 		{"StartTeam", "slow to start", byOwner, func(s *scene) func() error {
 			slow, begin := s.slowStarts()
 			begin()
-			return func() error { return second(worker.StartTeam(s.scope, 2, slow, worker.Grace(time.Hour))) }
+			return func() error {
+				_, err := worker.StartTeam(s.scope, 2, slow, worker.Grace(time.Hour))
+				assert.ErrorContains(s, err, "start outer/owner/team")
+				return err
+			}
 		}},
 		{"Restart", "slow to start", byOwner, func(s *scene) func() error {
 			slow, begin := s.slowStarts()
