@@ -41,6 +41,8 @@ func RestartAbove(limit lifecycle.Usage) Option { return option(func(c *config) 
 // StepTimeout kills a worker that takes longer than d to step or reset its
 // environments, which fail with [os.ErrDeadlineExceeded]. The default is none.
 // Making an environment, which may take far longer, is bounded only by the context.
+// Closing one that has failed, or is moving to a new worker, may take d or the
+// [worker.Grace], whichever is longer.
 func StepTimeout(d time.Duration) Option { return option(func(c *config) { c.timeout = d }) }
 
 // A ResetMode says what follows the end of an episode, as Gymnasium's

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/internal/futex"
 	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -82,25 +83,42 @@ func (h *remote[C, A, O]) call(ctx context.Context, timeout time.Duration, o ord
 	exits := h.batch.exits(ctx)
 	exits.Timeout = timeout
 	givenUp := wait.Do(exits, func() { size, err = h.kind.remote.Call(context.Background(), h.worker, o) }, h.signalKill)
-	if givenUp != nil {
-		return sizes{}, h.kill(givenUp)
+	switch {
+	case givenUp == nil:
+		return size, h.identify(err)
+	case errors.Is(givenUp, os.ErrDeadlineExceeded):
+		return sizes{}, h.kill(fmt.Errorf("%w: %s took over %v", givenUp, o.describe(), timeout))
 	}
-	return size, h.identify(err)
+	return sizes{}, h.kill(fmt.Errorf("%s: %w", o.describe(), givenUp))
+}
+
+// checkAlive comes before a call that StepTimeout does not bound. It does bound the wait
+// for a worker that has stalled since its last round.
+func (h *remote[C, A, O]) checkAlive(ctx context.Context) error {
+	if h.batch.timeout == 0 || h.rounds == 0 {
+		return nil
+	}
+	_, err := h.call(ctx, h.batch.timeout, order[C, A, O]{Verb: verbPing})
+	return err
 }
 
 func (h *remote[C, A, O]) open(ctx context.Context, i int) (sizes, error) {
-	// StepTimeout does not bound the making of an environment, but it does bound the
-	// wait for a worker that has stalled since its last round.
-	if timeout := h.batch.timeout; timeout > 0 && h.rounds > 0 {
-		if _, err := h.call(ctx, timeout, order[C, A, O]{Verb: verbPing}); err != nil {
-			return sizes{}, err
-		}
+	if err := h.checkAlive(ctx); err != nil {
+		return sizes{}, err
 	}
 	return h.call(ctx, 0, order[C, A, O]{Verb: verbOpen, Env: i, ID: h.order.ID, From: h.order.From, To: h.order.To, Config: h.config})
 }
 
 func (h *remote[C, A, O]) close(ctx context.Context, i int) error {
-	_, err := h.call(ctx, h.batch.timeout, order[C, A, O]{Verb: verbClose, Env: i})
+	if err := h.checkAlive(ctx); err != nil {
+		return err
+	}
+	// Closing may take far longer than a step, so it has the Grace that it would at Close.
+	timeout := h.batch.timeout
+	if timeout > 0 {
+		timeout = max(timeout, unexported.Grace(h.worker))
+	}
+	_, err := h.call(ctx, timeout, order[C, A, O]{Verb: verbClose, Env: i})
 	return err
 }
 

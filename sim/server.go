@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"sync/atomic"
 	"unsafe"
 
@@ -46,6 +47,18 @@ type order[C, A, O any] struct {
 	Slots        *shm.Array[slot]
 	Actions      *shm.Array[A]
 	Observations *shm.Array[O]
+}
+
+// describe says what an ordinary call does, for an error.
+func (o *order[C, A, O]) describe() string {
+	switch o.Verb {
+	case verbOpen:
+		return fmt.Sprint("making environment ", o.Env)
+	case verbClose:
+		return fmt.Sprint("closing environment ", o.Env)
+	default:
+		return "answering between steps"
+	}
 }
 
 // server returns the worker's side. A worker serves one host all its life.

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
@@ -35,6 +37,8 @@ type Worker struct {
 	// that is under way uses it.
 	reporter lifecycle.Handle
 }
+
+func init() { unexported.Grace = func(w any) time.Duration { return w.(*Worker).config.grace } }
 
 // Start starts a worker that belongs to s, and waits until it is serving. It is an
 // error if this program has not called [Main]. On error nothing is left.

@@ -108,7 +108,7 @@ func TestSim(t *testing.T) {
 			return func() error { return b.Step(s.ctx) }
 		}},
 		{"Step", "stuck in a release", all, func(s *scene) func() error {
-			b, _ := s.batch("close")
+			b, _ := s.batch("close", worker.Grace(0))
 			b.Actions()[0] = actionFail
 			s.reached = func() bool { return callStackHas("sim.(*remote[...]).close") }
 			return func() error { return b.Step(s.ctx) }
@@ -133,4 +133,16 @@ func TestSim(t *testing.T) {
 func callStackHas(function string) bool {
 	stacks := make([]byte, 1<<20)
 	return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte(function))
+}
+
+func TestClosingAnEnvironmentHasGraceAndIsNamedWhenItTakesLonger(t *testing.T) {
+	testenv.Native(t)
+	lifecycle.AssertNoLeaks(t)
+	b := testenv.Must(stalling.Start(t.Context(), lifecycle.NewTestScope(t), 1, "close",
+		sim.Workers(1, worker.Grace(time.Second)), sim.StepTimeout(time.Second/2), sim.RestartAbove(lifecycle.Usage{FDs: 1})))
+	require.NoError(t, b.Reset(t.Context(), 0))
+	require.NoError(t, b.Reset(t.Context(), 0))
+	err := b.Close()
+	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	require.ErrorContains(t, err, "closing environment 0 took over 1s")
 }
