@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/wait"
@@ -11,7 +12,7 @@ import (
 )
 
 // A Batch is environments that step together. It is for one goroutine at a time,
-// apart from Close, which may come from any and ends a step in workers.
+// apart from Close, which may come from any and ends a step.
 //
 // The slices that it returns are the shared memory itself. They are overwritten by
 // the next Step or Reset, and must not be touched during one, or after Close.
@@ -24,6 +25,10 @@ type Batch[A, O any] struct {
 	origin          wait.Origin  // is where workers are started
 	guard           *lifecycle.Ref[struct{}]
 	newHost         func(*lifecycle.Scope, *placement) (host, error)
+
+	// interrupted ends a round in this process. It is set by Close, and costs less to
+	// read between environments than the context of home.
+	interrupted atomic.Bool
 
 	slotArray                    *shm.Array[slot]
 	actionArray                  *shm.Array[A]

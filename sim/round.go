@@ -10,6 +10,8 @@ import (
 func (b *Batch[A, O]) execute(ctx context.Context, envs span, resets bool) {
 	if resets {
 		b.arrange(ctx, envs)
+	}
+	if resets && b.workers > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = extend(ctx)
 		defer cancel()

@@ -100,16 +100,25 @@ type span struct{ from, to int }
 
 func (s span) within(other span) span { return span{max(s.from, other.from), min(s.to, other.to)} }
 
-// round does what the slots of a span ask of this runner.
-func (r *runner[A, O]) round(b *buffers[A, O], asked span) {
-	own := asked.within(span{r.from, r.from + len(r.members)})
+// round does what the slots of a span ask of this runner. Between environments it asks
+// giveUp, unless that is nil. On an error it returns that, with the span that is left.
+func (r *runner[A, O]) round(b *buffers[A, O], asked span, giveUp func() error) (left span, err error) {
+	own, begun := asked.within(span{r.from, r.from + len(r.members)}), false
 	for i := own.from; i < own.to; i++ {
-		m := &r.members[i-r.from]
-		if s := &b.slots[i]; s.host == r.id && s.op != opNone {
-			s.outcome, m.err = m.do(s, row(b.actions, i, b.Action), row(b.observations, i, b.Observation))
-			s.failed = m.err != nil
+		m, s := &r.members[i-r.from], &b.slots[i]
+		if s.host != r.id || s.op == opNone {
+			continue
 		}
+		if begun && giveUp != nil {
+			if err := giveUp(); err != nil {
+				return span{i, own.to}, err
+			}
+		}
+		begun = true
+		s.outcome, m.err = m.do(s, row(b.actions, i, b.Action), row(b.observations, i, b.Observation))
+		s.failed = m.err != nil
 	}
+	return span{}, nil
 }
 
 func (m *member[A, O]) do(s *slot, action []A, obs []O) (outcome Outcome, err error) {

@@ -90,7 +90,7 @@ func (r *runner[A, O]) serve(c *control, b *buffers[A, O]) {
 		if done == stop {
 			return
 		}
-		r.round(b, c.span)
+		_, _ = r.round(b, c.span, nil) // A worker is killed rather than asked to give up.
 		c.done.Store(done)
 		c.owner.Wake()
 	}

@@ -41,7 +41,7 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 			return k.startRemote(s, b, &config, p)
 		}
 		open := func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, config) }
-		return &local[A, O]{runner: newRunner(s, p.id, 0, n, open), buffers: &b.mem}, nil
+		return &local[A, O]{runner: newRunner(s, p.id, 0, n, open), batch: b}, nil
 	}
 	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
 		b.home, b.origin = home, wait.OriginOf(home)
@@ -51,7 +51,7 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 		// and later for each step, before it frees anything.
 		b.guard, err = lifecycle.Own(home, "steps", struct{}{}, func(struct{}) error {
 			return b.backlog.Take("errors from closing what was replaced")
-		})
+		}, lifecycle.Interrupt(func() { b.interrupted.Store(true) }))
 		if err != nil {
 			return err
 		}

@@ -85,7 +85,8 @@ func (b *Batch[A, O]) onThread(ctx context.Context, op string, fn func(context.C
 // If some fail, the rest have still stepped, and the error holds an [*Error] for
 // each cause. They sit out later steps, which repeat the error, until they are
 // reset. If ctx ends meanwhile, workers that have not finished are killed, and
-// their environments fail. With any other error, nothing has stepped.
+// their environments fail. In this process, the environment that is stepping
+// finishes, and those after it fail. With any other error, nothing has stepped.
 func (b *Batch[A, O]) Step(ctx context.Context) error {
 	loan, err := b.enter(ctx, "step")
 	if err != nil {
