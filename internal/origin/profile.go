@@ -24,13 +24,32 @@ func PublishProfile(name string) {
 }
 
 func liveStacks() map[any][]uintptr {
-	byRecord := map[any][]uintptr{}
+	byRecord, trimmed := map[any][]uintptr{}, map[Stack][]uintptr{}
 	for _, r := range Live() {
-		if r.Stack != 0 {
-			byRecord[r] = r.Stack.interned().pcs[1:] // The first is newRecord.
+		if r.Stack == 0 {
+			continue
 		}
+		if trimmed[r.Stack] == nil {
+			trimmed[r.Stack] = fromOutermostCall(r.Stack.interned().pcs)
+		}
+		byRecord[r] = trimmed[r.Stack]
 	}
 	return byRecord
+}
+
+// fromOutermostCall drops the frames inside the library's outermost call, so that pprof
+// gives the flat count to the function that the program called.
+func fromOutermostCall(pcs []uintptr) []uintptr {
+	outermost := 0
+	for i := range pcs {
+		f := Expand(pcs[i : i+1])[0]
+		if f.IsLibrary() {
+			outermost = i
+		} else if !f.IsRuntime() {
+			break
+		}
+	}
+	return pcs[outermost:]
 }
 
 // writeProfile fills in an unregistered Profile, so that package pprof does the writing.
