@@ -96,6 +96,9 @@ func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*
 		defer wait.OnExit(wait.Exits{Context: ctx}, givenUp.SetCause)() //nolint:errcheck // it is the cause of givenUp
 	}
 	origin := wait.OriginOf(s)
+	if needsPipe(cmd.Stdin) || needsPipe(cmd.Stdout) || needsPipe(cmd.Stderr) {
+		origin = wait.Here() // The caller's Reader or Writer may use the bubble's channels.
+	}
 	open := func() (*Process, error) {
 		return p, origin.Do(func() error {
 			// A bubble would not see the scope close while its clock stands still for this call.

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -54,6 +55,9 @@ func start(ctx context.Context, s *lifecycle.Scope, name string, index int, c co
 	w := &Worker{config: c, index: index, restarted: wait.Cond{Remote: true}}
 	_, err := s.Build(name, func(home *lifecycle.Scope) error {
 		w.home, w.origin = home, wait.OriginOf(home)
+		if _, isFile := c.sink.w.(*os.File); !isFile && c.sink.w != nil {
+			w.origin = wait.Here() // The caller's Writer may use the bubble's channels.
+		}
 		ctx, stop := wait.Carry(ctx)
 		defer stop()
 		return w.origin.Do(func() error { return w.launch(ctx, s) })

@@ -94,6 +94,19 @@ func TestContextOfABubbleEndsACommandOutsideIt(t *testing.T) {
 	})
 }
 
+func TestStreamsOfABubbleKeepAProcessInIt(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	outer := lifecycle.NewTestScope(t)
+	synctest.Test(t, func(t *testing.T) {
+		r, w := io.Pipe()
+		cmd := exec.Command("echo")
+		cmd.Stdout = w
+		p := testenv.Must(proc.Start(outer, cmd))
+		assert.NoError(t, second(r.Read(make([]byte, 1))))
+		assert.NoError(t, p.Close())
+	})
+}
+
 func TestProcessInARunOfABubbleMayUseItsChannels(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
 	outer := lifecycle.NewTestScope(t)
