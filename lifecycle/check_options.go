@@ -48,6 +48,18 @@ func IgnoreFunction(name string) CheckOption {
 	return checkOption(func(c *checkConfig) { c.Functions = append(c.Functions, name) })
 }
 
+// Also makes leaks of these kinds fail the check. It is for those that are not
+// looked for by default, [LeakGoroutine] and [LeakTempFile], and for those that are
+// otherwise notes: [LeakCollected], [LeakRunningThread] and [LeakDoubling].
+func Also(kinds ...LeakKind) CheckOption {
+	return checkOption(func(c *checkConfig) { c.Also = append(c.Also, convert(kinds, LeakKind.internal)...) })
+}
+
+// IgnoreKind turns these kinds off, as leaks and as notes. It wins over [Also].
+func IgnoreKind(kinds ...LeakKind) CheckOption {
+	return checkOption(func(c *checkConfig) { c.Without = append(c.Without, convert(kinds, LeakKind.internal)...) })
+}
+
 // Patience sets how long a check that has found something keeps looking again,
 // in case another goroutine is about to close it. The default is one second. A
 // clean check never waits.

@@ -4,33 +4,85 @@ package chook
 
 import "github.com/tenure/tenure/internal/origin"
 
-// A Frame is one call in a stack.
-type Frame = origin.Frame
+// A Stack leads from a hooked call out through C, and on into the Go code that called it.
+type Stack = []origin.Frame
+
+// A Serial orders all that the tracer records. It only rises.
+type Serial uint64
+
+// A Level says how much is recorded. Each includes those before it.
+type Level int
+
+// The levels of recording.
+const (
+	Objects    Level = iota // descriptors, mappings, files and threads
+	Heap                    // blocks of the C heap
+	OlderFrees              // the freeing of blocks that are older than the recording
+)
 
 // A Mapping is one that C code has made.
 type Mapping struct {
 	Start, End uintptr
-	Serial     uint64 // rises with each
-	Private    bool   // and anonymous, so that /proc cannot tell it from its neighbours
-	Stack      []Frame
+	Serial     Serial
+	Private    bool // and anonymous, so that /proc cannot tell it from its neighbours
+	Stack      Stack
 }
 
-// A HeapSite is the live blocks that one stack has allocated.
+// A Thread is one that C code has started. It is running, or has ended and waits to be joined.
+type Thread struct {
+	Serial Serial
+	TID    int // is zero until it has begun to run
+	Ended  bool
+	Stack  Stack
+}
+
+// A HeapSite counts blocks of one stack.
 type HeapSite struct {
 	Blocks, Bytes int64
-	Stack         []Frame
+	Stack         Stack
 }
 
-// A Tracer records C stacks between Begin and End, which nest. With heap set it
-// records heap blocks as well as descriptors and mappings.
-type Tracer interface {
-	Begin(heap bool) (serial uint64)
-	End(heap bool)
+// A Group is one or more roots from one stack, with the blocks that hang from them.
+type Group struct {
+	HeapSite // counts the roots too
+	Roots    int
+	Serial   Serial    // is that of its oldest root
+	Mentions []uintptr // are those of Search.Values that its blocks hold
+}
 
-	Descriptor(fd int) []Frame
+// A Search asks for the blocks that no chain of pointers reaches.
+type Search struct {
+	Since   Serial
+	Collect func()    // runs the collector and finalizers; it is called only if Go's memory has to be read
+	Values  []uintptr // are descriptors and addresses to look for in what is lost
+	Forget  bool      // makes later searches take what is lost for older memory
+}
+
+// A Tracer records what C code makes between Begin and End, which nest.
+type Tracer interface {
+	Begin(Level) Serial
+	End(Level)
+
+	Descriptor(fd int) Stack
+	File(device, inode uint64) Stack
+	Segment(id int) Stack
 	Mappings() []Mapping
-	// Heap also counts the frees of blocks that it never saw allocated.
-	Heap() (sites []HeapSite, olderFreed int64)
+	Threads(since Serial) []Thread
+
+	// Heap returns the live blocks of each stack, and the older blocks that each
+	// stack has freed. The second counts never fall, and their bytes include slack.
+	Heap() (live, olderFreed []HeapSite)
+	// LiveBytes returns the size of all blocks that are recorded.
+	LiveBytes() int64
+	// Lost returns what a search finds.
+	Lost(Search) ([]Group, error)
+	// Collected returns the blocks, made since then, that finalizers have freed.
+	Collected(since Serial) []Group
+
+	// NextHandle returns a number above that of every cgo.Handle so far.
+	NextHandle() uintptr
+	// HandleType returns the type of a handle's value, unless the handle has been deleted.
+	HandleType(handle uintptr) (name string, live bool)
 }
 
 // These are set while ctrace initialises.
@@ -39,14 +91,24 @@ var (
 	Current Tracer = absent{}
 	// Imported is set even if it does not work.
 	Imported bool
+	// SeesHeap says that Current can record the C heap.
+	SeesHeap bool
 	// Problem says what ctrace cannot do in this program, and why.
 	Problem string
 )
 
 type absent struct{}
 
-func (absent) Begin(bool) uint64         { return 0 }
-func (absent) End(bool)                  {}
-func (absent) Descriptor(int) []Frame    { return nil }
-func (absent) Mappings() []Mapping       { return nil }
-func (absent) Heap() ([]HeapSite, int64) { return nil, 0 }
+func (absent) Begin(Level) Serial                { return 0 }
+func (absent) End(Level)                         {}
+func (absent) Descriptor(int) Stack              { return nil }
+func (absent) File(uint64, uint64) Stack         { return nil }
+func (absent) Segment(int) Stack                 { return nil }
+func (absent) Mappings() []Mapping               { return nil }
+func (absent) Threads(Serial) []Thread           { return nil }
+func (absent) Heap() (_, _ []HeapSite)           { return nil, nil }
+func (absent) LiveBytes() int64                  { return 0 }
+func (absent) Lost(Search) ([]Group, error)      { return nil, nil }
+func (absent) Collected(Serial) []Group          { return nil }
+func (absent) NextHandle() uintptr               { return 0 }
+func (absent) HandleType(uintptr) (string, bool) { return "", false }

@@ -1,43 +1,30 @@
 package leakcheck
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
 )
 
-// CHeap is blocks from the malloc family.
-const CHeap Kind = "c-heap"
-
+// cHeap counts the live blocks of each site, reachable or not.
 var cHeap = detector{
-	what: "C heap blocks", growthOnly: true,
-	kinds: map[Kind]wording{
-		CHeap: {"C heap block", "not freed",
-			"free it, or report it to the library's authors; if it is a cache that fills later, raise Steps or pass IgnoreFunction"},
-	},
+	what: "C heap blocks", growthOnly: true, collects: true, kinds: lostBlocks.kinds,
 	begin: func(c *Check) (probe, error) {
 		if !chook.Imported {
 			c.notes = append(c.notes, `the C heap was not checked; for that, import _ "`+origin.Module+`lifecycle/ctrace"`)
 		}
-		chook.Current.Begin(true)
-		return probe{gained: liveCBlocks, end: func() { chook.Current.End(true) }}, nil
+		chook.Current.Begin(chook.OlderFrees)
+		return probe{gained: liveCBlocks, end: func() { chook.Current.End(chook.OlderFrees) }}, nil
 	},
 }
 
-func liveCBlocks(*look) ([]item, error) {
-	sites, olderFreed := chook.Current.Heap()
-	items := []item{{kind: CHeap, class: olderClass, usage: units.Usage{Bytes: olderFreed}}}
-	for _, site := range sites {
-		// The Go runtime's threads come and go by themselves.
-		ownThread := slices.ContainsFunc(site.Stack, func(f origin.Frame) bool {
-			return strings.Contains(f.Function, "cgo_") && strings.Contains(f.Function, "thread")
-		})
-		if !ownThread {
-			items = append(items, item{kind: CHeap, count: int(site.Blocks), usage: units.Usage{Bytes: site.Bytes}, stack: site.Stack})
-		}
+func liveCBlocks(*look) (items []item, _ error) {
+	live, olderFreed := chook.Current.Heap()
+	for _, site := range olderFreed {
+		items = append(items, item{kind: CHeap, class: olderClass, usage: units.Usage{Bytes: site.Blocks}})
+	}
+	for _, site := range live {
+		items = append(items, item{kind: CHeap, count: int(site.Blocks), usage: units.Usage{Bytes: site.Bytes}, stack: site.Stack})
 	}
 	return items, nil
 }

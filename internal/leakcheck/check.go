@@ -1,17 +1,13 @@
 package leakcheck
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/leakcheck/gchold"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/tracing"
-	"github.com/tenure/tenure/internal/wait"
 )
 
 // A Check runs from its start to Finish.
@@ -21,13 +17,22 @@ type Check struct {
 	test   *origin.Test // is nil if it covers the whole process
 	growth bool
 
+	intrusive  bool         // is false under benchmarks, which must run as a program would
+	hold       *gchold.Hold // is nil if the collector is left alone
+	profiled   bool         // says that allocations have been profiled, so that clues may lead somewhere
+	endProfile func()
+
 	probes        []activeProbe
-	cSince        uint64 // is ctrace's serial at the start
+	cSince        chook.Serial // is ctrace's serial at the start
 	olderChildren map[processID]bool
 	undo          []func() // run in reverse when it stops
 	notes         []string
 
-	judgedByOthers map[any]bool // is guarded by checks
+	explained map[any][]origin.Frame // holds what the clues have led to, by id
+
+	// These are guarded by checks.
+	judgedByOthers map[any]bool
+	swept          []item // are leaks that the collection of another check has closed
 
 	once   sync.Once
 	report Report
@@ -81,26 +86,34 @@ func (c *Check) start(intrusive bool) {
 		tracing.BeginCheck()
 		c.undo = append(c.undo, tracing.EndCheck)
 	}
-	c.since = origin.Now()
+	c.since, c.intrusive, c.profiled = origin.Now(), intrusive, c.growth
+	c.notes = append(c.notes, c.config.unknownKinds()...)
+	if c.growth { // Whatever piles up is a leak, though one of its kind would not be.
+		c.config.Also = append(slices.Clip(c.config.Also), countedInGrowth()...)
+	}
 	if alone && intrusive {
-		gchold.Begin()
-		c.undo = append(c.undo, gchold.End)
+		c.hold = gchold.Begin()
+		c.undo = append(c.undo, c.hold.End)
 	}
 	if alone {
-		c.cSince = chook.Current.Begin(false)
-		c.undo = append(c.undo, func() { chook.Current.End(false) })
+		c.cSince = chook.Current.Begin(chook.Objects)
+		c.undo = append(c.undo, func() { chook.Current.End(chook.Objects) })
 		if chook.Problem != "" {
 			c.notes = append(c.notes, chook.Problem)
 		}
 	}
 	for _, d := range detectors {
-		if (alone || d.perTest) && (c.growth || !d.growthOnly) {
+		if (alone || d.perTest) && c.wants(d) {
 			p, err := d.begin(c)
 			c.probes = append(c.probes, activeProbe{d, p, err})
 			if p.end != nil {
 				c.undo = append(c.undo, p.end)
 			}
 		}
+	}
+	c.endProfile = func() {}
+	if alone && intrusive && !c.growth {
+		c.endProfile = c.profileForLines()
 	}
 	checks.Lock()
 	defer checks.Unlock()
@@ -110,7 +123,33 @@ func (c *Check) start(intrusive bool) {
 	checks.running[c] = true
 }
 
+// wants reports whether the check has a use for a detector.
+func (c *Check) wants(d *detector) bool {
+	if c.growth && d.finalOnly || !c.growth && d.growthOnly {
+		return false
+	}
+	for kind := range d.kinds {
+		if c.config.standing(kind) != onRequest {
+			return true
+		}
+	}
+	return false
+}
+
+// countedInGrowth returns the kinds that other checks note, or look for only on request.
+func countedInGrowth() (kinds []Kind) {
+	for _, d := range detectors {
+		for kind, w := range d.kinds {
+			if w.standing == onRequest || kind == RunningThread {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return kinds
+}
+
 func (c *Check) stop() {
+	c.endProfile()
 	for _, undo := range slices.Backward(c.undo) {
 		undo()
 	}
@@ -128,25 +167,6 @@ func (c *Check) Finish() Report {
 	})
 	return c.report
 }
-
-func (c *Check) judge() Report {
-	if !c.alone() {
-		c.notes = append(c.notes, "the kernel layer was skipped, because it cannot tell parallel tests apart; VerifyTestMain covers them")
-	}
-	deadline := time.Now().Add(c.config.Patience)
-	f := c.look(anyDetector)
-	for pause := 100 * time.Microsecond; len(f.order) > 0 && time.Now().Before(deadline); pause *= 2 {
-		sleep(min(pause, time.Until(deadline)))
-		f = c.look(anyDetector)
-	}
-	if c.test != nil {
-		markJudged(f.seen)
-	}
-	return f.report(c.notes)
-}
-
-// sleep lets other goroutines close what they are about to, on the caller's clock.
-func sleep(d time.Duration) { _ = wait.For(new(wait.Event), wait.Exits{Timeout: max(d, 1)}) }
 
 // markJudged keeps other checks from reporting the items with those ids.
 func markJudged(ids []any) {
@@ -170,37 +190,6 @@ func (c *Check) wasJudged(id any) bool {
 	checks.Lock()
 	defer checks.Unlock()
 	return c.judgedByOthers[id]
-}
-
-func anyDetector(*detector) bool { return true }
-
-// look asks the chosen detectors once, and groups what is to be reported.
-func (c *Check) look(chosen func(*detector) bool) *findings {
-	f, l, alone := new(findings), c.newLook(), c.alone()
-	for _, p := range c.probes {
-		if !chosen(p.detector) || !alone && !p.perTest {
-			continue
-		}
-		var items []item
-		err := p.err
-		if err == nil {
-			items, err = p.gained(l)
-		}
-		if errors.Is(err, errors.ErrUnsupported) {
-			f.note("the kernel layer was skipped: it needs Linux")
-		} else if err != nil {
-			f.note(fmt.Sprintf("%s were not checked: %v", p.what, err))
-		}
-		for _, it := range items {
-			if it.id != nil {
-				f.seen = append(f.seen, it.id)
-			}
-			if it.kind != "" && !c.wasJudged(it.id) && !c.config.ignores(it) {
-				f.add(it)
-			}
-		}
-	}
-	return f
 }
 
 // blames returns the test of whether an entry is this check's to report.

@@ -15,7 +15,7 @@ const Process Kind = "process"
 var children = detector{
 	what: "unowned child processes",
 	kinds: map[Kind]wording{
-		Process: {"child process", "that no scope owns", "end it and call Wait, or start it with proc.Start"},
+		Process: {"child process", "that no scope owns", "end it and call Wait; proc.Start would do both when its scope closes", failing},
 	},
 	begin: func(c *Check) (probe, error) {
 		before, err := procfs.Children(procfs.Self)
@@ -55,6 +55,7 @@ func gainedChildren(l *look) (items []item, _ error) {
 		items = append(items, item{
 			kind: Process, id: idOf(p), count: 1, usage: units.Usage{Processes: 1},
 			name: fmt.Sprintf("%.120s (pid %d, %s)", command, p.PID, state), class: program + state, file: program,
+			clue: pidClue(p.PID),
 		})
 	}
 	return items, err

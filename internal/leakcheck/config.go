@@ -1,6 +1,7 @@
 package leakcheck
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 // A Config holds the options of a check. Package lifecycle documents them.
 type Config struct {
 	Scopes, Files, Functions []string // are to be ignored
+	Also, Without            []Kind
 	Patience                 time.Duration
 	Steps                    int
 }
@@ -19,8 +21,29 @@ type Config struct {
 // Defaults returns the Config of a check with no options.
 func Defaults() Config { return Config{Patience: time.Second, Steps: 1200} }
 
+// standing returns what becomes of a kind under these options.
+func (c *Config) standing(kind Kind) standing {
+	switch {
+	case slices.Contains(c.Without, kind):
+		return onRequest
+	case slices.Contains(c.Also, kind):
+		return failing
+	}
+	return wordingOf(kind).standing
+}
+
+// unknownKinds returns a note for each kind in the options that no detector has.
+func (c *Config) unknownKinds() (notes []string) {
+	for _, kind := range slices.Concat(c.Also, c.Without) {
+		if wordingOf(kind).advice == "" {
+			notes = append(notes, fmt.Sprintf("there is no kind of leak called %q; pass one of the LeakKind constants", kind))
+		}
+	}
+	return notes
+}
+
 func (c *Config) ignores(it item) bool {
-	return matchesTree(c.Scopes, it.scope) || c.ignoresFile(it.file) || c.ignoresStack(it.stack)
+	return c.standing(it.kind) == onRequest || matchesTree(c.Scopes, it.scope) || c.ignoresFile(it.file) || c.ignoresStack(it.stack)
 }
 
 func matches(pattern, name string) bool {

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/heapdump"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -19,7 +22,7 @@ const Descriptor Kind = "descriptor"
 var descriptors = detector{
 	what: "unowned descriptors",
 	kinds: map[Kind]wording{
-		Descriptor: {"descriptor", "that no scope owns", "close it, or hand it to a scope with Add or OwnFD; if a library keeps it for life, pass IgnoreFile"},
+		Descriptor: {"descriptor", "that no scope owns", "close it, or whatever opened it, on every path; if a library keeps it for life, pass IgnoreFile or IgnoreFunction", failing},
 	},
 	begin: func(*Check) (probe, error) {
 		startPoller()
@@ -63,6 +66,7 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 		it := item{
 			kind: Descriptor, id: descriptorID{d.FD, d.File}, count: 1, usage: units.Usage{FDs: 1},
 			name: d.Describe(), class: classOf(d.Target), file: filePath(d.Target), stack: chook.Current.Descriptor(d.FD),
+			inode: d.File, clue: descriptorClue(d.FD, filePath(d.Target)),
 		}
 		if pid, ok := d.Process(); ok {
 			if l.owned().pids[pid] || l.isNewChild(pid) {
@@ -78,20 +82,33 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 	return items, err
 }
 
-// splicePipeSize is what package net sets on the pipes that it pools.
-const splicePipeSize = 1 << 20
-
-// runtimeHolds reports whether the standard library keeps d for life. Its file has
-// that many descriptors.
+// runtimeHolds reports whether d is the standard library's or the checker's own. Its
+// file has that many descriptors.
 func runtimeHolds(d procfs.Descriptor, descriptors int) bool {
 	switch {
 	case strings.HasPrefix(d.Target, "pipe:"):
-		return d.PipeSize() == splicePipeSize && descriptors == 2
+		return descriptors == 2 && isSplicePipe(d)
 	case strings.HasPrefix(d.Target, "/sys/fs/cgroup/"):
 		// The runtime rereads the CPU limit to adjust GOMAXPROCS.
 		return strings.HasPrefix(path.Base(d.Target), "cpu.")
+	case d.Target == fmt.Sprintf("/proc/%d/statm", os.Getpid()), isHeapDump(d.Target):
+		return true
 	}
-	return false
+	return slices.ContainsFunc([]string{"cpuprofile", "trace", "testlogfile"}, func(flag string) bool {
+		file := tracing.TestFlag(flag) // Package testing may close it after the last check.
+		return file != "" && path.Base(file) == path.Base(d.Target)
+	})
+}
+
+// isHeapDump reports whether a file is one that another check is reading.
+func isHeapDump(target string) bool { return filePath(target) == "/memfd:"+heapdump.FileName }
+
+// isSplicePipe reports whether d is an end of one of the pipes that package net pools. Their
+// size alone does not tell, since with pages of 64 KiB every pipe has it. But os.Pipe
+// registers its pipes with the poller, and other pipes block or come from C.
+func isSplicePipe(d procfs.Descriptor) bool {
+	const splicePipeSize = 1 << 20
+	return d.PipeSize() == splicePipeSize && d.IsNonblockingAndPrivate() && !d.IsPolled() && chook.Current.Descriptor(d.FD) == nil
 }
 
 func filePath(target string) string { return strings.TrimSuffix(target, " (deleted)") }

@@ -13,20 +13,36 @@ import (
 	"sync"
 
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
 )
 
 // detectors lists them all. Of two leaks of one size, the earlier is reported first.
-var detectors = []*detector{&scopes, &descriptors, &mappings, &children, &processMemory, &cHeap, &goHeap}
+var detectors = []*detector{
+	&scopes,
+	&descriptors,
+	&mappings,
+	&children,
+
+	&processMemory,
+	&threads,
+	&handles,
+
+	&lostBlocks,
+	&cHeap,
+	&goHeap,
+}
 
 // A detector finds the leaks of one kind, or of a few that it tells apart itself.
 type detector struct {
 	what  string // is such as "unowned descriptors", for a note that they were not checked
 	kinds map[Kind]wording
 
-	perTest    bool // it can tell parallel tests apart
-	growthOnly bool // only a growth check has a use for it
-	collects   bool // it runs the collector, which hides the leaks of others
+	perTest     bool // it can tell parallel tests apart
+	growthOnly  bool // only a growth check has a use for it
+	finalOnly   bool // a growth check has no use for it
+	collects    bool // it may run the collector, which hides the leaks of others
+	finalizable bool // what a finalizer releases of it is Collected, and not a leak of its own kind
 
 	// begin takes the baseline.
 	begin func(*Check) (probe, error)
@@ -39,7 +55,19 @@ type probe struct {
 }
 
 // A wording is how a report speaks of a kind: "2 <noun>s <state>", and "fix: <advice>".
-type wording struct{ noun, state, advice string }
+type wording struct {
+	noun, state, advice string
+	standing            standing
+}
+
+// A standing says what becomes of a kind that the options do not mention.
+type standing int
+
+const (
+	failing   standing = iota
+	noted              // is told in a note
+	onRequest          // is not looked for
+)
 
 // An item is something that has been gained, or several from one place.
 type item struct {
@@ -57,6 +85,17 @@ type item struct {
 	class string   // stands in for a stack that is not known
 
 	file, scope string // are for IgnoreFile and IgnoreScope
+
+	// clue leads to the Go line that made an item which has no stack. It needs an id.
+	clue clue
+
+	// parts are the ids and inodes of other items that this one accounts for. They are
+	// folded into it, so that one cause is one entry.
+	parts []any
+	inode sys.FileID
+
+	// unsettled makes a check wait, as for a leak, although the item is only noted.
+	unsettled bool
 }
 
 // A look is one pass over the detectors. It holds what several of them need.
@@ -64,10 +103,14 @@ type look struct {
 	*Check
 	live  []*origin.Record
 	owned func() *ownership
+
+	// These are for a detector that collects.
+	earlier      []item // is what the others have found
+	runCollector func()
 }
 
 func (c *Check) newLook() *look {
-	l := &look{Check: c, live: origin.Live()}
+	l := &look{Check: c, live: origin.Live(), runCollector: func() { c.collect() }}
 	l.owned = sync.OnceValue(func() *ownership { return ownedBy(l.live) })
 	return l
 }

@@ -7,45 +7,83 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
 )
 
-const (
-	maxNames  = 5 // is how many examples are kept for each site
-	siteDepth = 6 // is how many frames tell one site from another, and a report prints
-)
+// maxNames is how many examples are kept for each site.
+const maxNames = 5
 
-// findings groups the items of one look by the place that made them.
+// findings are the items of one look.
 type findings struct {
-	groups map[site]*Leak
-	order  []*Leak
-	notes  []string
-	seen   []any // are the ids of all items, whether reported or ignored
+	items []item
+	notes []string
+	seen  []any // are the ids of all items, whether reported or ignored
 }
 
+// A site is a place that leaks. Items that would be printed alike share one.
 type site struct {
 	kind  Kind
-	stack [siteDepth]origin.Frame
+	stack [shownFrames]origin.Frame
 	class string // stands in for a stack that is not known
 }
 
-func (f *findings) add(it item) {
+func siteOf(it item) site {
 	key := site{kind: it.kind}
-	if copy(key.stack[:], it.stack) == 0 {
+	if copy(key.stack[:], chooseFrames(it.stack)) == 0 {
 		key.class = withoutDigits(it.class)
 	}
-	leak := f.groups[key]
-	if leak == nil {
-		if f.groups == nil {
-			f.groups = map[site]*Leak{}
+	return key
+}
+
+// group sums the items of each site, and lists the sites in order of appearance.
+func group(items []item) (groups map[site]*Leak, order []*Leak) {
+	groups = map[site]*Leak{}
+	var last *Leak
+	for _, it := range items {
+		leak := last
+		if len(it.stack) == 0 || leak == nil || leak.Kind != it.kind || len(leak.Stack) != len(it.stack) || &leak.Stack[0] != &it.stack[0] {
+			key := siteOf(it)
+			leak = groups[key]
+			if leak == nil {
+				leak = &Leak{Kind: it.kind, Stack: it.stack}
+				groups[key], order = leak, append(order, leak)
+			}
 		}
-		leak = &Leak{Kind: it.kind, Stack: it.stack}
-		f.groups[key], f.order = leak, append(f.order, leak)
+		leak.Count += it.count
+		leak.Usage = leak.Usage.Plus(it.usage, 1)
+		leak.Names = addExamples(leak.Names, it.name)
+		leak.Holds = addExamples(leak.Holds, it.holds...)
+		last = leak
 	}
-	leak.Count += it.count
-	leak.Usage = leak.Usage.Plus(it.usage, 1)
-	leak.Names = addExamples(leak.Names, it.name)
-	leak.Holds = addExamples(leak.Holds, it.holds...)
+	return groups, order
+}
+
+// fold moves each item that is a part of another into that one.
+func fold(items []item) []item {
+	wholes := map[any]*item{}
+	for i := range items {
+		for _, part := range items[i].parts {
+			wholes[part] = &items[i]
+		}
+	}
+	for i := range items {
+		part := &items[i]
+		whole := cmp.Or(wholes[part.id], wholes[part.inode])
+		if whole == nil || whole == part || whole.kind == "" {
+			continue
+		}
+		if part.inode != (sys.FileID{}) && whole == wholes[part.inode] {
+			part.usage.Bytes, part.usage.FileBytes = 0, 0 // They are the same bytes.
+		}
+		whole.usage = whole.usage.Plus(part.usage, 1)
+		whole.holds = addExamples(whole.holds, wordingOf(part.kind).noun+" "+part.name)
+		if len(whole.stack) == 0 {
+			whole.stack = part.stack
+		}
+		part.kind = ""
+	}
+	return slices.DeleteFunc(items, func(it item) bool { return it.kind == "" })
 }
 
 func addExamples(list []string, names ...string) []string {
@@ -73,23 +111,51 @@ func withoutDigits(s string) string {
 	}, s)
 }
 
-func (f *findings) report(notes []string) Report {
-	r := Report{Notes: slices.Concat(notes, f.notes)}
-	untraced := 0
-	for _, leak := range f.order {
-		r.Leaks = append(r.Leaks, *leak)
-		if len(leak.Stack) == 0 && (leak.Kind == Scope || leak.Kind == Entry) {
-			untraced += leak.Count
+// reportOf words the findings. Kinds that are only noted go among the notes.
+func (c *Check) reportOf(f *findings) Report {
+	var leaked, noted []item
+	for _, it := range f.items {
+		if c.config.standing(it.kind) == failing {
+			leaked = append(leaked, it)
+		} else {
+			noted = append(noted, it)
 		}
 	}
-	slices.SortStableFunc(r.Leaks, func(a, b Leak) int {
+	r := Report{Leaks: largestFirst(leaked)}
+	r.Notes = slices.Concat(notesOf(largestFirst(noted)), c.notes, f.notes, missingLines(r.Leaks))
+	return r
+}
+
+func largestFirst(items []item) (leaks []Leak) {
+	_, order := group(fold(items))
+	for _, leak := range order {
+		leaks = append(leaks, *leak)
+	}
+	slices.SortStableFunc(leaks, func(a, b Leak) int {
 		return cmp.Or(cmp.Compare(b.size(), a.size()), cmp.Compare(b.bytes(), a.bytes()))
 	})
-	if untraced > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("tracing is off; set TENURE_TRACE=1 to see where the %s came from",
-			units.Count(int64(untraced), "leak")))
+	return leaks
+}
+
+// missingLines says how to get the stacks that the leaks lack.
+func missingLines(leaks []Leak) (notes []string) {
+	var untraced, unexplained int64
+	for _, leak := range leaks {
+		switch {
+		case len(leak.Stack) > 0:
+		case leak.Kind == Scope || leak.Kind == Entry:
+			untraced += int64(leak.Count)
+		default:
+			unexplained += int64(leak.Count)
+		}
 	}
-	return r
+	if untraced > 0 {
+		notes = append(notes, fmt.Sprintf("tracing is off; set TENURE_TRACE=1 to see where the %s came from", units.Count(untraced, "leak")))
+	}
+	if unexplained > 0 {
+		notes = append(notes, fmt.Sprintf("no line is known for %s; %s", units.Count(unexplained, "leak"), howToGetLines()))
+	}
+	return notes
 }
 
 func (l Leak) size() int    { return max(l.Count, l.Usage.Resources) }

@@ -3,11 +3,9 @@ package leakcheck
 import (
 	"reflect"
 	"runtime"
-	"runtime/metrics"
 	"slices"
-	"sync"
-	"time"
 
+	"github.com/tenure/tenure/internal/heapdump"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -18,65 +16,19 @@ const GoHeap Kind = "go-heap"
 var goHeap = detector{
 	what: "Go objects", growthOnly: true, collects: true,
 	kinds: map[Kind]wording{
-		GoHeap: {"Go object", "kept", "stop referring to it; if it is a cache that fills later, raise Steps or pass IgnoreFunction"},
+		GoHeap: {"Go object", "kept", "stop referring to it; if it is a cache that fills later, raise Steps or pass IgnoreFunction", failing},
 	},
 	begin: func(*Check) (probe, error) {
 		stacks := heapStacks{}
-		return probe{gained: stacks.liveObjects, end: profileEveryAllocation()}, nil
+		return probe{gained: stacks.liveObjects, end: heapdump.ProfileEveryAllocation()}, nil
 	},
-}
-
-var profiling struct {
-	sync.Mutex
-	users, rate int
-}
-
-// profileEveryAllocation makes the heap profile exact, which gives each site's live
-// blocks with no noise from the others.
-func profileEveryAllocation() (restore func()) {
-	profiling.Lock()
-	defer profiling.Unlock()
-	profiling.users++
-	if profiling.users == 1 {
-		profiling.rate = swapProfileRate(1)
-	}
-	return func() {
-		profiling.Lock()
-		defer profiling.Unlock()
-		profiling.users--
-		if profiling.users == 0 {
-			swapProfileRate(profiling.rate)
-		}
-	}
-}
-
-func swapProfileRate(rate int) (old int) {
-	old, runtime.MemProfileRate = runtime.MemProfileRate, rate
-	return old
-}
-
-// collect frees all garbage, and waits briefly for what that sets off.
-func collect() {
-	runtime.GC()
-	runtime.GC() // A sync.Pool lets go only at the second.
-	samples := []metrics.Sample{
-		{Name: "/gc/finalizers/queued:finalizers"}, {Name: "/gc/finalizers/executed:finalizers"},
-		{Name: "/gc/cleanups/queued:cleanups"}, {Name: "/gc/cleanups/executed:cleanups"},
-	}
-	for range 100 {
-		metrics.Read(samples)
-		if samples[0].Value == samples[1].Value && samples[2].Value == samples[3].Value {
-			return
-		}
-		time.Sleep(time.Millisecond)
-	}
 }
 
 // heapStacks remembers what usersFrames has made of each stack of the heap profile.
 type heapStacks map[[32]uintptr][]origin.Frame
 
-func (stacks heapStacks) liveObjects(*look) (items []item, _ error) {
-	collect()
+func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
+	l.runCollector()
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	older := int64(stats.HeapAlloc)

@@ -66,14 +66,13 @@ func takeSteps(n int, step func()) {
 // collection, which closes forgotten files, so the rest is measured on both sides
 // of that.
 func (g growth) sample(window int) (notes []string) {
-	quiet := func(d *detector) bool { return !d.collects }
-	f := g.look(quiet)
+	f := g.look(quiet, nil)
 	g.record(f, window, 1)
 	if g.alone() {
-		heap := g.look(func(d *detector) bool { return d.collects })
+		heap := g.look(collecting, nil)
 		g.record(heap, window, 1)
 		g.record(heap, window+1, -1)
-		f = g.look(quiet)
+		f = g.look(quiet, nil)
 	}
 	g.record(f, window+1, -1)
 	return f.notes
@@ -83,7 +82,9 @@ func (g growth) record(f *findings, window int, sign int64) {
 	if window >= windows {
 		return
 	}
-	for key, leak := range f.groups {
+	g.explain(f)
+	groups, _ := group(fold(f.items))
+	for key, leak := range groups {
 		s := g.series[key]
 		if s == nil {
 			s = new(series)

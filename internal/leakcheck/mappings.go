@@ -17,7 +17,7 @@ const Mapping Kind = "mapping"
 var mappings = detector{
 	what: "unowned mappings",
 	kinds: map[Kind]wording{
-		Mapping: {"mapping", "that no scope owns", "unmap it, or make it with package mmap; if a library keeps it for life, pass IgnoreFile"},
+		Mapping: {"mapping", "that no scope owns", "unmap it, or close whatever made it; if a library keeps it for life, pass IgnoreFile or IgnoreFunction", failing},
 	},
 	begin: func(*Check) (probe, error) {
 		before, err := procfs.Mappings(procfs.Self)
@@ -65,7 +65,7 @@ func newMappings(before, now []procfs.Mapping) (fresh []procfs.Mapping) {
 		}
 	}
 	for _, m := range now {
-		if !m.Shared && libraries[m.File] || isSystemCache(m.Path) {
+		if !m.Shared && libraries[m.File] || isSystemCache(m.Path) || isHeapDump(m.Path) {
 			continue
 		}
 		var known []span
@@ -94,7 +94,7 @@ func isSystemCache(file string) bool {
 func describeMapping(m procfs.Mapping, s span) item {
 	it := item{
 		kind: Mapping, id: mappingID{s, m.File}, count: 1, usage: units.Usage{Mappings: 1, Bytes: int64(s.end - s.start)},
-		class: classOf(m.Path), file: filePath(m.Path),
+		class: classOf(m.Path), file: filePath(m.Path), inode: m.File,
 	}
 	switch {
 	case it.file == "":

@@ -28,7 +28,7 @@ func TestANewDetectorNeedsNothingFromTheDriver(t *testing.T) {
 	widgets := []string{"older"}
 	defer func(all []*detector) { detectors = all }(detectors)
 	detectors = []*detector{{
-		kinds: map[Kind]wording{widget: {"widget", "left on", "switch it off"}},
+		kinds: map[Kind]wording{widget: {"widget", "left on", "switch it off", failing}},
 		begin: func(*Check) (probe, error) {
 			before := len(widgets)
 			return probe{gained: func(*look) (items []item, _ error) {
@@ -41,7 +41,7 @@ func TestANewDetectorNeedsNothingFromTheDriver(t *testing.T) {
 	}}
 	check := Start(Config{Files: []string{"ignored"}})
 	widgets = append(widgets, "a", "ignored", "b")
-	assert.Equal(t, "found 2 leaks from 1 place\n\n2 widgets left on, holding 1 KiB\n    a\n    b\n    fix: switch it off", check.Finish().String())
+	assert.Equal(t, "found 2 leaks from 1 place\n\n2 widgets left on, holding 1 KiB\n    a\n    b\n    fix: switch it off", Report{Leaks: check.Finish().Leaks}.String())
 
 	report, err := MeasureGrowth(Defaults(), nil, func() { widgets = append(widgets, "c") })
 	assert.NoError(t, err)
@@ -64,5 +64,5 @@ func TestCheckersOwnMemoryIsToldFromTheSteps(t *testing.T) {
 // lookWith calls fn from inside the driver.
 func (c *Check) lookWith(fn func()) {
 	c.probes = []activeProbe{{detector: new(detector), probe: probe{gained: func(*look) ([]item, error) { fn(); return nil, nil }}}}
-	c.look(anyDetector)
+	c.look(quiet, nil)
 }

@@ -11,7 +11,7 @@ const ProcessMemory Kind = "process-memory"
 var processMemory = detector{
 	what: "owned processes", growthOnly: true,
 	kinds: map[Kind]wording{
-		ProcessMemory: {"process", "growing", "find the leak in that program, or replace it now and then with a pool's MaxUses or sim.RestartAbove"},
+		ProcessMemory: {"process", "growing", "find the leak in that program, or replace it now and then with a pool's MaxUses or sim.RestartAbove", failing},
 	},
 	begin: func(*Check) (probe, error) { return probe{gained: measureProcesses}, nil },
 }

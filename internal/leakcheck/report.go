@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
@@ -27,6 +28,7 @@ type (
 		Names, Holds          []string
 		Stack                 []origin.Frame
 		PerStep, BytesPerStep float64
+		Workers               []int
 	}
 )
 
@@ -39,6 +41,8 @@ func (r Report) String() string {
 	lines := []string{"no leaks"}
 	if len(r.Leaks) > 0 {
 		lines = r.leakLines()
+	} else if len(r.Notes) > 0 {
+		lines[0] += ", but " + units.Count(int64(len(r.Notes)), "note")
 	}
 	for _, note := range r.Notes {
 		lines = append(lines, "note: "+note)
@@ -60,6 +64,19 @@ func (r Report) leakLines() []string {
 		lines = append(append(lines, ""), detail...)
 	}
 	return lines
+}
+
+// notesOf words what is worth knowing but is no failure. Each note names its line as a
+// leak would.
+func notesOf(leaks []Leak) (notes []string) {
+	const most = 3
+	for i, leak := range leaks {
+		if i == most {
+			return append(notes, "the like at "+units.Count(int64(len(leaks)-most), "more place")+"; pass their kind to Also to see them as leaks")
+		}
+		notes = append(notes, strings.Join(append(leak.lines(), "    fix: "+wordingOf(leak.Kind).advice), "\n"))
+	}
+	return notes
 }
 
 func countLeaks(leaks []Leak) string {
@@ -91,24 +108,49 @@ func (l Leak) lines() []string {
 	} else if weight := l.weight(); weight != (units.Usage{}) {
 		head += ", holding " + weight.String()
 	}
-	lines := []string{head}
+	if blocks := l.Usage.Resources; blocks > l.Count && (l.Kind == CHeap || l.Kind == Collected) {
+		head += " in " + units.Count(int64(blocks), "block")
+	}
+	lines := []string{head + inWorkers(l.Workers)}
 	for _, name := range l.Names {
-		lines = append(lines, "    "+name)
+		lines = append(lines, "    "+printable(name))
 	}
 	if len(l.Names) == maxNames && l.Count > maxNames {
 		lines = append(lines, "    ...")
 	}
 	if len(l.Holds) > 0 {
-		lines = append(lines, "    with: "+strings.Join(l.Holds, ", "))
+		lines = append(lines, "    with: "+printable(strings.Join(l.Holds, ", ")))
 	}
-	for i, f := range l.Stack[:min(len(l.Stack), siteDepth)] {
+	for i, f := range chooseFrames(l.Stack) {
 		label := "             "
 		if i == 0 {
 			label = "    made by: "
 		}
-		lines = append(lines, label+f.String())
+		lines = append(lines, label+printable(f.String()))
 	}
 	return lines
+}
+
+func inWorkers(workers []int) string {
+	const most = 8
+	switch list := strings.ReplaceAll(strings.Trim(fmt.Sprint(workers[:min(len(workers), most)]), "[]"), " ", ", "); {
+	case len(workers) == 0:
+		return ""
+	case len(workers) == 1:
+		return ", in worker " + list
+	case len(workers) <= most:
+		return ", in workers " + list
+	default:
+		return fmt.Sprintf(", in workers %s and %d more", list, len(workers)-most)
+	}
+}
+
+// printable quotes a name that would otherwise steer a terminal or forge a line.
+func printable(name string) string {
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
 }
 
 // weight returns the part of the usage that the count does not already say.
@@ -117,6 +159,8 @@ func (l Leak) weight() units.Usage {
 	switch l.Kind {
 	case Scope:
 	case Entry:
+		u.Resources = 0
+	case CHeap:
 		u.Resources = 0
 	default:
 		u = units.Usage{Bytes: u.Bytes, FileBytes: u.FileBytes}

@@ -12,8 +12,8 @@ const (
 var scopes = detector{
 	what: "scopes", perTest: true,
 	kinds: map[Kind]wording{
-		Scope: {"scope", "left open", "defer its Close where it is made, or let Scope.Run or NewTestScope close it"},
-		Entry: {"entry", "left in an older scope", "close it when done, or give it to a shorter scope; if it is kept on purpose, pass IgnoreScope"},
+		Scope: {"scope", "left open", "defer its Close where it is made, or let Scope.Run or NewTestScope close it", failing},
+		Entry: {"entry", "left in an older scope", "close it when done, or give it to a shorter scope; if it is kept on purpose, pass IgnoreScope", failing},
 	},
 	begin: func(*Check) (probe, error) { return probe{gained: gainedEntries}, nil },
 }

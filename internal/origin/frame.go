@@ -5,7 +5,9 @@ import (
 	"path"
 	"reflect"
 	"runtime"
+	"runtime/debug"
 	"strings"
+	"sync"
 )
 
 // A Frame has the fields of lifecycle.Frame, which converts to it and back.
@@ -58,6 +60,31 @@ func (f Frame) IsRuntime() bool {
 	return strings.HasPrefix(f.Function, "runtime.") || strings.HasPrefix(f.Function, "internal/runtime/") || strings.HasPrefix(f.Function, "testing.")
 }
 
+// IsGo reports whether f is a frame of Go code. C frames have no file.
+func (f Frame) IsGo() bool { return f.File != "" }
+
+// IsStandard reports whether f is in the standard library.
+func (f Frame) IsStandard() bool {
+	pkg := f.Package()
+	first, _, _ := strings.Cut(pkg, "/")
+	// Under -trimpath the sources have no root, and a module's files look the same.
+	return !strings.Contains(first, ".") && first != mainModuleRoot() && path.Dir(f.File) == standardSources+pkg
+}
+
+var standardSources = func() string {
+	pc := reflect.ValueOf(runtime.Gosched).Pointer()
+	file, _ := runtime.FuncForPC(pc).FileLine(pc)
+	return strings.TrimSuffix(path.Dir(file), "runtime")
+}()
+
+// mainModuleRoot returns the first element of the main module's path.
+var mainModuleRoot = sync.OnceValue(func() (first string) {
+	if info, ok := debug.ReadBuildInfo(); ok && standardSources == "" {
+		first, _, _ = strings.Cut(info.Main.Path, "/")
+	}
+	return first
+})
+
 // Package returns the import path of a Go frame's function.
 func (f Frame) Package() string {
 	short := f.ShortFunction()
@@ -67,7 +94,7 @@ func (f Frame) Package() string {
 
 // ShortFunction drops the import path.
 func (f Frame) ShortFunction() string {
-	if f.File == "" { // It is in C.
+	if !f.IsGo() {
 		return f.Function
 	}
 	name, _, _ := strings.Cut(f.Function, "[")

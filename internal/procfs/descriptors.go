@@ -1,6 +1,7 @@
 package procfs
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -42,6 +43,23 @@ func CountDescriptors(pid int) (int, error) {
 		return len(numbers) - 1, nil
 	}
 	return len(numbers), err
+}
+
+// IsPolled reports whether an epoll instance of this process watches d.
+func (d Descriptor) IsPolled() bool {
+	all, _ := Descriptors() // Without them, nothing is known to.
+	for _, poller := range all {
+		if poller.Target != "anon_inode:[eventpoll]" {
+			continue
+		}
+		info, _ := readFile(pathOf(Self, "fdinfo/"+strconv.Itoa(poller.FD)))
+		for line := range bytes.Lines(info) {
+			if fd, ok := keyed(line, "tfd:"); ok && int(fd) == d.FD {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Process reports whether d is a pidfd, and returns its pid, which is zero once

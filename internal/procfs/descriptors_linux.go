@@ -43,6 +43,13 @@ func (d Descriptor) PipeSize() int {
 	return max(size, 0)
 }
 
+// IsNonblockingAndPrivate reports whether d has O_NONBLOCK, and closes on exec.
+func (d Descriptor) IsNonblockingAndPrivate() bool {
+	status, err := unix.FcntlInt(uintptr(d.FD), unix.F_GETFL, 0)
+	flags, _ := unix.FcntlInt(uintptr(d.FD), unix.F_GETFD, 0)
+	return err == nil && status&unix.O_NONBLOCK != 0 && flags&unix.FD_CLOEXEC != 0
+}
+
 // Describe returns the target, with the addresses if it is a socket.
 func (d Descriptor) Describe() string {
 	if !strings.HasPrefix(d.Target, "socket:") {

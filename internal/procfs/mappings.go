@@ -10,7 +10,7 @@ import (
 // anonymous memory.
 type Mapping struct {
 	Start, End uintptr
-	File       sys.FileID // comparable only with that of another Mapping
+	File       sys.FileID // as stat gives it, except on file systems that make up their devices
 	Path       string
 	Shared     bool
 	Executable bool
@@ -36,13 +36,18 @@ func Mappings(pid int) ([]Mapping, error) {
 		list = append(list, Mapping{
 			Start:      uintptr(number(start, 16)),
 			End:        uintptr(number(end, 16)),
-			File:       sys.FileID{Dev: number(major, 16)<<32 | number(minor, 16), Ino: number(inode, 10)},
+			File:       sys.FileID{Dev: device(number(major, 16), number(minor, 16)), Ino: number(inode, 10)},
 			Path:       string(bytes.TrimSuffix(bytes.TrimLeft(line, " "), []byte("\n"))),
 			Shared:     perms[3] == 's',
 			Executable: perms[2] == 'x',
 		})
 	}
 	return list, err
+}
+
+// device encodes the numbers of a device as Linux does for stat.
+func device(major, minor uint64) uint64 {
+	return major&0xfff<<8 | major&^0xfff<<32 | minor&0xff | minor&^0xff<<12
 }
 
 // CountMappings returns how many mappings of any kind a process has, which is what

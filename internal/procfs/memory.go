@@ -3,6 +3,7 @@ package procfs
 import (
 	"bytes"
 	"math"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -25,6 +26,17 @@ func MemoryOf(pid int) (Memory, error) {
 		Anonymous:    get("Anonymous:"),
 		Proportional: get("Pss:"),
 	}, err
+}
+
+// OwnAnonymousMemory returns how much this process has in RAM with no file behind it.
+// Unlike MemoryOf it is quick, since it walks no page tables.
+func OwnAnonymousMemory() (int64, error) {
+	text, err := readFile(pathOf(Self, "statm"))
+	pages := bytes.Fields(text)
+	if err != nil || len(pages) < 3 {
+		return 0, err
+	}
+	return int64(number(pages[1], 10)-number(pages[2], 10)) * int64(os.Getpagesize()), nil
 }
 
 // TreeMemory sums over roots and their descendants. It fails only if it can

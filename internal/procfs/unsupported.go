@@ -11,5 +11,6 @@ func childless() bool                        { return false }
 func everyNumber() []int                     { return nil }
 func identify(int) (Descriptor, bool)        { return Descriptor{}, false }
 
-func (d Descriptor) Describe() string { return d.Target }
-func (d Descriptor) PipeSize() int    { return 0 }
+func (d Descriptor) Describe() string              { return d.Target }
+func (d Descriptor) IsNonblockingAndPrivate() bool { return false }
+func (d Descriptor) PipeSize() int                 { return 0 }

@@ -36,10 +36,13 @@ func isTestBinary(info *debug.BuildInfo, ok bool) bool {
 
 func init() { Set(Choose(os.Getenv("TENURE_TRACE"), TestBinary, Benchmarking())) }
 
+// Lines is the value of TENURE_TRACE that also lets a check profile allocations without limit.
+const Lines = "lines"
+
 // Choose returns the mode for a value of TENURE_TRACE and a kind of binary.
 func Choose(env string, test, bench bool) Mode {
 	switch {
-	case env == "1":
+	case env == "1" || env == Lines:
 		return On
 	case env == "0" || !test:
 		return Off
@@ -49,16 +52,23 @@ func Choose(env string, test, bench bool) Mode {
 	return On
 }
 
-// Benchmarking reports whether this is a test binary that runs benchmarks. It
-// reads the arguments because flags are not yet parsed during initialisation.
-func Benchmarking() bool {
-	for _, arg := range os.Args {
-		name, value, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if name == "test.bench" && (value != "" || !joined) {
-			return TestBinary
+// Benchmarking reports whether this is a test binary that runs benchmarks.
+func Benchmarking() bool { return TestFlag("bench") != "" }
+
+// TestFlag returns the value of a flag of package testing that takes one. It reads the
+// arguments because flags are not yet parsed during initialisation.
+func TestFlag(name string) (value string) {
+	for i, arg := range os.Args {
+		given, joined, isJoined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		switch {
+		case !TestBinary || strings.TrimPrefix(given, "test.") != name || given == name:
+		case isJoined:
+			value = joined
+		case i+1 < len(os.Args):
+			value = os.Args[i+1]
 		}
 	}
-	return false
+	return value
 }
 
 // Set changes the mode and returns the one before.

@@ -21,20 +21,51 @@
 #define CT_WORKS 0
 #endif
 
-enum { CT_DEPTH = 16 };
+// On these, the tracer follows a stack on into Go, and can tell what is reachable.
+#if defined(__LP64__) && (defined(__x86_64__) || defined(__aarch64__))
+#define CT_KNOWS_GO 1
+#else
+#define CT_KNOWS_GO 0
+#endif
 
-// A site is one call stack. Apart from its counters it never changes or moves.
-typedef struct ct_site {
-  struct ct_site *older, *same_bucket;
-  uint64_t hash;
-  const char *call; // the function that was hooked
+// A frame is a return address. For C it is resolved when it is first seen, since the library may be
+// unloaded later.
+typedef struct {
+  uintptr_t pc, offset;
+  const char *library; // is empty for the program, and NULL if it is not known
+} ct_frame;
+
+// A stack is the C part or the Go part of a site, innermost first.
+typedef struct {
   int depth;
-  uintptr_t pcs[CT_DEPTH];
-  // Resolved when the stack is first seen, since the library may be unloaded later.
-  const char *libraries[CT_DEPTH]; // empty for the program, NULL if unknown
-  uintptr_t offsets[CT_DEPTH];
-  int64_t blocks, bytes;
+  ct_frame *frames;
+} ct_stack;
+
+// A site is one way of reaching a hook. Apart from its counters it never changes or moves.
+typedef struct ct_site {
+  struct ct_site *older;
+  const char *call; // is the function that was hooked
+  const ct_stack *in_c, *in_go;
+  int by_loader;         // the dynamic loader has called the hook
+  int64_t blocks, bytes; // are live; for free and its like, they are the older ones freed
+  size_t collected;      // is one more than the index of its latest ct_collected, if not zero
 } ct_site;
+
+// Everything that is recorded gets a serial from one counter, which only rises.
+
+typedef struct {
+  uintptr_t start, size;
+  uint64_t serial;
+  ct_site *site;
+} ct_block;
+
+// A ct_collected counts blocks from one site that finalizers have freed.
+typedef struct {
+  ct_site *site;
+  uint64_t serial;
+  int64_t blocks, bytes;
+  int64_t roots; // is how many of them Go passed to C, which then freed the rest
+} ct_collected;
 
 typedef struct {
   uintptr_t start, end;
@@ -43,15 +74,50 @@ typedef struct {
   ct_site *site;
 } ct_mapping;
 
-// For Go.
+typedef enum { CT_RUNNING, CT_ENDED, CT_GONE } ct_thread_state;
+
+typedef struct {
+  int tid; // is zero until it has started
+  ct_thread_state state;
+  int detached, is_gos;
+  uint64_t serial;
+  ct_site *site; // is NULL if nothing was recording
+  // Its frames lie below first_frame, and its thread-local storage above.
+  uintptr_t first_frame, stack_size;
+  // The word there holds its own address, inverted, while the stack has not been put to other use.
+  uintptr_t canary;
+} ct_thread;
+
+enum { CT_MAX_REGISTERS = 34 };
+
+// How much of the heap is recorded.
+typedef enum { CT_NO_HEAP, CT_HEAP, CT_HEAP_AND_OLDER_FREES } ct_heap_level;
+
+// These are for Go. Each ct_copy function returns how many there are, which may be more than room.
 int ct_heap_is_glibcs(void);
-uint64_t ct_switch(int objects, int heap);
-ct_site *ct_descriptor_site(int fd);
-size_t ct_copy_mappings(ct_mapping *to, size_t room);
-ct_site *ct_newest_site(void);
-void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes);
-int64_t ct_older_freed(void);
+uintptr_t ct_return_into_go(void);
+void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]);
+uint64_t ct_switch(int objects, ct_heap_level heap);
+uint64_t ct_last_serial(void);
 size_t ct_table_bytes(void);
 char *ct_demangle(const char *name);
+
+ct_site *ct_newest_site(void);
+void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes);
+ct_site *ct_descriptor_site(int fd);
+ct_site *ct_file_site(uint64_t device, uint64_t inode);
+size_t ct_copy_mappings(ct_mapping *to, size_t room, int gos);
+size_t ct_copy_threads(ct_thread *to, size_t room);
+int ct_read_registers(int tid, uintptr_t to[CT_MAX_REGISTERS], uintptr_t *sp);
+
+size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since);
+size_t ct_copy_collected(ct_collected *to, size_t room);
+void ct_forget_block(uintptr_t start, uint64_t serial);
+int64_t ct_live_bytes(void);
+uintptr_t ct_prepare_heap_walk(uintptr_t *program_break, uintptr_t *libc_data,
+                               uintptr_t *stack_end);
+
+// System V segments are listed among the files, under this device and their id.
+#define CT_SYSV_DEVICE 0xffffffffULL
 
 #endif

@@ -45,10 +45,13 @@ func load(t *testing.T, source string, flags ...string) plugin.Library {
 	return library
 }
 
+// functions lists the C part of a stack.
 func functions(leak lifecycle.Leak) string {
 	var names []string
 	for _, f := range leak.Stack {
-		names = append(names, f.Function)
+		if f.File == "" {
+			names = append(names, f.Function)
+		}
 	}
 	return strings.Join(names, " < ")
 }
@@ -134,7 +137,7 @@ func TestEveryWayToADescriptorHasItsStack(t *testing.T) {
 		f = testenv.Must(os.Open(os.DevNull))
 	})
 	require.NoError(t, f.Close())
-	assert.Empty(t, found[0].Stack, "C is not blamed for Go's use of the same number")
+	assert.Empty(t, functions(found[0]), "C is not blamed for Go's use of the same number")
 }
 
 func TestMappingsHaveTheirStackEvenIfPrivate(t *testing.T) {

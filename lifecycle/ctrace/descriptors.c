@@ -35,8 +35,11 @@ static size_t room;
 
 static void set(int fd, ct_site *site) {
   struct stat st = {0};
-  if (site != NULL && fstat(fd, &st) != 0) {
+  if (!ct_in_own_process() || (site != NULL && fstat(fd, &st) != 0)) {
     return;
+  }
+  if (S_ISREG(st.st_mode) && st.st_size == 0) {
+    ct_note_file(st.st_dev, st.st_ino, site);
   }
   pthread_mutex_lock(&lock);
   if (site != NULL) {

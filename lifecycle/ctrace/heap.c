@@ -1,141 +1,70 @@
 //go:build linux && !asan && !msan
 
-// The malloc family, and the table of live blocks.
+// The malloc family.
 
-#include "internal.h"
+#include "blocks.h"
 
 #if CT_WORKS
 
+#include <gnu/libc-version.h>
 #include <malloc.h>
+#include <string.h>
+#include <unistd.h>
 
-typedef struct {
-  void *address; // NULL in an empty slot
-  size_t size;
-  ct_site *site;
-} block;
+int ct_foreign_heap;
 
-// Each shard is a hash table with linear probing. It is between three eighths and three quarters
-// full as it grows, so a block costs 32 to 64 bytes.
-enum { SHARD_BITS = 6, FIRST_SLOTS = 128 };
-static struct shard {
-  pthread_mutex_t lock; // glibc's initialiser is all zeros
-  block *slots;
-  size_t room, used;
-} __attribute__((aligned(64))) shards[1 << SHARD_BITS];
-
-static uint64_t hash(const void *address) {
-  uint64_t h = (uintptr_t)address * 0x9e3779b97f4a7c15;
-  return h ^ h >> 32;
-}
-
-static struct shard *lock_shard(const void *address) {
-  struct shard *s = &shards[hash(address) >> (64 - SHARD_BITS)];
-  pthread_mutex_lock(&s->lock);
-  return s;
-}
-
-// slot returns where address is, or the empty slot where it would go.
-static block *slot(const struct shard *s, const void *address) {
-  size_t i = hash(address) & (s->room - 1);
-  while (s->slots[i].address != NULL && s->slots[i].address != address) {
-    i = (i + 1) & (s->room - 1);
-  }
-  return &s->slots[i];
-}
-
-static int make_room(struct shard *s) {
-  if (4 * (s->used + 1) <= 3 * s->room) {
-    return 1;
-  }
-  block *old = s->slots;
-  size_t old_room = s->room, room = old_room != 0 ? 2 * old_room : FIRST_SLOTS;
-  block *slots = ct_alloc(room * sizeof(block));
-  if (slots == NULL) {
-    return 0;
-  }
-  s->slots = slots;
-  s->room = room;
-  for (size_t i = 0; i < old_room; i++) {
-    if (old[i].address != NULL) {
-      *slot(s, old[i].address) = old[i];
-    }
-  }
-  ct_release(old, old_room * sizeof(block));
-  return 1;
-}
-
-static void count(const block *b, int sign) {
-  ADD(b->site->blocks, sign);
-  ADD(b->site->bytes, sign * (int64_t)b->size);
-}
-
-static void insert(block b) {
-  if (b.site == NULL) {
-    return;
-  }
-  struct shard *s = lock_shard(b.address);
-  if (LOAD(ct_heap_on) && make_room(s)) {
-    block *to = slot(s, b.address);
-    if (to->address != NULL) { // it was freed past the hooks
-      count(to, -1);
-    } else {
-      s->used++;
-    }
-    *to = b;
-    count(to, 1);
-  }
-  pthread_mutex_unlock(&s->lock);
-}
-
-// How many blocks older than the check have been freed.
-static int64_t older_freed;
-
-int64_t ct_older_freed(void) { return LOAD(older_freed); }
-
-static block take(const void *address) {
-  block taken = {0};
-  struct shard *s = lock_shard(address);
-  block *found = s->room != 0 ? slot(s, address) : &taken;
-  if (found->address != NULL) {
-    taken = *found;
-    count(&taken, -1);
-    s->used--;
-    // Close the gap, so that no later search stops short.
-    size_t mask = s->room - 1, gap = found - s->slots;
-    for (size_t i = (gap + 1) & mask; s->slots[i].address != NULL; i = (i + 1) & mask) {
-      if (((i - hash(s->slots[i].address)) & mask) >= ((i - gap) & mask)) {
-        s->slots[gap] = s->slots[i];
-        gap = i;
-      }
-    }
-    s->slots[gap].address = NULL;
-  } else {
-    ADD(older_freed, 1);
-  }
-  pthread_mutex_unlock(&s->lock);
-  return taken;
-}
-
-void ct_forget_heap(void) {
-  for (struct shard *s = shards; s < shards + (1 << SHARD_BITS); s++) {
-    pthread_mutex_lock(&s->lock);
-    for (size_t i = 0; i < s->room; i++) {
-      if (s->slots[i].address != NULL) {
-        count(&s->slots[i], -1);
-      }
-    }
-    ct_release(s->slots, s->room * sizeof(block));
-    s->slots = NULL;
-    s->room = s->used = 0;
-    pthread_mutex_unlock(&s->lock);
-  }
-}
+// The Go runtime allocates in this function for each thread that it starts.
+extern char x_cgo_thread_start[] __attribute__((weak));
 
 static void *allocated(void *p, size_t size, const char *call, void *caller) {
-  if (p != NULL) {
-    TRACE(ct_heap_on, insert((block){p, size, ct_site_here(call, caller)}));
+  if (p != NULL && !CALLED_BY(caller, x_cgo_thread_start)) {
+    TRACE(ct_heap_on, ct_insert_block((ct_block){(uintptr_t)p, size, NEXT_SERIAL(),
+                                                 ct_site_here(call, caller)}));
   }
   return p;
+}
+
+// wiped clears the new part of a block. What its last tenant has left there would look like
+// pointers, and could hide a leak. A large block is mostly left alone, since that would cost pages.
+static void *wiped(void *p, size_t from, size_t size) {
+  enum { MOST = 32 << 10 };
+  if (p != NULL && from < size && LOAD(ct_heap_on)) {
+    memset((char *)p + from, 0, size - from < MOST ? size - from : MOST);
+  }
+  return p;
+}
+
+// is_argument reports whether Go has passed a pointer into the block to the C function that it is
+// calling. The arguments lie a few frames up its stack.
+static int is_argument(ct_block b, const uintptr_t *stack, const uintptr_t *end) {
+  enum { WORDS = 48 };
+  for (int i = 0; i < WORDS && stack + i < end; i++) {
+    if (stack[i] - b.start <= b.size) {
+      return 1;
+    }
+  }
+  return 0;
+}
+
+// released takes the record of a block that is about to be freed. It goes first, because once the
+// block is free another thread may be given its address.
+static ct_block released(void *p, void *caller) {
+  ct_block b = ct_take_block((uintptr_t)p, 0);
+  ct_site *site;
+  if (b.site == NULL && LOAD(ct_heap_on) == CT_HEAP_AND_OLDER_FREES &&
+      (site = ct_site_here("free", caller)) != NULL) {
+    ADD(site->blocks, 1);
+    ADD(site->bytes, malloc_usable_size(p));
+  }
+  return b;
+}
+
+static void freed(void *p, void *caller) {
+  ct_block b = released(p, caller);
+  const uintptr_t *end, *stack = b.site != NULL ? ct_in_finalizer(&end) : NULL;
+  if (stack != NULL) {
+    ct_note_collected(b, is_argument(b, stack, end));
+  }
 }
 
 // malloc, calloc and free cannot use NEXT, because dlsym may call them. Until the lookup is done
@@ -164,13 +93,12 @@ static void first_free(void *p) { look_up(), next_free(p); }
 
 // Out of line, so that an idle hook is one test and one jump.
 static __attribute__((noinline)) void *traced_malloc(size_t size, void *caller) {
-  return allocated(next_malloc(size), size, "malloc", caller);
+  return allocated(wiped(next_malloc(size), 0, size), size, "malloc", caller);
 }
 
-// The record goes first: once the block is free, another thread may be given its address.
-static __attribute__((noinline)) void traced_free(void *p) {
+static __attribute__((noinline)) void traced_free(void *p, void *caller) {
   if (p != NULL) {
-    TRACE(ct_heap_on, take(p));
+    TRACE(ct_heap_on, freed(p, caller));
   }
   next_free(p);
 }
@@ -181,11 +109,37 @@ static void *hooked_malloc(size_t size) {
 
 HOOK void *malloc(size_t size) __attribute__((alias("hooked_malloc")));
 
-HOOK void free(void *p) { __builtin_expect(LOAD(ct_heap_on), 0) ? traced_free(p) : next_free(p); }
+HOOK void free(void *p) {
+  __builtin_expect(LOAD(ct_heap_on), 0) ? traced_free(p, CALLER) : next_free(p);
+}
 
+// Some allocators define glibc's other names too, so only the library that holds malloc tells.
 int ct_heap_is_glibcs(void) {
   look_up();
-  return dlsym(RTLD_DEFAULT, "malloc") == (void *)hooked_malloc && next_malloc == __libc_malloc;
+  Dl_info allocator, libc;
+  ct_foreign_heap = dlsym(RTLD_DEFAULT, "malloc") != (void *)hooked_malloc ||
+                    !dladdr(next_malloc, &allocator) || !dladdr(gnu_get_libc_version(), &libc) ||
+                    allocator.dli_fbase != libc.dli_fbase;
+  return !ct_foreign_heap;
+}
+
+extern void *__libc_stack_end;
+
+// This gets glibc's heap ready for a walk, and returns the mark of a chunk in a thread's cache. Such
+// a chunk looks in use from outside, as do those in the fast bins until they are merged here.
+uintptr_t ct_prepare_heap_walk(uintptr_t *program_break, uintptr_t *libc_data,
+                               uintptr_t *stack_end) {
+  malloc_trim(SIZE_MAX / 4);
+  uintptr_t *volatile chunk = next_malloc(2 * sizeof(uintptr_t));
+  if (chunk == NULL) {
+    return 0;
+  }
+  chunk[1] = 0;
+  next_free(chunk);
+  *program_break = (uintptr_t)sbrk(0);
+  *libc_data = (uintptr_t)dlsym(RTLD_NEXT, "_IO_2_1_stdin_");
+  *stack_end = (uintptr_t)__libc_stack_end;
+  return ((volatile uintptr_t *)chunk)[1];
 }
 
 HOOK void *calloc(size_t n, size_t size) {
@@ -193,15 +147,16 @@ HOOK void *calloc(size_t n, size_t size) {
 }
 
 static void *resize(void *old, size_t size, const char *call, void *caller) {
-  block was = {0};
+  ct_block was = {0};
+  size_t kept = old != NULL ? SIZE_MAX : 0;
   if (old != NULL) {
-    TRACE(ct_heap_on, was = take(old));
+    TRACE(ct_heap_on, kept = malloc_usable_size(old), was = released(old, caller));
   }
   void *p = NEXT(realloc)(old, size);
-  if (p == NULL && size != 0) { // it failed, and the old block stands
-    TRACE(ct_heap_on, insert(was));
+  if (p == NULL && size != 0) { // It has failed, and the old block stands.
+    TRACE(ct_heap_on, ct_insert_block(was));
   }
-  return allocated(p, size, call, caller);
+  return allocated(wiped(p, kept, size), size, call, caller);
 }
 
 HOOK void *realloc(void *old, size_t size) { return resize(old, size, __func__, CALLER); }
@@ -211,17 +166,18 @@ HOOK void *reallocarray(void *old, size_t n, size_t size) {
     errno = ENOMEM;
     return NULL;
   }
-  return resize(old, size, __func__, CALLER);
+  // An allocator that is linked into the program may replace realloc and lack this function.
+  return LOAD(ct_heap_on) ? resize(old, size, __func__, CALLER) : realloc(old, size);
 }
 
 HOOK int posix_memalign(void **p, size_t align, size_t size) {
   int failure = NEXT(posix_memalign)(p, align, size);
-  allocated(failure == 0 ? *p : NULL, size, __func__, CALLER);
+  allocated(wiped(failure == 0 ? *p : NULL, 0, size), size, __func__, CALLER);
   return failure;
 }
 
 #define ALLOCATOR(name, params, args)                                                              \
-  HOOK void *name params { return allocated(NEXT(name) args, size, #name, CALLER); }
+  HOOK void *name params { return allocated(wiped(NEXT(name) args, 0, size), size, #name, CALLER); }
 
 ALLOCATOR(aligned_alloc, (size_t align, size_t size), (align, size))
 ALLOCATOR(memalign, (size_t align, size_t size), (align, size))

@@ -10,9 +10,19 @@
 #pragma GCC visibility push(hidden)
 
 extern int ct_objects_on, ct_heap_on;
+// This is clear in a forked child, which may have copied a lock that is held.
+extern int ct_usable;
+// This is set if the program has a malloc other than glibc's.
+extern int ct_foreign_heap;
+extern uint64_t ct_serial;
+// This was ct_serial when a check last began or ended.
+extern uint64_t ct_switched_at;
 // Set while this thread is in the tracer, whose own calls, and those of a signal handler that
 // interrupts it, are passed straight on.
-extern __thread int ct_inside __attribute__((tls_model("initial-exec")));
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+extern THREAD_LOCAL int ct_inside;
+// This is set on a thread that C code has started.
+extern THREAD_LOCAL int ct_on_c_thread;
 
 // ct_next finds libc's version of a hooked function.
 void *ct_next(const char *name);
@@ -21,19 +31,58 @@ ct_site *ct_site_here(const char *call, void *caller);
 // The tracer's memory comes from the kernel, past the hooks.
 void *ct_alloc(size_t size);
 void ct_release(void *p, size_t size);
+// ct_keep returns zeroed memory that lasts for good, or NULL.
+void *ct_keep(size_t size);
+// ct_in_own_process is false in the child of a vfork, which shares the tables but not descriptors.
+int ct_in_own_process(void);
 // ct_grow makes room for need items in an array, and reports whether there is.
 int ct_grow(void **items, size_t *room, size_t need, size_t item_size);
 
+enum { CT_C_DEPTH = 20, CT_GO_DEPTH = 24 };
+
+// A ct_trace holds the return addresses of the calling thread, innermost first.
+typedef struct {
+  int c_depth, go_depth;
+  uintptr_t in_c[CT_C_DEPTH], in_go[CT_GO_DEPTH];
+} ct_trace;
+
+// ct_unwind fills in the frames from caller outwards. Of a deep C stack it keeps both ends.
+void ct_unwind(ct_trace *trace, void *caller);
+// ct_in_finalizer returns the stack of the goroutine that has called C, if that runs finalizers.
+const uintptr_t *ct_in_finalizer(const uintptr_t **end);
+
+// A ct_rule says how to get from one frame to its caller's.
+enum { CT_UNKNOWN, CT_FROM_SP, CT_FROM_FP, CT_REALIGNED };
+typedef struct {
+  int64_t base : 4;
+  int64_t offset : 28; // leads from the base to the caller's stack pointer
+  // These are in words from that stack pointer. Zero means that the register has not been saved.
+  int64_t fp_slot : 16, ra_slot : 16;
+} ct_rule;
+
+// ct_find_rule reads the rule for an address from the unwind tables, which is slow.
+ct_rule ct_find_rule(uintptr_t pc);
+// After a dlclose the same addresses may be another library's, so what is cached includes this.
+extern uint64_t ct_unloads;
+
+// ct_note_file records the site of a file that has just been made.
+void ct_note_file(uint64_t device, uint64_t inode, ct_site *site);
+
+void ct_forget_files(void);
 void ct_forget_heap(void);
 void ct_forget_descriptors(void);
 void ct_forget_mappings(void);
-uint64_t ct_mapping_serial(void);
 
 #pragma GCC visibility pop
 
 #define LOAD(v) __atomic_load_n(&(v), __ATOMIC_RELAXED)
 #define STORE(v, x) __atomic_store_n(&(v), x, __ATOMIC_RELAXED)
 #define ADD(v, n) __atomic_fetch_add(&(v), n, __ATOMIC_RELAXED)
+
+#define NEXT_SERIAL() (ADD(ct_serial, 1) + 1)
+
+// CALLED_BY(caller, f) reports whether a return address lies in the short function f, if there is one.
+#define CALLED_BY(caller, f) ((f) != NULL && (uintptr_t)(caller) - (uintptr_t)(f) < 128)
 
 // Weak, so that an allocator or wrapper linked into the program wins without a clash.
 #define HOOK __attribute__((weak, visibility("default")))

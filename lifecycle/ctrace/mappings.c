@@ -7,48 +7,90 @@
 #if CT_WORKS
 
 #include <stdarg.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static ct_mapping *mappings; // in no order; none overlap
-static size_t used, room;
-static uint64_t serial;
+// The mappings form a treap, in order of address. None overlap.
+typedef struct node {
+  struct node *left, *right;
+  ct_mapping mapping;
+} node;
 
-static void append(ct_mapping m) {
-  if (ct_grow((void **)&mappings, &room, used + 1, sizeof m)) {
-    mappings[used++] = m;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static node *made_by_c, *made_by_go, *spare;
+
+static uint64_t priority(const node *n) {
+  uint64_t h = (uintptr_t)n * 0x9e3779b97f4a7c15;
+  return (h ^ h >> 29) * 0xbf58476d1ce4e5b9;
+}
+
+// join makes one tree of two, all of the first being lower.
+static node *join(node *low, node *high) {
+  if (low == NULL || high == NULL) {
+    return low != NULL ? low : high;
+  }
+  if (priority(low) > priority(high)) {
+    low->right = join(low->right, high);
+    return low;
+  }
+  high->left = join(low, high->left);
+  return high;
+}
+
+static node *new_node(ct_mapping m) {
+  node *n = spare != NULL ? spare : ct_keep(sizeof *n);
+  if (n != NULL) {
+    spare = n->right;
+    *n = (node){.mapping = m};
+  }
+  return n;
+}
+
+// split divides a tree at an address, and a mapping that lies across it too.
+static void split(node *n, uintptr_t at, node **low, node **high) {
+  if (n == NULL) {
+    *low = *high = NULL;
+  } else if (n->mapping.start >= at) {
+    *high = n;
+    split(n->left, at, low, &n->left);
+  } else if (n->mapping.end <= at) {
+    *low = n;
+    split(n->right, at, &n->right, high);
+  } else {
+    ct_mapping rest = n->mapping;
+    rest.start = n->mapping.end = at;
+    *high = join(new_node(rest), n->right);
+    *low = n;
+    n->right = NULL;
   }
 }
 
-// replace makes m the only record of its range, or leaves none if m has no site. It reports whether
+// discard frees a tree, and reports whether any of it was private and anonymous.
+static int discard(node *n) {
+  if (n == NULL) {
+    return 0;
+  }
+  int was_private = discard(n->left) | discard(n->right) | n->mapping.private_anonymous;
+  n->right = spare;
+  spare = n;
+  return was_private;
+}
+
+// replace makes m the only record of its range, or leaves none unless keep is set. It reports whether
 // what was there was private and anonymous. With fixed set, m is new memory only if that was.
-static int replace(ct_mapping m, int fixed) {
-  int was_private = 0;
+static int replace(node **tree, ct_mapping m, int keep, int fixed) {
+  node *low, *old, *high;
   pthread_mutex_lock(&lock);
-  for (size_t i = used; i-- > 0;) {
-    ct_mapping before = mappings[i], after = before;
-    if (before.end <= m.start || before.start >= m.end) {
-      continue;
-    }
-    was_private = before.private_anonymous;
-    mappings[i] = mappings[--used];
-    before.end = m.start;
-    after.start = m.end;
-    if (before.start < before.end) {
-      append(before);
-    }
-    if (after.start < after.end) {
-      append(after);
-    }
-  }
-  if (m.site != NULL && LOAD(ct_objects_on)) {
+  split(*tree, m.start, &low, &high);
+  split(high, m.end, &old, &high);
+  int was_private = discard(old);
+  if (keep && (tree == &made_by_go || LOAD(ct_objects_on))) {
     m.private_anonymous &= was_private || !fixed;
-    m.serial = ++serial;
-    append(m);
+    m.serial = NEXT_SERIAL();
+    low = join(low, new_node(m));
   }
+  *tree = join(low, high);
   pthread_mutex_unlock(&lock);
   return was_private;
 }
@@ -59,41 +101,51 @@ static ct_mapping range(const void *p, size_t size, int private_anonymous, ct_si
                       site};
 }
 
-size_t ct_copy_mappings(ct_mapping *to, size_t capacity) {
+static size_t copy(const node *n, ct_mapping *to, size_t room, size_t used) {
+  if (n == NULL) {
+    return used;
+  }
+  used = copy(n->left, to, room, used);
+  // Go code unmaps without calling libc. This fails for a range that is not mapped.
+  const ct_mapping *m = &n->mapping;
+  if ((m->site == NULL || msync((void *)m->start, m->end - m->start, MS_ASYNC) == 0) &&
+      used++ < room) {
+    to[used - 1] = *m;
+  }
+  return copy(n->right, to, room, used);
+}
+
+size_t ct_copy_mappings(ct_mapping *to, size_t room, int gos) {
   ct_inside = 1;
   pthread_mutex_lock(&lock);
-  // Go unmaps without calling libc. This fails for a range that is not mapped.
-  for (size_t i = used; i-- > 0;) {
-    if (msync((void *)mappings[i].start, mappings[i].end - mappings[i].start, MS_ASYNC) != 0) {
-      mappings[i] = mappings[--used];
-    }
-  }
-  size_t n = used;
-  if (n != 0 && n <= capacity) {
-    memcpy(to, mappings, n * sizeof *to);
-  }
+  size_t n = copy(gos ? made_by_go : made_by_c, to, room, 0);
   pthread_mutex_unlock(&lock);
   ct_inside = 0;
   return n;
 }
 
-uint64_t ct_mapping_serial(void) { return LOAD(serial); }
-
 void ct_forget_mappings(void) {
   pthread_mutex_lock(&lock);
-  used = 0;
+  discard(made_by_c);
+  made_by_c = NULL;
   pthread_mutex_unlock(&lock);
 }
 
-// In a program with cgo, the Go runtime maps its heap through this short function.
-extern char x_cgo_mmap[] __attribute__((weak));
+// In a program with cgo, the Go runtime maps and unmaps its memory through these. That is always
+// recorded, because a search for pointers must keep out of Go's garbage.
+extern char x_cgo_mmap[] __attribute__((weak)), x_cgo_munmap[] __attribute__((weak));
 
 static void *mapped(void *p, size_t size, int flags, const char *call, void *caller) {
-  enum { SHORT_FUNCTION = 128 };
   int private_anonymous = (flags & MAP_ANONYMOUS) && !(flags & MAP_SHARED);
-  if (p != MAP_FAILED && (uintptr_t)caller - (uintptr_t)x_cgo_mmap > SHORT_FUNCTION) {
-    TRACE(ct_objects_on, replace(range(p, size, private_anonymous, ct_site_here(call, caller)),
-                                 flags & MAP_FIXED));
+  if (p == MAP_FAILED) {
+    return p;
+  }
+  if (CALLED_BY(caller, x_cgo_mmap)) {
+    TRACE(ct_usable, replace(&made_by_go, range(p, size, 0, NULL), 1, 0));
+  } else if (!private_anonymous || !ct_foreign_heap) { // Otherwise it is probably that heap.
+    TRACE(ct_objects_on, ct_site *site = ct_site_here(call, caller);
+          replace(&made_by_c, range(p, size, private_anonymous, site), site != NULL,
+                  flags & MAP_FIXED));
   }
   return p;
 }
@@ -108,7 +160,11 @@ HOOK void *mmap64(void *at, size_t size, int access, int flags, int fd, off64_t 
 
 // The record goes first: once the range is free, another thread may be given it.
 HOOK int munmap(void *p, size_t size) {
-  TRACE(ct_objects_on, replace(range(p, size, 0, NULL), 0));
+  if (CALLED_BY(CALLER, x_cgo_munmap)) {
+    TRACE(ct_usable, replace(&made_by_go, range(p, size, 0, NULL), 0, 0));
+  } else {
+    TRACE(ct_objects_on, replace(&made_by_c, range(p, size, 0, NULL), 0, 0));
+  }
   return NEXT(munmap)(p, size);
 }
 
@@ -118,7 +174,8 @@ HOOK void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
   void *to = flags & ~MREMAP_MAYMOVE ? va_arg(rest, void *) : NULL;
   va_end(rest);
   int kind = 0;
-  TRACE(ct_objects_on, kind = replace(range(old, old_size, 0, NULL), 0) ? MAP_ANONYMOUS : 0);
+  TRACE(ct_objects_on,
+        kind = replace(&made_by_c, range(old, old_size, 0, NULL), 0, 0) ? MAP_ANONYMOUS : 0);
   void *p = NEXT(mremap)(old, old_size, size, flags, to);
   mapped(p != MAP_FAILED ? p : old, p != MAP_FAILED ? size : old_size, kind, __func__, CALLER);
   return p;

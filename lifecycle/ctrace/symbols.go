@@ -12,7 +12,7 @@ import (
 	"sort"
 	"syscall"
 
-	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/origin"
 )
 
 // symbols holds the functions of each file, in order of address. They are read
@@ -21,8 +21,8 @@ type symbols map[string][]elf.Symbol
 
 // resolve names an address in a library, or in the program if that is empty. It
 // reports false if another try may do better.
-func (s symbols) resolve(library string, offset uint64) (f chook.Frame, final bool) {
-	f = chook.Frame{Library: library, Offset: offset}
+func (s symbols) resolve(library string, offset uint64) (f origin.Frame, final bool) {
+	f = origin.Frame{Library: library, Offset: offset}
 	if library == "" {
 		library = "/proc/self/exe"
 		f.Library, _ = os.Executable()

@@ -12,10 +12,11 @@ package ctrace
 import "C"
 
 import (
-	"runtime"
-	"strings"
+	"cmp"
+	"fmt"
+	"runtime/cgo"
+	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/tenure/tenure/internal/chook"
 )
@@ -25,108 +26,100 @@ func install() {
 		chook.Problem = "ctrace is off: it needs glibc, and no sanitizer"
 		return
 	}
-	t := &tracer{ownsHeap: C.ct_heap_is_glibcs() != 0, stacks: map[*C.ct_site][]chook.Frame{}, symbols: symbols{}}
-	if chook.Current = t; !t.ownsHeap {
-		chook.Problem = "ctrace does not see the C heap: another allocator has replaced glibc's malloc"
+	chook.Current, chook.SeesHeap = new(tracer), C.ct_heap_is_glibcs() != 0
+	if !chook.SeesHeap {
+		chook.Problem = "ctrace does not see the C heap or private anonymous mappings: another allocator has replaced glibc's malloc"
 	}
 }
 
 type tracer struct {
-	ownsHeap bool
+	mu    sync.Mutex
+	users [chook.OlderFrees + 1]int // counts the checks that want each level
 
-	mu            sync.Mutex
-	objects, heap int // how many checks want each
-	stacks        map[*C.ct_site][]chook.Frame
-	symbols       symbols
+	stacks
 }
 
-func (t *tracer) Begin(heap bool) uint64 { return t.adjust(heap, 1) }
+func (t *tracer) Begin(level chook.Level) chook.Serial {
+	knowsGo()
+	return t.adjust(level, 1)
+}
 
-func (t *tracer) End(heap bool) { t.adjust(heap, -1) }
+func (t *tracer) End(level chook.Level) { t.adjust(level, -1) }
 
-func (t *tracer) adjust(heap bool, by int) (serial uint64) {
+func (t *tracer) adjust(level chook.Level, by int) chook.Serial {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.objects += by; heap && t.ownsHeap {
-		t.heap += by
+	for l := range level + 1 {
+		t.users[l] += by
 	}
-	return uint64(C.ct_switch(C.int(t.objects), C.int(t.heap)))
+	var heap C.ct_heap_level = C.CT_NO_HEAP
+	switch {
+	case !chook.SeesHeap:
+	case t.users[chook.OlderFrees] > 0:
+		heap = C.CT_HEAP_AND_OLDER_FREES
+	case t.users[chook.Heap] > 0:
+		heap = C.CT_HEAP
+	}
+	return chook.Serial(C.ct_switch(C.int(t.users[chook.Objects]), heap))
 }
 
-func (t *tracer) Descriptor(fd int) []chook.Frame { return t.stack(C.ct_descriptor_site(C.int(fd))) }
+func (t *tracer) Descriptor(fd int) chook.Stack { return t.of(C.ct_descriptor_site(C.int(fd))) }
+
+func (t *tracer) File(device, inode uint64) chook.Stack {
+	return t.of(C.ct_file_site(C.uint64_t(device), C.uint64_t(inode)))
+}
+
+func (t *tracer) Segment(id int) chook.Stack { return t.File(C.CT_SYSV_DEVICE, uint64(id)) }
+
+// copied returns all that one of the ct_copy functions lists.
+func copied[T any](fill func(to *T, room C.size_t) C.size_t) []T {
+	var list []T
+	n := fill(nil, 0)
+	for int(n) > len(list) {
+		list = make([]T, n+n/4)
+		n = fill(&list[0], C.size_t(len(list)))
+	}
+	return list[:n]
+}
+
+func mappingsOf(gos C.int) []C.ct_mapping {
+	return copied(func(to *C.ct_mapping, room C.size_t) C.size_t { return C.ct_copy_mappings(to, room, gos) })
+}
+
+func allThreads() []C.ct_thread {
+	return copied(func(to *C.ct_thread, room C.size_t) C.size_t { return C.ct_copy_threads(to, room) })
+}
 
 func (t *tracer) Mappings() (list []chook.Mapping) {
-	var buf []C.ct_mapping
-	n := C.ct_copy_mappings(nil, 0)
-	for room := C.size_t(0); n > room; {
-		room = 2 * n
-		buf = make([]C.ct_mapping, room)
-		n = C.ct_copy_mappings(&buf[0], room)
-	}
-	for _, m := range buf[:n] {
+	for _, m := range mappingsOf(0) {
 		list = append(list, chook.Mapping{
-			Start: uintptr(m.start), End: uintptr(m.end), Serial: uint64(m.serial), Private: m.private_anonymous != 0, Stack: t.stack(m.site),
+			Start: uintptr(m.start), End: uintptr(m.end), Serial: chook.Serial(m.serial), Private: m.private_anonymous != 0, Stack: t.of(m.site),
 		})
 	}
 	return list
 }
 
-func (t *tracer) Heap() (sites []chook.HeapSite, olderFreed int64) {
-	var blocks, bytes C.int64_t
-	for site := C.ct_newest_site(); site != nil; site = site.older {
-		if C.ct_site_counts(site, &blocks, &bytes); blocks > 0 {
-			sites = append(sites, chook.HeapSite{Blocks: int64(blocks), Bytes: int64(bytes), Stack: t.stack(site)})
+func (t *tracer) Threads(since chook.Serial) (list []chook.Thread) {
+	for _, th := range allThreads() {
+		if serial := chook.Serial(th.serial); serial > since && th.is_gos == 0 && th.state != C.CT_GONE {
+			list = append(list, chook.Thread{Serial: serial, TID: int(th.tid), Ended: th.state == C.CT_ENDED, Stack: t.of(th.site)})
 		}
 	}
-	return sites, int64(C.ct_older_freed())
+	slices.SortFunc(list, func(a, b chook.Thread) int { return cmp.Compare(a.Serial, b.Serial) })
+	return list
 }
 
 // TableBytes is for benchmarks: the memory that the tracer itself has mapped.
-func (t *tracer) TableBytes() int64 { return int64(C.ct_table_bytes()) }
+func (*tracer) TableBytes() int64 { return int64(C.ct_table_bytes()) }
 
-// stack names the frames of a site, from the hooked call out to where Go called C.
-func (t *tracer) stack(site *C.ct_site) []chook.Frame {
-	if site == nil {
-		return nil
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if frames, known := t.stacks[site]; known {
-		return frames
-	}
-	frames, final := []chook.Frame{{Function: C.GoString(site.call)}}, true
-	for i := range site.depth {
-		f := chook.Frame{Library: "?", Offset: uint64(site.pcs[i])}
-		if site.libraries[i] != nil {
-			var read bool
-			f, read = t.symbols.resolve(C.GoString(site.libraries[i]), uint64(site.offsets[i]))
-			final = final && read
-		}
-		if _, name, ok := strings.Cut(f.Function, "func_"); ok && strings.HasPrefix(f.Function, "_cgo_") {
-			frames = append(frames, chook.Frame{Function: "C." + name}) // cgo's wrapper
-			break
-		}
-		if runtime.FuncForPC(uintptr(site.pcs[i])) != nil {
-			break
-		}
-		f.Function = demangle(f.Function)
-		frames = append(frames, f)
-	}
-	if final {
-		t.stacks[site] = frames
-	}
-	return frames
+// NextHandle relies on package cgo numbering its handles in order.
+func (*tracer) NextHandle() uintptr {
+	h := cgo.NewHandle(nil)
+	h.Delete()
+	return uintptr(h) + 1
 }
 
-func demangle(name string) string {
-	if !strings.HasPrefix(name, "_Z") {
-		return name
-	}
-	mangled := append([]byte(name), 0)
-	text := C.ct_demangle((*C.char)(unsafe.Pointer(&mangled[0])))
-	if text == nil {
-		return name
-	}
-	defer C.free(unsafe.Pointer(text))
-	return C.GoString(text)
+func (*tracer) HandleType(handle uintptr) (name string, live bool) {
+	defer func() { _ = recover() }() // A panic is the only way in which a handle says that it is gone.
+	return fmt.Sprintf("%T", cgo.Handle(handle).Value()), true
 }

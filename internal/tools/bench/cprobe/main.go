@@ -21,7 +21,7 @@ func main() {
 	}
 	mode, path := os.Args[1], os.Args[2]
 	if mode != "malloc" {
-		chook.Current.Begin(true) // as a growth check does
+		chook.Current.Begin(chook.Heap) // as a growth check does
 	}
 	if mode == "rollout" {
 		if rollout == nil {

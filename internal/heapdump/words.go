@@ -1,0 +1,115 @@
+package heapdump
+
+import (
+	"slices"
+	"sort"
+)
+
+// Words calls visit with each word that Go's globals, objects and goroutines hold, and
+// says whether Go knows it for a pointer. The others may be addresses too, kept as
+// integers. Garbage is among the objects unless a collection has just run.
+//
+// It returns the threads that have frames of C under a goroutine.
+func (d *Dump) Words(visit func(word uintptr, isPointer bool)) InC {
+	var (
+		inC     InC
+		current stack
+		threads []uintptr
+	)
+	endGoroutine := func() {
+		current.words(visit)
+		if current.inC {
+			threads = append(threads, current.thread)
+			inC.Unknown = inC.Unknown || current.thread == 0
+		}
+	}
+	d.walk(visitor{
+		object:  func(b block) { b.allWords(visit) },
+		globals: func(b block) { b.allWords(visit) },
+		goroutine: func(thread, closure uintptr) {
+			endGoroutine()
+			current = stack{thread: thread, frames: current.frames[:0], closures: append(current.closures[:0], closure)}
+		},
+		frame:    func(b block, function []byte) { current.add(b, string(function)) },
+		deferred: func(closure uintptr) { current.closures = append(current.closures, closure) },
+		thread: func(thread uintptr, tid int) { // These follow the last goroutine.
+			endGoroutine()
+			current = stack{}
+			if slices.Contains(threads, thread) {
+				inC.TIDs = append(inC.TIDs, tid)
+			}
+		},
+	})
+	return inC
+}
+
+// InC lists threads that are in a call from Go to C.
+type InC struct {
+	TIDs []int
+	// Unknown says that there are more. A goroutine that sleeps in a callback from C does
+	// not name its thread.
+	Unknown bool
+}
+
+func (b block) allWords(visit func(uintptr, bool)) {
+	// Each processor has a buffer for the write barrier, just after a pointer to its end.
+	// The pointers that it has seen stay there.
+	const barrierBuffer = 512 * wordSize
+	for at := uintptr(0); at+wordSize <= uintptr(len(b.data)); at += wordSize {
+		word := Word(b.data[at:])
+		if word == b.address+at+wordSize+barrierBuffer {
+			at += barrierBuffer
+		} else if word != 0 {
+			visit(word, false)
+		}
+	}
+	b.eachPointer(func(offset uintptr) { visit(Word(b.data[offset:]), true) })
+}
+
+// A stack is the frames of one goroutine, innermost and so lowest first. The dead slots of
+// a frame keep what they last held, so only those that Go marks as pointers count. The
+// exceptions are the frames that it has no marks for.
+type stack struct {
+	thread   uintptr
+	frames   []frame
+	closures []uintptr
+	inC      bool
+}
+
+type frame struct {
+	block
+	preempted bool    // it holds the registers of its caller, which was stopped at any point
+	readFrom  uintptr // is the offset from which all words have been taken
+}
+
+func (s *stack) add(b block, function string) {
+	s.frames = append(s.frames, frame{b, function == "runtime.asyncPreempt", uintptr(len(b.data))})
+	s.inC = s.inC || function == "runtime.cgocall"
+}
+
+func (s *stack) words(visit func(uintptr, bool)) {
+	pending := s.closures
+	for i, f := range s.frames {
+		if f.preempted || i > 0 && s.frames[i-1].preempted {
+			pending = append(pending, f.address)
+		}
+		f.eachPointer(func(offset uintptr) { pending = append(pending, Word(f.data[offset:])) })
+	}
+	// A variable whose address is taken has no marks, nor a size in the dump. So a pointer
+	// into a frame makes the rest of that count.
+	for len(pending) > 0 {
+		word := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		i := sort.Search(len(s.frames), func(i int) bool { return s.frames[i].address > word }) - 1
+		if i < 0 || word-s.frames[i].address >= uintptr(len(s.frames[i].data)) {
+			visit(word, true)
+			continue
+		}
+		for f := &s.frames[i]; f.readFrom > word-f.address && f.readFrom >= wordSize; {
+			f.readFrom -= wordSize
+			if held := Word(f.data[f.readFrom:]); f.readFrom+wordSize < uintptr(len(f.data))-wordSize { // The last two lead to the caller.
+				pending = append(pending, held)
+			}
+		}
+	}
+}

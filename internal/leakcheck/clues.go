@@ -1,0 +1,222 @@
+package leakcheck
+
+import (
+	"bytes"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/heapdump"
+	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/tracing"
+)
+
+// Go's own system calls pass no hook. But whatever makes a resource also allocates: an
+// os.File that holds its number, or a copy of its path for the kernel. While every
+// allocation is profiled and the collector is held back, a heap dump has those objects
+// with their stacks.
+
+// A clue lists what to look for in the heap, the surest first.
+type clue []trace
+
+// A trace is a value that an object holds, with the way in which it was made.
+type trace struct {
+	of     traceKind
+	number uintptr
+	text   string
+}
+
+type traceKind int
+
+const (
+	ofDescriptor traceKind = iota
+	ofProcess
+	ofHandle
+	ofPath
+	ofWord    // is one in the command line of a child
+	ofAnyExec // is any child at all
+)
+
+func descriptorClue(fd int, file string) clue {
+	return append(clue{{of: ofDescriptor, number: uintptr(fd)}}, pathClue(file)...)
+}
+
+func pidClue(pid int) clue      { return clue{{of: ofProcess, number: uintptr(pid)}} }
+func handleClue(h uintptr) clue { return clue{{of: ofHandle, number: h}} }
+func pathClue(file string) clue { return clue{{of: ofPath, text: file}} }
+
+// launcherClue leads to the child that has started a program.
+func launcherClue(program string) clue {
+	return clue{{of: ofWord, text: path.Base(program)}, {of: ofAnyExec}}
+}
+
+// explain gives stacks to the items that have none, where their clues lead to one line.
+// It then drops those that the options ignore by that stack.
+func (c *Check) explain(f *findings) {
+	wanted := map[trace]bool{}
+	for _, it := range f.items {
+		if _, tried := c.explained[it.id]; !tried && len(it.stack) == 0 {
+			for _, t := range it.clue {
+				wanted[t] = true
+			}
+		}
+	}
+	var found map[trace][]origin.Frame
+	if len(wanted) > 0 && c.profiled {
+		found = follow(wanted)
+	}
+	if c.explained == nil {
+		c.explained = map[any][]origin.Frame{}
+	}
+	for i := range f.items {
+		it := &f.items[i]
+		if len(it.stack) > 0 || len(it.clue) == 0 {
+			continue
+		}
+		stack, tried := c.explained[it.id]
+		for _, t := range it.clue {
+			if !tried && stack == nil {
+				stack = found[t]
+			}
+		}
+		it.stack, c.explained[it.id] = stack, stack
+	}
+	f.items = slices.DeleteFunc(f.items, c.config.ignores)
+}
+
+// follow returns the stack of each trace that is wanted. It is nil for one that several
+// lines have left, since a wrong line is worse than none.
+func follow(wanted map[trace]bool) map[trace][]origin.Frame {
+	dump, err := heapdump.Take()
+	if err != nil {
+		return nil // The report says that the line is missing.
+	}
+	defer dump.Close()
+	found := map[trace][]origin.Frame{}
+	dump.Samples(func(pcs []uintptr) func([]byte) {
+		frames := origin.Expand(pcs)
+		read := readerOf(frames)
+		if read == nil || slices.ContainsFunc(frames, func(f origin.Frame) bool { return isCheckers(f) && f.Function != stepsFunction }) {
+			return nil
+		}
+		stack := fromUsersCall(frames)
+		return func(object []byte) {
+			for _, t := range read(object) {
+				if earlier, seen := found[t]; wanted[t] && !seen {
+					found[t] = stack
+				} else if seen && !slices.Equal(chooseFrames(earlier), chooseFrames(stack)) {
+					found[t] = nil
+				}
+			}
+		}
+	})
+	return found
+}
+
+// fromUsersCall cuts a stack down to begin with the call that the user's code has made.
+func fromUsersCall(frames []origin.Frame) []origin.Frame {
+	frames = slices.DeleteFunc(frames, func(f origin.Frame) bool { return f.IsRuntime() || isCheckers(f) })
+	return frames[max(slices.IndexFunc(frames, isUsers)-1, 0):]
+}
+
+const wordSize = int(unsafe.Sizeof(uintptr(0)))
+
+// readerOf returns the function that reads the traces in the objects of one stack, or nil
+// if they hold none. The tests of each kind fail if Go changes one of these layouts.
+func readerOf(stack []origin.Frame) func(object []byte) []trace {
+	first := slices.IndexFunc(stack, func(f origin.Frame) bool { return !f.IsRuntime() })
+	if first < 0 {
+		return nil
+	}
+	under := func(names ...string) bool {
+		return slices.ContainsFunc(stack, func(f origin.Frame) bool { return slices.Contains(names, f.Function) })
+	}
+	number := func(of traceKind, offset int) func([]byte) []trace {
+		return func(object []byte) []trace {
+			if len(object) < offset+2*wordSize {
+				return nil
+			}
+			return []trace{{of: of, number: heapdump.Word(object[offset:])}}
+		}
+	}
+	switch name := stack[first].Function; {
+	case name == "os.newFile", name == "net.newFD":
+		const lockSize = 16 // Both begin with a poll.FD, whose descriptor follows its lock.
+		return number(ofDescriptor, lockSize)
+	case name == "os.newHandleProcess", name == "os.newPIDProcess":
+		return number(ofProcess, 0)
+	case strings.HasPrefix(name, "internal/sync.newEntryNode") && under("runtime/cgo.NewHandle"):
+		return readHandle
+	case name == "syscall.SlicePtrFromStrings" && under("os.StartProcess"):
+		return readCommandLine
+	case strings.HasSuffix(name, ".ByteSliceFromString") && slices.ContainsFunc(stack, makesFiles):
+		return func(object []byte) []trace {
+			file, _, _ := bytes.Cut(object, []byte{0})
+			return pathClue(string(file))
+		}
+	}
+	return nil
+}
+
+// makesFiles reports whether f is a system call that opens or makes the file that it names.
+func makesFiles(f origin.Frame) bool {
+	name := strings.ToLower(f.ShortFunction())
+	pkg, name, _ := strings.Cut(name, ".")
+	return (pkg == "syscall" || pkg == "unix") && (strings.HasPrefix(name, "open") || strings.HasPrefix(name, "mk"))
+}
+
+// readHandle reads an entry of a sync.Map: a flag, a link, and then the key as an interface.
+func readHandle(entry []byte) []trace {
+	if len(entry) < 4*wordSize {
+		return nil
+	}
+	h, ok := heapdump.Load(heapdump.Word(entry[3*wordSize:]))
+	if !ok {
+		return nil
+	}
+	return handleClue(h)
+}
+
+// readCommandLine reads the arguments of a child, or its environment, which it passes over.
+func readCommandLine(text []byte) []trace {
+	traces := []trace{{of: ofAnyExec}}
+	if first, _, _ := bytes.Cut(text, []byte{0}); !bytes.Contains(first, []byte("=")) {
+		for word := range bytes.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\x00 \t\n/;&|()'\"", r) }) {
+			traces = append(traces, trace{of: ofWord, text: string(word)})
+		}
+	}
+	return traces
+}
+
+// lineBudget is how many allocations a check profiles. Each takes about 2 µs.
+const lineBudget = 20_000
+
+// profileForLines profiles every allocation until the budget is spent, or until end.
+func (c *Check) profileForLines() (end func()) {
+	unlimited := os.Getenv("TENURE_TRACE") == tracing.Lines
+	if !tracing.Enabled() || tracing.Benchmarking() || tracing.TestFlag("memprofile") != "" || !unlimited && !goroutine.RealTime(time.Now()) {
+		return func() {}
+	}
+	c.profiled = true
+	if unlimited {
+		return sync.OnceFunc(heapdump.ProfileEveryAllocation())
+	}
+	return heapdump.ProfileSomeAllocations(lineBudget)
+}
+
+func howToGetLines() string {
+	ways := "run the test alone with TENURE_TRACE=lines, and without -bench or -memprofile"
+	if os.Getenv("TENURE_TRACE") == tracing.Lines {
+		ways = "a raw system call leaves no trace, so look for those"
+	}
+	if !chook.Imported {
+		ways += `; if C made it, import _ "` + origin.Module + `lifecycle/ctrace"`
+	}
+	return ways
+}

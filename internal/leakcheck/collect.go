@@ -1,0 +1,114 @@
+package leakcheck
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"time"
+
+	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/wait"
+)
+
+// collect frees all garbage, waits for the finalizers and cleanups that this sets off,
+// and reports whether there were any. What they close of the leaks of other checks is
+// kept for those.
+func (c *Check) collect() (finalized bool) {
+	before := c.othersDescriptors()
+	finalized = collectAll()
+	if !finalized || len(before) == 0 {
+		return finalized
+	}
+	after := c.othersDescriptors()
+	checks.Lock()
+	defer checks.Unlock()
+	for other, items := range before {
+		for id, it := range items {
+			if _, open := after[other][id]; !open {
+				other.swept = append(other.swept, it)
+			}
+		}
+	}
+	return true
+}
+
+// othersDescriptors returns the descriptors that each other check would report now. It
+// keeps to those that have been open for all of c, which nobody is likely to close by
+// chance in the next moment.
+func (c *Check) othersDescriptors() map[*Check]map[any]item {
+	checks.Lock()
+	var others []*Check
+	for other := range checks.running {
+		if other != c && !other.growth && other.since < c.since {
+			others = append(others, other)
+		}
+	}
+	checks.Unlock()
+
+	isDescriptors := func(d *detector) bool { return d == &descriptors }
+	found := map[*Check]map[any]item{}
+	for _, other := range others {
+		gained := other.look(isDescriptors, nil).items
+		if len(gained) == 0 {
+			continue
+		}
+		found[other] = map[any]item{}
+		for _, it := range gained {
+			found[other][it.id] = it
+		}
+		for _, id := range c.look(isDescriptors, nil).seen {
+			delete(found[other], id)
+		}
+	}
+	return found
+}
+
+func (c *Check) takeSwept() []item {
+	checks.Lock()
+	swept := c.swept
+	checks.Unlock()
+	return slices.DeleteFunc(swept, func(it item) bool { return c.wasJudged(it.id) })
+}
+
+func collectAll() (finalized bool) {
+	// A sync.Pool lets go only at the second collection, and an object with a finalizer
+	// keeps all that it points to for one more.
+	const fewest, most = 2, 12
+	_, ran := finalizers()
+	for round := 1; round <= most; round++ {
+		runtime.GC()
+		now, idle := awaitFinalizers()
+		if !idle || now == ran && round >= fewest {
+			return finalized || now != ran
+		}
+		finalized, ran = finalized || now != ran, now
+	}
+	return finalized
+}
+
+// awaitFinalizers returns how many have run, once the queues are empty or have stood
+// still for a second, as behind a finalizer that blocks.
+func awaitFinalizers() (ran uint64, idle bool) {
+	const longest = 10 * time.Second
+	began := goroutine.Now()
+	for progress := began; ; {
+		queued, now := finalizers()
+		if now != ran {
+			ran, progress = now, goroutine.Now()
+		}
+		if queued == ran || goroutine.Now()-progress > time.Second || goroutine.Now()-began > longest {
+			return ran, queued == ran
+		}
+		_ = wait.For(&wait.Event{Remote: true}, wait.Exits{Timeout: 200 * time.Microsecond}) // It can only time out.
+	}
+}
+
+// finalizers counts cleanups too.
+func finalizers() (queued, ran uint64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/finalizers/queued:finalizers"}, {Name: "/gc/cleanups/queued:cleanups"},
+		{Name: "/gc/finalizers/executed:finalizers"}, {Name: "/gc/cleanups/executed:cleanups"},
+	}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() + samples[1].Value.Uint64(), samples[2].Value.Uint64() + samples[3].Value.Uint64()
+}

@@ -1,0 +1,45 @@
+package leakcheck
+
+import (
+	"slices"
+
+	"github.com/tenure/tenure/internal/origin"
+)
+
+// These say how much of a stack a report prints.
+const (
+	innerCFrames = 5 // begin with the allocator
+	outerCFrames = 2 // end with the entry point, and cgo's name for it
+	usersShown   = 5
+	shownFrames  = innerCFrames + 1 + outerCFrames + 1 + usersShown
+)
+
+// chooseFrames returns the frames that help: both ends of the C part, the call into the
+// standard library or Tenure, and the first of the user's own.
+func chooseFrames(stack []origin.Frame) (shown []origin.Frame) {
+	firstGo := slices.IndexFunc(stack, origin.Frame.IsGo)
+	if firstGo < 0 {
+		firstGo = len(stack)
+	}
+	inC, inGo := stack[:firstGo], stack[firstGo:]
+	shown = slices.Clip(inC)
+	if len(inC) > innerCFrames+1+outerCFrames {
+		shown = slices.Concat(inC[:innerCFrames], []origin.Frame{{Function: "..."}}, inC[len(inC)-outerCFrames:])
+	}
+	first := slices.IndexFunc(inGo, isUsers)
+	if first < 0 {
+		return append(shown, inGo[:min(len(inGo), 1+usersShown)]...)
+	}
+	if first > 0 {
+		shown = append(shown, inGo[first-1])
+	}
+	room := len(shown) + usersShown
+	for _, f := range inGo[first:] {
+		if isUsers(f) && len(shown) < room {
+			shown = append(shown, f)
+		}
+	}
+	return shown
+}
+
+func isUsers(f origin.Frame) bool { return f.IsGo() && !f.IsStandard() && !f.IsLibrary() }

@@ -1,0 +1,132 @@
+package leakcheck
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+
+	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/units"
+)
+
+// The kinds that come of the C heap.
+const (
+	CHeap     Kind = "c-heap"
+	Collected Kind = "left-to-collector"
+)
+
+// lostBlocks finds the blocks that no chain of pointers reaches, and those that only a
+// finalizer freed.
+var lostBlocks = detector{
+	what: "C heap blocks", finalOnly: true, collects: true,
+	kinds: map[Kind]wording{
+		CHeap: {"C heap block", "not freed",
+			"call C.free, or the library's own close or free function, on every path; if the library loses it, tell its authors and pass IgnoreFunction", failing},
+		Collected: {"object", "left to the collector",
+			"close it when done: the collector cannot see how much C memory waits for it, and may come late or never", noted},
+	},
+	begin: func(c *Check) (probe, error) {
+		switch calls := runtime.NumCgoCall(); {
+		case !chook.Imported:
+			return probe{gained: func(*look) ([]item, error) { return nil, untracedC(calls) }}, nil
+		case !c.intrusive:
+			return probe{}, remark("the C heap was not checked, so as not to slow the benchmarks")
+		}
+		chook.Current.Begin(chook.Heap)
+		return probe{gained: gainedBlocks, end: func() { chook.Current.End(chook.Heap) }}, nil
+	},
+}
+
+// untracedC returns a remark if C has been called since there had been that many calls.
+func untracedC(calls int64) error {
+	// Elsewhere Go itself calls C for every system call.
+	if runtime.GOOS != "linux" || runtime.NumCgoCall() == calls {
+		return nil
+	}
+	return remark(`C was called, but its heap, threads and cgo handles were not checked; for that, import _ "` + origin.Module + `lifecycle/ctrace"`)
+}
+
+func gainedBlocks(l *look) (items []item, _ error) {
+	held := heldByC(l.earlier)
+	search := chook.Search{Since: l.cSince, Collect: l.runCollector, Forget: l.test != nil}
+	for value := range held {
+		search.Values = append(search.Values, value)
+	}
+	lost, err := chook.Current.Lost(search)
+	for _, g := range lost {
+		it := itemOf(CHeap, g)
+		for _, value := range g.Mentions {
+			if part := held[value]; isInside(g.Stack, part.stack) {
+				it.kind = "" // It is libc's own record of the descriptor, as from opendir.
+			} else {
+				it.parts = append(it.parts, part.id)
+			}
+		}
+		items = append(items, it)
+	}
+	for i := range items {
+		for _, thread := range l.earlier {
+			if thread.kind == Thread && sameGoCall(thread.stack, items[i].stack) {
+				items[i].parts = append(items[i].parts, thread.id)
+			}
+		}
+	}
+	return append(items, collectedBlocks(l.cSince)...), err
+}
+
+func itemOf(kind Kind, g chook.Group) item {
+	return item{kind: kind, count: g.Roots, usage: units.Usage{Resources: int(g.Blocks), Bytes: g.Bytes}, stack: g.Stack}
+}
+
+// heldByC returns the descriptors and mappings that C has made, by the value through
+// which a block would hold each.
+func heldByC(items []item) map[uintptr]item {
+	held := map[uintptr]item{}
+	for _, it := range items {
+		if len(it.stack) == 0 || it.stack[0].IsGo() {
+			continue
+		}
+		switch id := it.id.(type) {
+		case descriptorID:
+			held[uintptr(id.fd)] = it
+		case mappingID:
+			held[id.start] = it
+		}
+	}
+	return held
+}
+
+// isInside reports whether inner was taken during the hooked call that outer begins with.
+func isInside(inner, outer []origin.Frame) bool {
+	return len(inner) > len(outer) && slices.Equal(inner[len(inner)-len(outer)+1:], outer[1:])
+}
+
+// sameGoCall reports whether two C stacks come from one call in Go.
+func sameGoCall(a, b []origin.Frame) bool {
+	i, j := slices.IndexFunc(a, origin.Frame.IsGo), slices.IndexFunc(b, origin.Frame.IsGo)
+	return i >= 0 && j >= 0 && slices.Equal(a[i:], b[j:])
+}
+
+type collectedID chook.Serial
+
+// collectedBlocks returns an item for each object that a finalizer has passed to C. The
+// other blocks that finalizers have freed count toward the latest such object before
+// them, or the first.
+func collectedBlocks(since chook.Serial) (items []item) {
+	groups := chook.Current.Collected(since)
+	slices.SortFunc(groups, func(a, b chook.Group) int { return cmp.Compare(a.Serial, b.Serial) })
+	if first := slices.IndexFunc(groups, func(g chook.Group) bool { return g.Roots > 0 }); first > 0 {
+		groups[0], groups[first] = groups[first], groups[0]
+	}
+	for _, g := range groups {
+		it := itemOf(Collected, g)
+		if last := len(items) - 1; g.Roots == 0 && last >= 0 {
+			items[last].usage = items[last].usage.Plus(it.usage, 1)
+			continue
+		}
+		it.id, it.count = collectedID(g.Serial), max(g.Roots, 1)
+		items = append(items, it)
+	}
+	return items
+}

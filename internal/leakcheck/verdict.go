@@ -1,0 +1,115 @@
+package leakcheck
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tenure/tenure/internal/wait"
+)
+
+// judge looks in an order that lets no step hide what another would find. The
+// collector comes last, since it closes forgotten files and frees the clues.
+func (c *Check) judge() Report {
+	c.endProfile()
+	if !c.alone() {
+		c.notes = append(c.notes, "the kernel layer was skipped, and the C heap too, because they cannot tell parallel tests apart; VerifyTestMain covers them")
+	} else if c.hold.GaveWay() {
+		c.notes = append(c.notes, "the collector was let run, because C memory had grown by 256 MiB; it may have closed forgotten files unseen")
+	}
+	f := c.lookPatiently()
+	c.explain(f)
+	c.excuseFinalized(f)
+	last := c.look(collecting, f.items)
+	f.items, f.notes, f.seen = slices.Concat(f.items, last.items, c.takeSwept()), append(f.notes, last.notes...), append(f.seen, last.seen...)
+	if c.test != nil {
+		markJudged(f.seen)
+	}
+	return c.reportOf(f)
+}
+
+// lookPatiently looks again for as long as another goroutine may be about to release
+// what has been found.
+func (c *Check) lookPatiently() *findings {
+	deadline := time.Now().Add(c.config.Patience)
+	for pause := 100 * time.Microsecond; ; pause *= 2 {
+		f := c.look(quiet, nil)
+		if len(c.config.Functions) > 0 {
+			c.explain(f) // What is ignored is not worth a wait.
+		}
+		worthWaiting := slices.ContainsFunc(f.items, func(it item) bool { return it.unsettled || c.config.standing(it.kind) == failing })
+		if !worthWaiting || !time.Now().Before(deadline) {
+			return f
+		}
+		sleep(min(pause, time.Until(deadline)))
+	}
+}
+
+// sleep lets other goroutines close what they are about to, on the caller's clock.
+func sleep(d time.Duration) { _ = wait.For(new(wait.Event), wait.Exits{Timeout: max(d, 1)}) }
+
+// excuseFinalized runs the collector if a finalizer might release something that has
+// been found, and makes whatever it does release a matter of kind Collected.
+func (c *Check) excuseFinalized(f *findings) {
+	finalizable := func(it item) bool {
+		return c.config.standing(it.kind) == failing && slices.ContainsFunc(c.probes, func(p activeProbe) bool {
+			return p.finalizable && p.kinds[it.kind] != wording{}
+		})
+	}
+	if !c.alone() || !slices.ContainsFunc(f.items, finalizable) || !c.collect() {
+		return
+	}
+	left := map[any]bool{}
+	for _, id := range c.look(func(d *detector) bool { return d.finalizable }, nil).seen {
+		left[id] = true
+	}
+	for i, it := range f.items {
+		if finalizable(it) && !left[it.id] {
+			f.items[i].kind, f.items[i].name = Collected, wordingOf(it.kind).noun+" "+it.name
+		}
+	}
+	f.items = slices.DeleteFunc(f.items, c.config.ignores)
+}
+
+func quiet(d *detector) bool      { return !d.collects }
+func collecting(d *detector) bool { return d.collects }
+
+// look asks the chosen detectors once, and keeps what is to be reported.
+func (c *Check) look(chosen func(*detector) bool, earlier []item) *findings {
+	f, l, alone := new(findings), c.newLook(), c.alone()
+	l.earlier = earlier
+	for _, p := range c.probes {
+		if !chosen(p.detector) || !alone && !p.perTest {
+			continue
+		}
+		var items []item
+		err := p.err
+		if err == nil {
+			items, err = p.gained(l)
+		}
+		var partly remark
+		switch {
+		case errors.As(err, &partly):
+			f.note(string(partly))
+		case errors.Is(err, errors.ErrUnsupported):
+			f.note("the kernel layer was skipped: it needs Linux")
+		case err != nil:
+			f.note(fmt.Sprintf("%s were not checked: %v", p.what, err))
+		}
+		for _, it := range items {
+			if it.id != nil {
+				f.seen = append(f.seen, it.id)
+			}
+			if it.kind != "" && !c.wasJudged(it.id) && !c.config.ignores(it) {
+				f.items = append(f.items, it)
+			}
+		}
+	}
+	return f
+}
+
+// A remark is an error by which a detector says, in its own words, what it could not see.
+type remark string
+
+func (r remark) Error() string { return string(r) }

@@ -1,0 +1,17 @@
+#ifndef TENURE_CTRACE_BLOCKS_H
+#define TENURE_CTRACE_BLOCKS_H
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+// ct_insert_block does nothing with a block that has no site.
+void ct_insert_block(ct_block b);
+// ct_take_block removes the block at start, if it has that serial or that is zero, and returns it.
+ct_block ct_take_block(uintptr_t start, uint64_t serial);
+// ct_note_collected records that a finalizer has freed a block.
+void ct_note_collected(ct_block b, int is_root);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,168 @@
+//go:build linux && !asan && !msan
+
+// Switching on and off, and the tracer's own memory.
+
+#include "internal.h"
+
+#if CT_WORKS
+
+#include <execinfo.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int ct_objects_on, ct_heap_on, ct_usable = 1;
+uint64_t ct_serial, ct_switched_at;
+THREAD_LOCAL int ct_inside;
+
+void *ct_next(const char *name) {
+  int saved_errno = errno;
+  void *found = dlsym(RTLD_NEXT, name);
+  if (found == NULL) {
+    static const char text[] = "ctrace needs a dynamically linked libc; remove its import\n";
+    syscall(SYS_write, 2, text, sizeof text - 1);
+    abort();
+  }
+  errno = saved_errno;
+  return found;
+}
+
+extern ct_hook __start_ct_hooks[], __stop_ct_hooks[];
+
+static void after_fork(void) { ct_objects_on = ct_heap_on = ct_usable = 0; }
+
+static pid_t own_process;
+
+int ct_in_own_process(void) { return getpid() == own_process; }
+
+static __attribute__((constructor)) void start_up(void) {
+  own_process = getpid();
+  pthread_atfork(NULL, NULL, after_fork);
+  for (ct_hook *hook = __start_ct_hooks; (uintptr_t)hook < (uintptr_t)__stop_ct_hooks; hook++) {
+    STORE(hook->found, dlsym(RTLD_NEXT, hook->name));
+  }
+  dlerror(); // an older libc lacks some
+}
+
+static size_t table_bytes;
+
+void *ct_alloc(size_t size) {
+  void *p = NEXT(mmap)(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (p == MAP_FAILED) {
+    return NULL;
+  }
+  ADD(table_bytes, size);
+  return p;
+}
+
+void ct_release(void *p, size_t size) {
+  if (p != NULL) {
+    NEXT(munmap)(p, size);
+    ADD(table_bytes, -size);
+  }
+}
+
+int ct_grow(void **items, size_t *room, size_t need, size_t item_size) {
+  if (need <= *room) {
+    return 1;
+  }
+  size_t more = 2 * need + 256;
+  void *grown = ct_alloc(more * item_size);
+  if (grown == NULL) {
+    return 0;
+  }
+  if (*items != NULL) {
+    memcpy(grown, *items, *room * item_size);
+  }
+  ct_release(*items, *room * item_size);
+  *items = grown;
+  *room = more;
+  return 1;
+}
+
+size_t ct_table_bytes(void) { return LOAD(table_bytes); }
+
+void *ct_keep(size_t size) {
+  enum { SLAB = 1 << 18 };
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static char *slab;
+  static size_t left;
+  size = (size + 15) & ~(size_t)15;
+  pthread_mutex_lock(&lock);
+  if (size > left) {
+    slab = ct_alloc(SLAB);
+    left = slab != NULL ? SLAB : 0;
+  }
+  void *kept = NULL;
+  if (size <= left) {
+    left -= size;
+    kept = slab + left;
+  }
+  pthread_mutex_unlock(&lock);
+  return kept;
+}
+
+uint64_t ct_last_serial(void) { return LOAD(ct_serial); }
+
+uint64_t ct_switch(int objects, ct_heap_level heap) {
+  ct_inside = 1;
+#if !CT_KNOWS_GO
+  void *pc;
+  backtrace(&pc, 1); // The first call loads the unwinder, which a hook must not do.
+#endif
+  // Releases are not seen while it is off, so what was recorded would go stale.
+  if (__atomic_exchange_n(&ct_objects_on, objects, __ATOMIC_SEQ_CST) && !objects) {
+    ct_forget_descriptors();
+    ct_forget_mappings();
+    ct_forget_files();
+  }
+  if (__atomic_exchange_n(&ct_heap_on, heap, __ATOMIC_SEQ_CST) && !heap) {
+    ct_forget_heap();
+  }
+  uint64_t serial = LOAD(ct_serial);
+  STORE(ct_switched_at, serial);
+  ct_inside = 0;
+  return serial;
+}
+
+char *ct_demangle(const char *name) {
+  // Where there is C++ code, there is its runtime, which knows how.
+  static char *(*demangle)(const char *, char *, size_t *, int *);
+  ct_inside = 1;
+  if (demangle == NULL && (demangle = dlsym(RTLD_DEFAULT, "__cxa_demangle")) == NULL) {
+    void *runtime = dlopen("libstdc++.so.6", RTLD_LAZY);
+    demangle = runtime != NULL ? dlsym(runtime, "__cxa_demangle") : NULL;
+  }
+  char *text = demangle != NULL ? demangle(name, NULL, NULL, NULL) : NULL;
+  ct_inside = 0;
+  return text;
+}
+
+#else
+
+// Go calls none of these, but refers to them.
+int ct_heap_is_glibcs(void) { return 0; }
+uintptr_t ct_return_into_go(void) { return 0; }
+void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]) {}
+uint64_t ct_switch(int objects, ct_heap_level heap) { return 0; }
+uint64_t ct_last_serial(void) { return 0; }
+size_t ct_table_bytes(void) { return 0; }
+char *ct_demangle(const char *name) { return NULL; }
+ct_site *ct_newest_site(void) { return NULL; }
+void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes) {}
+ct_site *ct_descriptor_site(int fd) { return NULL; }
+ct_site *ct_file_site(uint64_t device, uint64_t inode) { return NULL; }
+size_t ct_copy_mappings(ct_mapping *to, size_t room, int gos) { return 0; }
+size_t ct_copy_threads(ct_thread *to, size_t room) { return 0; }
+int ct_read_registers(int tid, uintptr_t to[CT_MAX_REGISTERS], uintptr_t *sp) { return 0; }
+size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since) { return 0; }
+size_t ct_copy_collected(ct_collected *to, size_t room) { return 0; }
+void ct_forget_block(uintptr_t start, uint64_t serial) {}
+int64_t ct_live_bytes(void) { return 0; }
+uintptr_t ct_prepare_heap_walk(uintptr_t *program_break, uintptr_t *libc_data,
+                               uintptr_t *stack_end) {
+  return 0;
+}
+
+#endif
