@@ -160,9 +160,8 @@ size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since) { return 0; }
 size_t ct_copy_collected(ct_collected *to, size_t room) { return 0; }
 void ct_forget_block(uintptr_t start, uint64_t serial) {}
 int64_t ct_live_bytes(void) { return 0; }
-uintptr_t ct_prepare_heap_walk(uintptr_t *program_break, uintptr_t *libc_data,
-                               uintptr_t *stack_end) {
-  return 0;
-}
+uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) { return 0; }
+uintptr_t ct_stack_end(void) { return 0; }
+uintptr_t ct_libc_data(void) { return 0; }
 
 #endif

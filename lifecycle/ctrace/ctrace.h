@@ -114,8 +114,9 @@ size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since);
 size_t ct_copy_collected(ct_collected *to, size_t room);
 void ct_forget_block(uintptr_t start, uint64_t serial);
 int64_t ct_live_bytes(void);
-uintptr_t ct_prepare_heap_walk(uintptr_t *program_break, uintptr_t *libc_data,
-                               uintptr_t *stack_end);
+uintptr_t ct_prepare_heap_walk(uintptr_t *program_break);
+uintptr_t ct_stack_end(void);
+uintptr_t ct_libc_data(void);
 
 // System V segments are listed among the files, under this device and their id.
 #define CT_SYSV_DEVICE 0xffffffffULL

@@ -125,10 +125,16 @@ int ct_heap_is_glibcs(void) {
 
 extern void *__libc_stack_end;
 
+uintptr_t ct_stack_end(void) { return (uintptr_t)__libc_stack_end; }
+
+extern char _IO_2_1_stdin_[];
+
+// The lookup passes over any copy that the program has of libc's variable.
+uintptr_t ct_libc_data(void) { return (uintptr_t)NEXT(_IO_2_1_stdin_); }
+
 // This gets glibc's heap ready for a walk, and returns the mark of a chunk in a thread's cache. Such
 // a chunk looks in use from outside, as do those in the fast bins until they are merged here.
-uintptr_t ct_prepare_heap_walk(uintptr_t *program_break, uintptr_t *libc_data,
-                               uintptr_t *stack_end) {
+uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) {
   malloc_trim(SIZE_MAX / 4);
   uintptr_t *volatile chunk = next_malloc(2 * sizeof(uintptr_t));
   if (chunk == NULL) {
@@ -137,8 +143,6 @@ uintptr_t ct_prepare_heap_walk(uintptr_t *program_break, uintptr_t *libc_data,
   chunk[1] = 0;
   next_free(chunk);
   *program_break = (uintptr_t)sbrk(0);
-  *libc_data = (uintptr_t)dlsym(RTLD_NEXT, "_IO_2_1_stdin_");
-  *stack_end = (uintptr_t)__libc_stack_end;
   return ((volatile uintptr_t *)chunk)[1];
 }
 

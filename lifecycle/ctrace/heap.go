@@ -5,9 +5,7 @@ package ctrace
 // #include "ctrace.h"
 import "C"
 
-import (
-	"github.com/tenure/tenure/internal/chook"
-)
+import "github.com/tenure/tenure/internal/chook"
 
 func (t *tracer) Heap() (live, olderFreed []chook.HeapSite) {
 	var blocks, bytes C.int64_t
@@ -37,5 +35,3 @@ func (t *tracer) Collected(since chook.Serial) (groups []chook.Group) {
 	}
 	return groups
 }
-
-func (*tracer) Lost(chook.Search) ([]chook.Group, error) { return nil, nil }

@@ -1,0 +1,105 @@
+//go:build linux
+
+package reach
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/tenure/tenure/internal/procfs"
+)
+
+// A Process is what the tracer knows of the address space, beyond what /proc says.
+type Process struct {
+	GoMemory []Span // is all that the Go runtime has mapped
+	Threads  []Thread
+
+	StackEnd     uintptr // is where the frames of the main thread begin
+	LibcData     uintptr // is any address in libc's globals
+	ProgramBreak uintptr // is the end of glibc's first heap
+	CacheMark    uintptr // is the second word of a chunk in a thread's cache
+}
+
+// FromMemory follows the pointers in globals, thread-local storage, anonymous mappings and
+// older blocks. It is quick, and disturbs nothing.
+func (s *Search) FromMemory(p *Process) error {
+	regions, err := procfs.Regions()
+	if err != nil {
+		return err
+	}
+	own := uintptr(unsafe.Pointer(unsafe.SliceData(s.memory)))
+	holes := append(slices.Clone(p.GoMemory), Span{own, own + uintptr(len(s.memory))})
+	holes = append(holes, p.stacks(regions)...)
+	holes = append(holes, s.fromHeaps(p, regions)...)
+	slices.SortFunc(holes, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
+
+	for _, r := range regions {
+		if !isRoot(r) || s.Done() {
+			continue
+		}
+		// What glibc keeps of a block is its start. The rest is stale, as strtok's pointer is,
+		// or leads to the header of the next chunk, which may lie within the block before it.
+		within := anywhere
+		if r.Start <= p.LibcData && p.LibcData < r.End {
+			within = 1
+		}
+		from := r.Start
+		for len(holes) > 0 && holes[0].Start < r.End {
+			s.fromRoot(Span{from, holes[0].Start}, within)
+			if from = max(from, holes[0].End); from > r.End {
+				break
+			}
+			holes = holes[1:]
+		}
+		s.fromRoot(Span{from, r.End}, within)
+	}
+	return nil
+}
+
+// isRoot reports whether a region can hold the program's pointers, and is safe to read. That
+// of a device is not.
+func isRoot(r procfs.Mapping) bool {
+	startsWith := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(r.Path, prefix) })
+	}
+	switch {
+	case !r.Readable:
+		return false
+	case r.Path == "" || startsWith("[heap]", "[stack]", "[anon"):
+		return true
+	case startsWith("/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "/anon_hugepage"):
+		return r.Writable
+	}
+	return r.Writable && !r.Shared && !startsWith("/dev/")
+}
+
+// fromRoot follows the pointers in a span, which may be empty, but not those of the suspects
+// that lie in it.
+func (s *Search) fromRoot(in Span, within uintptr) {
+	if in.Start >= in.End {
+		return
+	}
+	take := func(word uintptr) { s.take(word, within) }
+	for i := max(s.after(in.Start)-1, 0); i < len(s.blocks) && s.blocks[i].Start < in.End; i++ {
+		suspect := s.blocks[i].span()
+		if suspect.Start > in.Start {
+			s.eachWord(Span{in.Start, suspect.Start}, take)
+		}
+		in.Start = max(in.Start, suspect.End)
+	}
+	if in.Start < in.End {
+		s.eachWord(in, take)
+	}
+	s.drain()
+}
+
+// regionOf returns the region that holds an address, or an empty one.
+func regionOf(regions []procfs.Mapping, address uintptr) procfs.Mapping {
+	i, _ := slices.BinarySearchFunc(regions, address+1, func(r procfs.Mapping, at uintptr) int { return cmp.Compare(r.End, at) })
+	if i < len(regions) && regions[i].Start <= address {
+		return regions[i]
+	}
+	return procfs.Mapping{}
+}

@@ -1,0 +1,111 @@
+//go:build linux
+
+package reach
+
+import (
+	"os"
+	"slices"
+
+	"github.com/tenure/tenure/internal/heapdump"
+	"github.com/tenure/tenure/internal/procfs"
+)
+
+// A Thread is one that pthread_create has made. Its stack may outlive it in glibc's cache.
+type Thread struct {
+	TID            int
+	Running, IsGos bool
+
+	FirstFrame uintptr // has its frames below it, and its thread-local storage above
+	StackSize  uintptr
+	Canary     uintptr // holds its own address, inverted, until the stack is put to other use
+}
+
+// stack returns the part of a thread's memory that is no root by itself: the frames of one
+// that runs, and everything of one that has ended.
+func (t *Thread) stack(regions []procfs.Mapping) Span {
+	canary, _ := heapdump.Load(t.Canary)
+	if canary != ^t.Canary {
+		return Span{}
+	}
+	region, page := regionOf(regions, t.FirstFrame), uintptr(os.Getpagesize())
+	top := min((t.Canary+page-1)&^(page-1), region.End)
+	low := max(top-min(t.StackSize, top), region.Start)
+	if t.Running {
+		return Span{low, max(t.FirstFrame, low)}
+	}
+	return Span{low, top}
+}
+
+func (p *Process) mainStack(regions []procfs.Mapping) Span {
+	return Span{regionOf(regions, p.StackEnd).Start, p.StackEnd}
+}
+
+func (p *Process) stacks(regions []procfs.Mapping) []Span {
+	stacks := []Span{p.mainStack(regions)}
+	for _, t := range p.Threads {
+		stacks = append(stacks, t.stack(regions))
+	}
+	return stacks
+}
+
+// Registers calls fn with the registers of a thread, and returns its stack pointer, or zero
+// if the thread does not answer.
+type Registers func(tid int, fn func(word uintptr)) (sp uintptr)
+
+// FromGo follows the pointers in Go's memory, and then in the frames of every thread that is
+// running C. It reports whether there are such threads. The collector should just have run.
+//
+// Only if suspects remain does it ask for registers, since that interrupts a thread's sleep.
+func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err error) {
+	dump, err := heapdump.Take()
+	if err != nil {
+		return false, err
+	}
+	inC := dump.Words(func(word uintptr, isPointer bool) {
+		// An integer far inside a large block is more likely the stale address of a mapping.
+		const nearStart = 1 << 10
+		if isPointer {
+			s.take(word, anywhere)
+		} else {
+			s.take(word, nearStart)
+		}
+	})
+	dump.Close()
+	s.drain()
+	if s.Done() {
+		return false, nil
+	}
+
+	regions, err := procfs.Regions()
+	stacks := map[int]Span{}
+	if inC.Unknown || slices.Contains(inC.TIDs, os.Getpid()) {
+		stacks[os.Getpid()] = p.mainStack(regions)
+	}
+	for _, t := range p.Threads {
+		if t.Running && t.TID != 0 && (!t.IsGos || inC.Unknown || slices.Contains(inC.TIDs, t.TID)) {
+			stacks[t.TID] = t.stack(regions)
+		}
+	}
+	for tid, stack := range stacks {
+		if sp, asleep := procfs.StackPointer(tid); asleep {
+			s.fromFrames(stack, sp)
+		}
+	}
+	for tid, stack := range stacks {
+		if !s.Done() {
+			s.fromFrames(stack, registers(tid, func(word uintptr) { s.take(word, anywhere) }))
+		}
+	}
+	return len(stacks) > 0, err
+}
+
+// fromFrames reads a stack from sp upwards. It reads all of it if the thread is on another,
+// as in a callback to Go or a signal handler.
+func (s *Search) fromFrames(stack Span, sp uintptr) {
+	const redZone = 128 // A function that calls no other may use this much below sp.
+	if stack.Start+redZone <= sp && sp < stack.End {
+		stack.Start = sp - redZone
+	}
+	s.eachWord(stack, func(word uintptr) { s.take(word, anywhere) })
+	s.drain()
+}
