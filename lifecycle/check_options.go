@@ -67,7 +67,8 @@ func Patience(d time.Duration) CheckOption {
 	return checkOption(func(c *checkConfig) { c.Patience = d })
 }
 
-// Steps sets how many times a growth check calls its function, rounded up to a
-// multiple of eight. The default is 1,200. Take fewer for a slow step, and more
-// for a cache that is still filling in the last eighth.
+// Steps sets how many times a growth check calls its function. The default is
+// 1,200. Take fewer for a slow step, and more for a cache that is still filling in
+// the last eighth. It takes 3 to judge at all, and 600 to find a leak that comes
+// once in 200 steps.
 func Steps(n int) CheckOption { return checkOption(func(c *checkConfig) { c.Steps = n }) }

@@ -21,7 +21,7 @@ var cHeap = detector{
 func liveCBlocks(*look) (items []item, _ error) {
 	live, olderFreed := chook.Current.Heap()
 	for _, site := range olderFreed {
-		items = append(items, item{kind: CHeap, class: olderClass, usage: units.Usage{Bytes: site.Blocks}})
+		items = append(items, item{kind: CHeap, count: -int(site.Blocks), usage: units.Usage{Bytes: -site.Bytes}, stack: site.Stack})
 	}
 	for _, site := range live {
 		items = append(items, item{kind: CHeap, count: int(site.Blocks), usage: units.Usage{Bytes: site.Bytes}, stack: site.Stack})

@@ -31,6 +31,7 @@ var detectors = []*detector{
 	&lostBlocks,
 	&cHeap,
 	&goHeap,
+	&doubling,
 }
 
 // A detector finds the leaks of one kind, or of a few that it tells apart itself.
@@ -93,6 +94,8 @@ type item struct {
 	// folded into it, so that one cause is one entry.
 	parts []any
 	inode sys.FileID
+
+	objects goObjects // describes an item of the Go heap
 
 	// unsettled makes a check wait, as for a leak, although the item is only noted.
 	unsettled bool

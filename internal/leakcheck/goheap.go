@@ -1,8 +1,10 @@
 package leakcheck
 
 import (
+	"maps"
 	"reflect"
 	"runtime"
+	"runtime/metrics"
 	"slices"
 
 	"github.com/tenure/tenure/internal/heapdump"
@@ -24,14 +26,44 @@ var goHeap = detector{
 	},
 }
 
-// heapStacks remembers what usersFrames has made of each stack of the heap profile.
-type heapStacks map[[32]uintptr][]origin.Frame
+// goObjects describes the objects of one record of the heap profile.
+type goObjects struct {
+	size  int64 // is their size class
+	maker goMaker
+}
+
+// A goMaker is a set of reasons that the runtime has for allocating.
+type goMaker uint8
+
+const (
+	runtimePool goMaker = 1 << iota // It keeps them for goroutines, threads and waits to reuse.
+	mapGrowth                       // They are the tables of a map that has been enlarged.
+)
+
+func makerOf(stack []origin.Frame) goMaker {
+	for _, f := range stack {
+		switch f.Function {
+		case "runtime.acquireSudog", "runtime.malg", "runtime.allocm", "runtime.newproc1", "runtime.newdefer", "runtime.(*timers).addHeap":
+			return runtimePool
+		case "internal/runtime/maps.(*table).rehash":
+			return mapGrowth
+		}
+	}
+	return 0
+}
+
+// heapStacks remembers what has been made of each stack of the heap profile.
+type heapStacks map[[32]uintptr]heapStack
+
+type heapStack struct {
+	frames []origin.Frame // is nil for the checker's own memory
+	maker  goMaker
+}
 
 func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
 	l.runCollector()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	older := int64(stats.HeapAlloc)
+	older := liveBySize()
+	sizes := slices.Sorted(maps.Keys(older))
 	var records []runtime.MemProfileRecord
 	n, complete := runtime.MemProfile(nil, false)
 	for !complete {
@@ -39,17 +71,51 @@ func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
 		n, complete = runtime.MemProfile(records, false)
 	}
 	for _, r := range records[:n] {
-		older -= r.InUseBytes()
+		if r.InUseObjects() == 0 {
+			continue
+		}
+		class, _ := slices.BinarySearch(sizes, min(r.InUseBytes()/r.InUseObjects(), largeObjects))
+		older[sizes[class]] -= r.InUseBytes()
 		stack, known := stacks[r.Stack0]
 		if !known {
-			stack = usersFrames(origin.Expand(r.Stack()))
+			all := origin.Expand(r.Stack())
+			stack = heapStack{usersFrames(all), makerOf(all)}
 			stacks[r.Stack0] = stack
 		}
-		if stack != nil {
-			items = append(items, item{kind: GoHeap, count: int(r.InUseObjects()), usage: units.Usage{Bytes: r.InUseBytes()}, stack: stack})
+		it := item{
+			kind: GoHeap, count: int(r.InUseObjects()), usage: units.Usage{Bytes: r.InUseBytes()},
+			stack: stack.frames, objects: goObjects{sizes[class], stack.maker},
+		}
+		if stack.maker == mapGrowth {
+			it.count = 0 // A large map has many tables, but is still one map.
+		}
+		if stack.frames != nil {
+			items = append(items, it)
 		}
 	}
-	return append(items, item{kind: GoHeap, class: olderClass, usage: units.Usage{Bytes: -older}}), nil
+	for size, bytes := range older {
+		items = append(items, item{kind: GoHeap, class: olderClass, usage: units.Usage{Bytes: bytes}, objects: goObjects{size: size}})
+	}
+	return items, nil
+}
+
+// largeObjects is the class of all that are too large for the runtime's own classes.
+const largeObjects = 64 << 10
+
+// liveBySize returns the bytes in use in each size class.
+func liveBySize() map[int64]int64 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats) // This also brings the histograms up to date.
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs-by-size:bytes"}, {Name: "/gc/heap/frees-by-size:bytes"}}
+	metrics.Read(samples)
+	made, freed := samples[0].Value.Float64Histogram(), samples[1].Value.Float64Histogram()
+	live := map[int64]int64{largeObjects: int64(stats.HeapAlloc)}
+	for i := range len(made.Counts) - 1 {
+		size := int64(made.Buckets[i+1]) - 1
+		live[size] = size * int64(made.Counts[i]-freed.Counts[i])
+		live[largeObjects] -= live[size]
+	}
+	return live
 }
 
 // The compiler supplies these names, so they cannot fall behind the code.

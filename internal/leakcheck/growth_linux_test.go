@@ -111,7 +111,7 @@ func TestStepsThatDoNotLeakPass(t *testing.T) {
 func TestGrowthCheckTakesAFixedNumberOfStepsAndRestoresTheProfile(t *testing.T) {
 	rate, calls := runtime.MemProfileRate, 0
 	report := testenv.Must(lifecycle.CheckGrowth(func() { calls++ }, lifecycle.Steps(17)))
-	assert.Equal(t, 24, calls)
+	assert.Equal(t, 17, calls)
 	assert.Contains(t, report.String(), "the C heap was not checked")
 	assert.Panics(t, func() { _, _ = lifecycle.CheckGrowth(func() { panic("boom") }) })
 	assert.Equal(t, rate, runtime.MemProfileRate)

@@ -8,6 +8,10 @@ import (
 // ProcessMemory is the private memory of an owned process.
 const ProcessMemory Kind = "process-memory"
 
+// processFloor is the growth of a process that counts, in one window. Less may be a
+// collected heap that has not yet reached its first collection.
+const processFloor = 1 << 20
+
 var processMemory = detector{
 	what: "owned processes", growthOnly: true,
 	kinds: map[Kind]wording{

@@ -172,15 +172,22 @@ func (l Leak) isGrowth() bool { return l.PerStep > 0 || l.BytesPerStep > 0 }
 
 func (l Leak) rate(noun, state string) string {
 	bytes := units.Bytes(int64(math.Ceil(l.BytesPerStep)))
+	if l.Kind == Doubling {
+		return fmt.Sprintf("storage is %s: it has gained %s, or %s a step", state, units.Bytes(l.Usage.Bytes), bytes)
+	}
 	if l.PerStep == 0 {
 		return fmt.Sprintf("each step adds %s to a %s", bytes, noun)
 	}
-	count := strconv.FormatFloat(math.Round(l.PerStep*100)/100, 'f', -1, 64)
+	when, count := "each step", strconv.FormatFloat(math.Round(l.PerStep*100)/100, 'f', -1, 64)
+	if l.PerStep < 0.5 {
+		when, count = fmt.Sprintf("on average, one step in %.0f", 1/l.PerStep), "1"
+		bytes = units.Bytes(int64(math.Round(l.BytesPerStep / l.PerStep)))
+	}
 	if count != "1" {
 		noun = units.Plural(noun)
 	}
 	if l.BytesPerStep == 0 {
-		return fmt.Sprintf("each step adds %s %s %s", count, noun, state)
+		return fmt.Sprintf("%s adds %s %s %s", when, count, noun, state)
 	}
-	return fmt.Sprintf("each step adds %s %s %s (%s)", count, noun, state, bytes)
+	return fmt.Sprintf("%s adds %s %s %s (%s)", when, count, noun, state, bytes)
 }

@@ -1,0 +1,140 @@
+package leakcheck
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/wait"
+)
+
+// A growth is a check that samples what each site holds, as its schedule says.
+type growth struct {
+	*Check
+	schedule
+	series map[site]*series
+
+	warmSerial  chook.Serial // is ctrace's serial at the end of the warm-up
+	finalized   []item       // holds the handles and threads that finalizers have released since then
+	latestNotes []string     // are those of the latest sample
+}
+
+// A series is what one site holds at each sample.
+type series struct {
+	site
+	latest       Leak // is the latest sighting
+	count, bytes curve
+
+	// These are for the Go heap.
+	bySize map[int64]*curve // divides bytes among the size classes
+	maker  goMaker
+}
+
+// sample measures everything after a collection, so that garbage does not count, nor
+// what finalizers free.
+func (g *growth) sample(n int) {
+	before := g.lookAndExplain(quiet)
+	if !g.alone() {
+		g.record(before.items, n, n)
+		g.latestNotes = before.notes
+		return
+	}
+	if slices.ContainsFunc(before.items, isHiddenByCollector) {
+		// What another goroutine is about to close must not pass for a finalizer's work.
+		_ = wait.Sleep(2*time.Millisecond, wait.Exits{}) // It cannot fail with no exits.
+		before = g.lookAndExplain(quiet)
+	}
+	_, ranBefore := finalizers()
+	if !g.wants(&goHeap) {
+		g.collect()
+	}
+	// The Go heap goes first, while it has no garbage from the other detectors.
+	inGo := g.look(func(d *detector) bool { return d == &goHeap }, nil)
+	_, ran := finalizers()
+	after := g.lookAndExplain(func(d *detector) bool { return d != &goHeap })
+
+	left := map[any]bool{}
+	for _, id := range after.seen {
+		left[id] = true
+	}
+	if ran != ranBefore {
+		g.recordFinalized(slices.DeleteFunc(before.items, func(it item) bool { return it.id == nil || left[it.id] }), n)
+	}
+	// The number of a descriptor that has been closed may next come from another line.
+	maps.DeleteFunc(g.explained, func(id any, _ chook.Stack) bool { return !left[id] })
+	g.record(slices.Concat(after.items, inGo.items), n, n)
+	g.latestNotes = slices.Concat(after.notes, inGo.notes)
+	if n == g.warm {
+		g.warmSerial = chook.Current.Begin(chook.Objects)
+		chook.Current.End(chook.Objects)
+	}
+}
+
+func (g *growth) lookAndExplain(chosen func(*detector) bool) *findings {
+	f := g.look(chosen, nil)
+	g.explain(f)
+	return f
+}
+
+// isHiddenByCollector reports whether an item is a leak even if a finalizer releases it.
+// The collector feels no shortage of descriptors or mappings.
+func isHiddenByCollector(it item) bool { return it.kind == Descriptor || it.kind == Mapping }
+
+// recordFinalized accounts for the items that went in the collection of sample n.
+func (g *growth) recordFinalized(gone []item, n int) {
+	var forgotten []item
+	for _, it := range gone {
+		finalizable := slices.ContainsFunc(g.probes, func(p activeProbe) bool { return p.finalizable && p.kinds[it.kind] != wording{} })
+		switch {
+		case finalizable && n > g.warm:
+			it.kind, it.name = Collected, wordingOf(it.kind).noun+" "+it.name
+			g.finalized = append(g.finalized, it)
+		case !finalizable && isHiddenByCollector(it):
+			forgotten = append(forgotten, it)
+		}
+	}
+	g.record(forgotten, n, g.last())
+}
+
+// record adds items to the samples from first to last.
+func (g *growth) record(items []item, first, last int) {
+	items = fold(items)
+	groups, _ := group(items)
+	for key, leak := range groups {
+		s := g.series[key]
+		if s == nil {
+			s = &series{site: key}
+			g.series[key] = s
+		}
+		s.latest = *leak
+		for n := first; n <= last; n++ {
+			s.count[n] += sizeOf(leak)
+			s.bytes[n] += leak.bytes()
+		}
+	}
+	for _, it := range items {
+		if it.kind == GoHeap {
+			g.series[siteOf(it)].addGoObjects(it.objects, it.usage.Bytes, first)
+		}
+	}
+}
+
+// sizeOf is Leak.size, but keeps the sign of a count of older blocks that have been freed.
+func sizeOf(leak *Leak) int64 {
+	if leak.Count < 0 {
+		return int64(leak.Count)
+	}
+	return int64(leak.size())
+}
+
+func (s *series) addGoObjects(objects goObjects, bytes int64, n int) {
+	if s.bySize == nil {
+		s.bySize = map[int64]*curve{}
+	}
+	if s.bySize[objects.size] == nil {
+		s.bySize[objects.size] = new(curve)
+	}
+	s.bySize[objects.size][n] += bytes
+	s.maker |= objects.maker
+}
