@@ -52,18 +52,28 @@ type InC struct {
 }
 
 func (b block) allWords(visit func(uintptr, bool)) {
-	// Each processor has a buffer for the write barrier, just after a pointer to its end.
-	// The pointers that it has seen stay there.
-	const barrierBuffer = 512 * wordSize
+	if b.isProcessor() {
+		return
+	}
 	for at := uintptr(0); at+wordSize <= uintptr(len(b.data)); at += wordSize {
-		word := Word(b.data[at:])
-		if word == b.address+at+wordSize+barrierBuffer {
-			at += barrierBuffer
-		} else if word != 0 {
+		if word := Word(b.data[at:]); word != 0 {
 			visit(word, false)
 		}
 	}
 	b.eachPointer(func(offset uintptr) { visit(Word(b.data[offset:]), true) })
+}
+
+// isProcessor reports whether b is the scheduler's record of a processor. That keeps whatever
+// its write barrier and its vector registers last held. It is known by the barrier's
+// buffer, which follows a pointer to its own end.
+func (b block) isProcessor() bool {
+	const buffer, largest = 512 * wordSize, 64 << 10
+	for at := uintptr(0); at+wordSize+buffer <= uintptr(len(b.data)) && len(b.data) <= largest; at += wordSize {
+		if Word(b.data[at:]) == b.address+at+wordSize+buffer {
+			return true
+		}
+	}
+	return false
 }
 
 // A stack is the frames of one goroutine, innermost and so lowest first. The dead slots of

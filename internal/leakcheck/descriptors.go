@@ -108,7 +108,12 @@ func isHeapDump(target string) bool { return filePath(target) == "/memfd:"+heapd
 // registers its pipes with the poller, and other pipes block or come from C.
 func isSplicePipe(d procfs.Descriptor) bool {
 	const splicePipeSize = 1 << 20
-	return d.PipeSize() == splicePipeSize && d.IsNonblockingAndPrivate() && !d.IsPolled() && chook.Current.Descriptor(d.FD) == nil
+	if d.PipeSize() != splicePipeSize || !d.IsNonblockingAndPrivate() || chook.Current.Descriptor(d.FD) != nil {
+		return false
+	}
+	polled := false
+	procfs.EachPolled(func(fd int, _ uint64) { polled = polled || fd == d.FD })
+	return !polled
 }
 
 func filePath(target string) string { return strings.TrimSuffix(target, " (deleted)") }

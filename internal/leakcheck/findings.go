@@ -16,9 +16,10 @@ const maxNames = 5
 
 // findings are the items of one look.
 type findings struct {
-	items []item
-	notes []string
-	seen  []any // are the ids of all items, whether reported or ignored
+	items     []item
+	notes     []string
+	unsettled bool  // says that an item is, though its kind may be ignored
+	seen      []any // are the ids of all items, whether reported or ignored
 }
 
 // A site is a place that leaks. Items that would be printed alike share one.

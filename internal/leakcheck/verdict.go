@@ -22,7 +22,10 @@ func (c *Check) judge() Report {
 	c.explain(f)
 	c.excuseFinalized(f)
 	last := c.look(collecting, f.items)
-	f.items, f.notes, f.seen = slices.Concat(f.items, last.items, c.takeSwept()), append(f.notes, last.notes...), append(f.seen, last.seen...)
+	f.items, f.notes, f.seen = append(f.items, last.items...), append(f.notes, last.notes...), append(f.seen, last.seen...)
+	for _, it := range c.takeSwept() {
+		f.items, f.seen = append(f.items, it), append(f.seen, it.id)
+	}
 	if c.test != nil {
 		markJudged(f.seen)
 	}
@@ -38,7 +41,7 @@ func (c *Check) lookPatiently() *findings {
 		if len(c.config.Functions) > 0 {
 			c.explain(f) // What is ignored is not worth a wait.
 		}
-		worthWaiting := slices.ContainsFunc(f.items, func(it item) bool { return it.unsettled || c.config.standing(it.kind) == failing })
+		worthWaiting := f.unsettled || slices.ContainsFunc(f.items, func(it item) bool { return c.config.standing(it.kind) == failing })
 		if !worthWaiting || !time.Now().Before(deadline) {
 			return f
 		}
@@ -101,6 +104,7 @@ func (c *Check) look(chosen func(*detector) bool, earlier []item) *findings {
 			if it.id != nil {
 				f.seen = append(f.seen, it.id)
 			}
+			f.unsettled = f.unsettled || it.unsettled && !c.config.ignoresStack(it.stack)
 			if it.kind != "" && !c.wasJudged(it.id) && !c.config.ignores(it) {
 				f.items = append(f.items, it)
 			}

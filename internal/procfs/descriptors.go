@@ -45,21 +45,21 @@ func CountDescriptors(pid int) (int, error) {
 	return len(numbers), err
 }
 
-// IsPolled reports whether an epoll instance of this process watches d.
-func (d Descriptor) IsPolled() bool {
-	all, _ := Descriptors() // Without them, nothing is known to.
+// EachPolled calls fn with each descriptor that an epoll instance of this process watches,
+// and the data that its events carry.
+func EachPolled(fn func(fd int, data uint64)) {
+	all, _ := Descriptors() // Without them, none is known.
 	for _, poller := range all {
 		if poller.Target != "anon_inode:[eventpoll]" {
 			continue
 		}
 		info, _ := readFile(pathOf(Self, "fdinfo/"+strconv.Itoa(poller.FD)))
 		for line := range bytes.Lines(info) {
-			if fd, ok := keyed(line, "tfd:"); ok && int(fd) == d.FD {
-				return true
+			if fields := bytes.Fields(line); len(fields) > 5 && string(fields[0]) == "tfd:" {
+				fn(int(number(fields[1], 10)), number(fields[5], 16))
 			}
 		}
 	}
-	return false
 }
 
 // Process reports whether d is a pidfd, and returns its pid, which is zero once

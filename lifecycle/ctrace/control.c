@@ -83,21 +83,29 @@ int ct_grow(void **items, size_t *room, size_t need, size_t item_size) {
 
 size_t ct_table_bytes(void) { return LOAD(table_bytes); }
 
+// The slabs hold the addresses of stacks, mappings and libraries that may be long gone, so a search
+// for pointers keeps out of them. Each begins with a link to the one before.
+static void **newest_slab;
+
+uintptr_t ct_slab_before(uintptr_t slab) {
+  return (uintptr_t)(slab != 0 ? *(void **)slab : __atomic_load_n(&newest_slab, __ATOMIC_ACQUIRE));
+}
+
 void *ct_keep(size_t size) {
-  enum { SLAB = 1 << 18 };
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  static char *slab;
   static size_t left;
   size = (size + 15) & ~(size_t)15;
   pthread_mutex_lock(&lock);
-  if (size > left) {
-    slab = ct_alloc(SLAB);
-    left = slab != NULL ? SLAB : 0;
+  void **slab = size > left ? ct_alloc(CT_SLAB) : NULL;
+  if (slab != NULL) {
+    *slab = newest_slab;
+    __atomic_store_n(&newest_slab, slab, __ATOMIC_RELEASE);
+    left = CT_SLAB - 16;
   }
   void *kept = NULL;
   if (size <= left) {
+    kept = (char *)newest_slab + CT_SLAB - left;
     left -= size;
-    kept = slab + left;
   }
   pthread_mutex_unlock(&lock);
   return kept;
@@ -161,6 +169,7 @@ size_t ct_copy_collected(ct_collected *to, size_t room) { return 0; }
 void ct_forget_block(uintptr_t start, uint64_t serial) {}
 int64_t ct_live_bytes(void) { return 0; }
 uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) { return 0; }
+uintptr_t ct_slab_before(uintptr_t slab) { return 0; }
 uintptr_t ct_stack_end(void) { return 0; }
 uintptr_t ct_libc_data(void) { return 0; }
 

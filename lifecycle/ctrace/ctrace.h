@@ -46,9 +46,10 @@ typedef struct ct_site {
   struct ct_site *older;
   const char *call; // is the function that was hooked
   const ct_stack *in_c, *in_go;
-  int by_loader;         // the dynamic loader has called the hook
-  int64_t blocks, bytes; // are live; for free and its like, they are the older ones freed
-  size_t collected;      // is one more than the index of its latest ct_collected, if not zero
+  struct ct_site *started_by; // is where Go had this thread of C started, if that is known
+  int by_loader;              // the dynamic loader has called the hook
+  int64_t blocks, bytes;      // are live; for free and its like, they are the older ones freed
+  size_t collected;           // is one more than the index of its latest ct_collected, if not zero
 } ct_site;
 
 // Everything that is recorded gets a serial from one counter, which only rises.
@@ -86,6 +87,7 @@ typedef struct {
   uintptr_t first_frame, stack_size;
   // The word there holds its own address, inverted, while the stack has not been put to other use.
   uintptr_t canary;
+  uintptr_t arg; // is its argument, until it has started
 } ct_thread;
 
 enum { CT_MAX_REGISTERS = 34 };
@@ -115,6 +117,9 @@ size_t ct_copy_collected(ct_collected *to, size_t room);
 void ct_forget_block(uintptr_t start, uint64_t serial);
 int64_t ct_live_bytes(void);
 uintptr_t ct_prepare_heap_walk(uintptr_t *program_break);
+// The tracer keeps its records in slabs of this size. The slab before zero is the newest.
+enum { CT_SLAB = 1 << 18 };
+uintptr_t ct_slab_before(uintptr_t slab);
 uintptr_t ct_stack_end(void);
 uintptr_t ct_libc_data(void);
 

@@ -38,8 +38,14 @@ func build(t *testing.T, source string, flags ...string) string {
 	return library
 }
 
+// checkBesideFixture checks a test for all but the blocks that its fixture loses on purpose.
+func checkBesideFixture(t *testing.T) {
+	lifecycle.AssertNoLeaks(t, lifecycle.IgnoreFunction("C.call"), lifecycle.IgnoreFunction("C.call_with"),
+		lifecycle.IgnoreKind(lifecycle.LeakCollected))
+}
+
 func load(t *testing.T, source string, flags ...string) plugin.Library {
-	lifecycle.AssertNoLeaks(t)
+	checkBesideFixture(t)
 	library := testenv.Must(plugin.Open(build(t, source, flags...)))
 	testenv.Must(lifecycle.NewTestScope(t).Add("library", library))
 	return library
@@ -95,7 +101,7 @@ func TestCPlusPlusNamesAreReadable(t *testing.T) {
 }
 
 func TestLibraryThatHasBeenUnloadedIsStillNamed(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
+	checkBesideFixture(t)
 	path := build(t, "fixture.c")
 	leak := onlyGrowth(t, func() {
 		library := testenv.Must(plugin.Open(path))

@@ -59,12 +59,14 @@ static ct_block released(void *p, void *caller) {
   return b;
 }
 
-static void freed(void *p, void *caller) {
+// freed returns the block that glibc is to have back, if any.
+static void *freed(void *p, void *caller) {
   ct_block b = released(p, caller);
   const uintptr_t *end, *stack = b.site != NULL ? ct_in_finalizer(&end) : NULL;
   if (stack != NULL) {
     ct_note_collected(b, is_argument(b, stack, end));
   }
+  return b.site != NULL ? ct_quarantine(p, b.size) : p;
 }
 
 // malloc, calloc and free cannot use NEXT, because dlsym may call them. Until the lookup is done
@@ -98,7 +100,7 @@ static __attribute__((noinline)) void *traced_malloc(size_t size, void *caller) 
 
 static __attribute__((noinline)) void traced_free(void *p, void *caller) {
   if (p != NULL) {
-    TRACE(ct_heap_on, freed(p, caller));
+    TRACE(ct_heap_on, p = freed(p, caller));
   }
   next_free(p);
 }
@@ -144,6 +146,14 @@ uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) {
   next_free(chunk);
   *program_break = (uintptr_t)sbrk(0);
   return ((volatile uintptr_t *)chunk)[1];
+}
+
+// libc's own would keep a pointer into the last text for good, and so hide its leak.
+HOOK char *strtok(char *text, const char *separators) {
+  static uintptr_t inverted = UINTPTR_MAX;
+  char *rest = (char *)~inverted, *token = strtok_r(text, separators, &rest);
+  inverted = ~(uintptr_t)rest;
+  return token;
 }
 
 HOOK void *calloc(size_t n, size_t size) {

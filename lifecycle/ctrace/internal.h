@@ -23,6 +23,9 @@ extern uint64_t ct_switched_at;
 extern THREAD_LOCAL int ct_inside;
 // This is set on a thread that C code has started.
 extern THREAD_LOCAL int ct_on_c_thread;
+extern THREAD_LOCAL ct_site *ct_started_by;
+// ct_run_thread is the frame that a thread's own function returns to.
+void *ct_run_thread(void *(*start)(void *), void *arg);
 
 // ct_next finds libc's version of a hooked function.
 void *ct_next(const char *name);
@@ -82,7 +85,7 @@ void ct_forget_mappings(void);
 #define NEXT_SERIAL() (ADD(ct_serial, 1) + 1)
 
 // CALLED_BY(caller, f) reports whether a return address lies in the short function f, if there is one.
-#define CALLED_BY(caller, f) ((f) != NULL && (uintptr_t)(caller) - (uintptr_t)(f) < 128)
+#define CALLED_BY(caller, f) ((uintptr_t)(f) != 0 && (uintptr_t)(caller) - (uintptr_t)(f) < 128)
 
 // Weak, so that an allocator or wrapper linked into the program wins without a clash.
 #define HOOK __attribute__((weak, visibility("default")))

@@ -102,10 +102,13 @@ func process() *reach.Process {
 	for _, m := range mappingsOf(1) {
 		p.GoMemory = append(p.GoMemory, reach.Span{Start: uintptr(m.start), End: uintptr(m.end)})
 	}
+	for slab := C.ct_slab_before(0); slab != 0; slab = C.ct_slab_before(slab) {
+		p.Tables = append(p.Tables, reach.Span{Start: uintptr(slab), End: uintptr(slab) + C.CT_SLAB})
+	}
 	for _, t := range allThreads() {
 		p.Threads = append(p.Threads, reach.Thread{
 			TID: int(t.tid), Running: t.state == C.CT_RUNNING, IsGos: t.is_gos != 0,
-			FirstFrame: uintptr(t.first_frame), StackSize: uintptr(t.stack_size), Canary: uintptr(t.canary),
+			FirstFrame: uintptr(t.first_frame), StackSize: uintptr(t.stack_size), Canary: uintptr(t.canary), Arg: uintptr(t.arg),
 		})
 	}
 	return p

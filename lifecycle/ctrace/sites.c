@@ -112,6 +112,10 @@ static int locate(struct dl_phdr_info *library, size_t size, void *arg) {
   return 0;
 }
 
+static ct_site *started_by(const ct_trace *trace) {
+  return trace->go_depth == 0 ? ct_started_by : NULL;
+}
+
 static ct_site *add(const char *call, const ct_trace *trace, const uint64_t hashes[3]) {
   ct_frame c_frames[CT_C_DEPTH] = {0}, go_frames[CT_GO_DEPTH] = {0};
   for (int i = 0; i < trace->c_depth; i++) {
@@ -128,7 +132,8 @@ static ct_site *add(const char *call, const ct_trace *trace, const uint64_t hash
   }
 
   pthread_mutex_lock(&lock);
-  ct_site site = {newest, call, keep_stack(hashes[0], in_c), keep_stack(hashes[1], in_go)};
+  ct_site site = {newest, call, keep_stack(hashes[0], in_c), keep_stack(hashes[1], in_go),
+                  started_by(trace)};
   node *n = find(hashes[2]);
   if (n == NULL && site.in_c != NULL && site.in_go != NULL && (n = ct_keep(sizeof *n)) != NULL) {
     const ct_frame *caller = site.in_c->frames;
@@ -146,7 +151,8 @@ ct_site *ct_site_here(const char *call, void *caller) {
   ct_unwind(&trace, caller);
   uint64_t hashes[3] = {hash_of(LOAD(ct_unloads) << 48 | 1, trace.in_c, trace.c_depth),
                         hash_of(2, trace.in_go, trace.go_depth)};
-  hashes[2] = hash_of(hashes[0] + 3 * hashes[1], (uintptr_t[]){(uintptr_t)call}, 1);
+  hashes[2] = hash_of(hashes[0] + 3 * hashes[1],
+                      (uintptr_t[]){(uintptr_t)call, (uintptr_t)started_by(&trace)}, 2);
   node *n = find(hashes[2]);
   return n != NULL ? &n->site : add(call, &trace, hashes);
 }

@@ -61,11 +61,13 @@ type stacks struct {
 	symbols symbols
 }
 
-// of returns the frames of a site, from the hooked call outwards.
+// of returns the frames of a site, from the hooked call outwards. On a thread that C has
+// started, they go on with those of its pthread_create.
 func (s *stacks) of(site *C.ct_site) chook.Stack {
 	if site == nil {
 		return nil
 	}
+	starter := s.of(site.started_by)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if stack, ok := s.known[site]; ok {
@@ -79,7 +81,7 @@ func (s *stacks) of(site *C.ct_site) chook.Stack {
 	if len(inGo) > 0 && len(inC) > 0 && isStub(inC[len(inC)-1]) {
 		inC = inC[:len(inC)-1] // The Go part begins with the same call.
 	}
-	stack := slices.Concat(chook.Stack{{Function: C.GoString(site.call)}}, inC, inGo)
+	stack := slices.Concat(chook.Stack{{Function: C.GoString(site.call)}}, inC, inGo, starter)
 	if final {
 		s.known[site] = stack
 	}

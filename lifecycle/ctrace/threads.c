@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 THREAD_LOCAL int ct_on_c_thread;
+THREAD_LOCAL ct_site *ct_started_by;
 static THREAD_LOCAL uintptr_t canary;
 
 // A record outlives its thread, until another is given the same stack, and so the same pthread_t.
@@ -19,7 +20,7 @@ typedef struct record {
   struct record *next;
   pthread_t id;
   ct_thread thread;
-  void *(*start)(void *), *arg;
+  void *(*start)(void *);
   sem_t listed; // holds the thread back until its creator is done with the record
 } record;
 
@@ -63,6 +64,11 @@ static void ended(void *arg) {
 
 static void make_key(void) { pthread_key_create(&ending, ended); }
 
+__attribute__((noinline)) void *ct_run_thread(void *(*start)(void *), void *arg) {
+  void *volatile result = start(arg); // This keeps it from being a tail call.
+  return result;
+}
+
 static void *first_frame(void *arg) {
   record *r = arg;
   int cancel_state; // sem_wait is a cancellation point, which the thread does not expect so soon.
@@ -74,17 +80,19 @@ static void *first_frame(void *arg) {
   ct_inside = 0;
   canary = ~(uintptr_t)&canary;
   ct_on_c_thread = !r->thread.is_gos;
+  ct_site *site = r->thread.site;
+  ct_started_by = site != NULL && site->started_by != NULL ? site->started_by : site;
 
   pthread_mutex_lock(&lock);
   r->thread.tid = syscall(SYS_gettid);
   r->thread.first_frame = (uintptr_t)__builtin_frame_address(0);
   r->thread.canary = (uintptr_t)&canary;
   void *(*start)(void *) = r->start;
-  arg = r->arg;
-  r->arg = NULL; // From here on it is the thread's to keep or to lose.
+  arg = (void *)r->thread.arg;
+  r->thread.arg = 0; // From here on it is the thread's to keep or to lose.
   pthread_mutex_unlock(&lock);
   pthread_setcancelstate(cancel_state, NULL);
-  return start(arg);
+  return ct_run_thread(start, arg);
 }
 
 static record *new_record(const pthread_attr_t *attr, void *caller) {
@@ -122,7 +130,7 @@ HOOK int pthread_create(pthread_t *id, const pthread_attr_t *attr, void *(*start
   }
   pthread_once(&once, make_key);
   r->start = start;
-  r->arg = arg;
+  r->thread.arg = (uintptr_t)arg;
   int was_inside = ct_inside;
   ct_inside = 1; // What glibc allocates for a thread is part of that thread.
   int failure = NEXT(pthread_create)(id, attr, first_frame, r);
@@ -137,7 +145,6 @@ HOOK int pthread_create(pthread_t *id, const pthread_attr_t *attr, void *(*start
     *at = r;
   }
   if (unused != NULL) {
-    unused->arg = NULL;
     unused->next = spare;
     spare = unused;
   }

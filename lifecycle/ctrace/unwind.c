@@ -116,7 +116,8 @@ static inline __attribute__((always_inline)) const uintptr_t *walk(ct_trace *t, 
   frame f = here();
   const uintptr_t *innermost = f.sp;
   t->c_depth = 0;
-  for (int n = 0; n < DEEPEST && leave(&f) && f.pc != into_go; n++) {
+  for (int n = 0; n < DEEPEST && leave(&f) && f.pc != into_go && !CALLED_BY(f.pc, ct_run_thread);
+       n++) {
     if (t->c_depth == CT_C_DEPTH) {
       memmove(&t->in_c[INNER], &t->in_c[INNER + 1], (--t->c_depth - INNER) * sizeof(uintptr_t));
     }

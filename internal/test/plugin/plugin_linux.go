@@ -6,6 +6,7 @@ package plugin
 #include <stdlib.h>
 
 static int call(void *function, int arg) { return ((int (*)(int))function)(arg); }
+static void *call_with(void *function, void *arg) { return ((void *(*)(void *))function)(arg); }
 */
 import "C"
 
@@ -33,6 +34,14 @@ func (l Library) Call(function string, arg int) int {
 	name := C.CString(function)
 	defer C.free(unsafe.Pointer(name))
 	return int(C.call(C.dlsym(l.handle, name), C.int(arg)))
+}
+
+// CallWith calls a function that takes a pointer and returns one.
+func (l Library) CallWith(function string, arg unsafe.Pointer) unsafe.Pointer {
+	name := C.CString(function)
+	found := C.dlsym(l.handle, name)
+	C.free(unsafe.Pointer(name))
+	return C.call_with(found, arg)
 }
 
 // Close unloads the library.

@@ -96,12 +96,20 @@ func eachChunkInUse(chunks Span, cacheMark uintptr, fn func(Span)) (whole bool) 
 			return false
 		}
 		next := at + size
-		if next < chunks.End && load(next+wordSize)&previousIsInUse != 0 && (cacheMark == 0 || load(at+chunkHeader+wordSize) != cacheMark) {
+		if next < chunks.End && load(next+wordSize)&previousIsInUse != 0 && !isSetAside(at, cacheMark) {
 			fn(Span{at + chunkHeader, next + wordSize})
 		}
 		at = next
 	}
 	return true
+}
+
+// isSetAside reports whether a chunk that looks in use has been freed, and lies in a thread's
+// cache or in the tracer's quarantine.
+func isSetAside(chunk, cacheMark uintptr) bool {
+	at := chunk + chunkHeader + wordSize
+	mark := load(at)
+	return mark == ^at || mark == cacheMark && mark != 0
 }
 
 // fromOlderBlock passes over the chunk of a suspect, and so over the slack at its end too.

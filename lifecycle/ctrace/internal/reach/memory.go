@@ -14,10 +14,11 @@ import (
 // A Process is what the tracer knows of the address space, beyond what /proc says.
 type Process struct {
 	GoMemory []Span // is all that the Go runtime has mapped
+	Tables   []Span // are the tracer's own
 	Threads  []Thread
 
 	StackEnd     uintptr // is where the frames of the main thread begin
-	LibcData     uintptr // is any address in libc's globals
+	LibcData     uintptr // is any address in libc's initialised globals
 	ProgramBreak uintptr // is the end of glibc's first heap
 	CacheMark    uintptr // is the second word of a chunk in a thread's cache
 }
@@ -30,17 +31,22 @@ func (s *Search) FromMemory(p *Process) error {
 		return err
 	}
 	own := uintptr(unsafe.Pointer(unsafe.SliceData(s.memory)))
-	holes := append(slices.Clone(p.GoMemory), Span{own, own + uintptr(len(s.memory))})
-	holes = append(holes, p.stacks(regions)...)
-	holes = append(holes, s.fromHeaps(p, regions)...)
+	holes := slices.Concat(p.GoMemory, p.Tables, []Span{{own, own + uintptr(len(s.memory))}}, p.stacks(regions), s.fromHeaps(p, regions))
+	for _, t := range p.Threads {
+		s.take(t.Arg, anywhere)
+	}
+	for _, globals := range goGlobals() { // FromGo knows which of these are pointers.
+		s.fromRoot(globals, nearStart)
+		holes = append(holes, globals)
+	}
 	slices.SortFunc(holes, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
 
 	for _, r := range regions {
 		if !isRoot(r) || s.Done() {
 			continue
 		}
-		// What glibc keeps of a block is its start. The rest is stale, as strtok's pointer is,
-		// or leads to the header of the next chunk, which may lie within the block before it.
+		// The allocator's pointers lead to the headers of chunks, which may lie within the block
+		// before. All else among libc's initialised globals leads to the start of a block.
 		within := anywhere
 		if r.Start <= p.LibcData && p.LibcData < r.End {
 			within = 1
@@ -54,6 +60,10 @@ func (s *Search) FromMemory(p *Process) error {
 			holes = holes[1:]
 		}
 		s.fromRoot(Span{from, r.End}, within)
+	}
+	if !s.Done() { // An event loop may leave the kernel its only pointer to a connection.
+		procfs.EachPolled(func(_ int, data uint64) { s.take(uintptr(data), anywhere) })
+		s.drain()
 	}
 	return nil
 }

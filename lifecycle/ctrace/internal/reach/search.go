@@ -10,6 +10,7 @@ package reach
 import (
 	"cmp"
 	"errors"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"unsafe"
@@ -28,6 +29,14 @@ type Block struct {
 type Span struct{ Start, End uintptr }
 
 const wordSize = unsafe.Sizeof(uintptr(0))
+
+// addressBits is how many bits the addresses of a process take.
+var addressBits = func() int {
+	if runtime.GOARCH == "amd64" {
+		return 47
+	}
+	return 48
+}()
 
 // A Search holds the suspects. Its tables are off the Go heap, which it has to read.
 type Search struct {
@@ -117,13 +126,21 @@ func (s *Search) find(word uintptr) int {
 
 // take counts word as a pointer, if it leads less than within bytes into a block.
 func (s *Search) take(word, within uintptr) {
+	// Interpreters and lock-free lists keep a tag in the bits above an address.
+	if address := uintptr(uint64(word) & (1<<addressBits - 1)); address != word {
+		word, within = address, min(within, nearStart)
+	}
 	if i := s.find(word); i >= 0 && word-s.blocks[i].Start < within {
 		s.reach(i)
 	}
 }
 
-// anywhere is the argument of take that accepts a pointer to any part of a block.
-const anywhere = ^uintptr(0)
+// These are for take. A word that is probably a number, such as a count of bytes or the stale
+// address of a mapping, can fall inside a large block by chance, but hardly near its start.
+const (
+	anywhere  = ^uintptr(0)
+	nearStart = 1 << 10
+)
 
 func (s *Search) reach(i int) {
 	if s.owners[i] == 0 {

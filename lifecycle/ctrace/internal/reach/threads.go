@@ -17,6 +17,7 @@ type Thread struct {
 
 	FirstFrame uintptr // has its frames below it, and its thread-local storage above
 	StackSize  uintptr
+	Arg        uintptr // is its argument, until it has started
 	Canary     uintptr // holds its own address, inverted, until the stack is put to other use
 }
 
@@ -62,8 +63,6 @@ func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err er
 		return false, err
 	}
 	inC := dump.Words(func(word uintptr, isPointer bool) {
-		// An integer far inside a large block is more likely the stale address of a mapping.
-		const nearStart = 1 << 10
 		if isPointer {
 			s.take(word, anywhere)
 		} else {

@@ -1,0 +1,67 @@
+package heapdump_test
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/tenure/tenure/internal/heapdump"
+	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// These fail if a new Go changes its dump, or the records that are read beside it.
+
+var kept, dropped *[4]uintptr
+
+func TestWordsAreThoseOfLiveObjectsOnly(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	const first, second = 0x7e571234, 0x7e575678
+	kept, dropped = &[4]uintptr{1: first}, &[4]uintptr{1: second}
+	dropped = nil
+	for range 2 { // The second time, the runtime's buffer has held a dump.
+		runtime.GC()
+		dump := testenv.Must(heapdump.Take())
+		var sawFirst, sawSecond bool
+		dump.Words(func(word uintptr, _ bool) {
+			sawFirst, sawSecond = sawFirst || word == first, sawSecond || word == second
+		})
+		assert.Equal(t, runtime.GOMAXPROCS(0), heapdump.Processors(dump))
+		dump.Close()
+		assert.Equal(t, []bool{true, false}, []bool{sawFirst, sawSecond})
+	}
+}
+
+func TestSamplesJoinObjectsToTheirStacks(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	restore := heapdump.ProfileEveryAllocation()
+	kept = &[4]uintptr{42}
+	restore()
+	dump := testenv.Must(heapdump.Take())
+	defer dump.Close()
+	var firstWords []uintptr
+	dump.Samples(func(pcs []uintptr) func([]byte) {
+		if !slices.ContainsFunc(origin.Expand(pcs), func(f origin.Frame) bool { return strings.HasSuffix(f.Function, t.Name()) }) {
+			return nil
+		}
+		return func(object []byte) { firstWords = append(firstWords, heapdump.Word(object)) }
+	})
+	assert.Contains(t, firstWords, uintptr(42))
+}
+
+func TestProfileEndsWithItsBudget(t *testing.T) {
+	end := heapdump.ProfileSomeAllocations(1000)
+	defer end()
+	assert.Equal(t, 1, heapdump.Profilers())
+	testenv.Until(t, "the budget is spent", func() bool {
+		for range 1000 {
+			kept = new([4]uintptr)
+		}
+		return heapdump.Profilers() == 0
+	})
+	assert.NotEqual(t, 1, runtime.MemProfileRate)
+}
