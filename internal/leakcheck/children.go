@@ -17,14 +17,16 @@ var children = detector{
 	kinds: map[Kind]wording{
 		Process: {"child process", "that no scope owns", "end it and call Wait; proc.Start would do both when its scope closes", failing},
 	},
-	begin: func(c *Check) (probe, error) {
-		before, err := procfs.Children(procfs.Self)
-		c.olderChildren = map[processID]bool{}
-		for _, p := range before {
-			c.olderChildren[idOf(p)] = true
-		}
-		return probe{gained: gainedChildren}, err
-	},
+	begin: func(c *Check) (probe, error) { return probe{gained: gainedChildren}, c.listOlderChildren() },
+}
+
+func (c *Check) listOlderChildren() error {
+	before, err := procfs.Children(procfs.Self)
+	c.olderChildren = map[processID]bool{}
+	for _, p := range before {
+		c.olderChildren[idOf(p)] = true
+	}
+	return err
 }
 
 // A processID tells a process from a later holder of its number.
@@ -42,7 +44,7 @@ func (l *look) isNewChild(pid int) bool {
 }
 
 func gainedChildren(l *look) (items []item, _ error) {
-	now, err := procfs.Children(procfs.Self)
+	now, err := l.children()
 	for _, p := range now {
 		if l.olderChildren[idOf(p)] || l.owned().pids[p.PID] {
 			continue
@@ -55,8 +57,19 @@ func gainedChildren(l *look) (items []item, _ error) {
 		items = append(items, item{
 			kind: Process, id: idOf(p), count: 1, usage: units.Usage{Processes: 1},
 			name: fmt.Sprintf("%.120s (pid %d, %s)", command, p.PID, state), class: program + state, file: program,
-			clue: pidClue(p.PID),
+			clue: pidClue(p.PID), holds: commandsUnder(p.PID),
 		})
 	}
 	return items, err
+}
+
+// commandsUnder names a few of the processes below one, which are reported as part of it.
+func commandsUnder(pid int) (names []string) {
+	for _, below := range procfs.Tree([]int{pid})[1:] {
+		p, err := procfs.Stat(below)
+		if err == nil && !p.Dead() && len(names) < maxNames {
+			names = append(names, fmt.Sprintf("%.60s (pid %d)", p.Command(), p.PID))
+		}
+	}
+	return names
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/heapdump"
+	"github.com/tenure/tenure/internal/leakcheck/dirwatch"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/tracing"
@@ -91,7 +92,7 @@ func runtimeHolds(d procfs.Descriptor, descriptors int) bool {
 	case strings.HasPrefix(d.Target, "/sys/fs/cgroup/"):
 		// The runtime rereads the CPU limit to adjust GOMAXPROCS.
 		return strings.HasPrefix(path.Base(d.Target), "cpu.")
-	case d.Target == fmt.Sprintf("/proc/%d/statm", os.Getpid()), isHeapDump(d.Target):
+	case d.Target == fmt.Sprintf("/proc/%d/statm", os.Getpid()), isHeapDump(d.Target), dirwatch.Holds(d.FD):
 		return true
 	}
 	return slices.ContainsFunc([]string{"cpuprofile", "trace", "testlogfile"}, func(flag string) bool {

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -23,6 +24,11 @@ var detectors = []*detector{
 	&descriptors,
 	&mappings,
 	&children,
+	&descendants,
+	&segments,
+	&sharedNames,
+	&tempFiles,
+	&goroutines,
 
 	&processMemory,
 	&threads,
@@ -107,6 +113,8 @@ type look struct {
 	live  []*origin.Record
 	owned func() *ownership
 
+	children func() ([]procfs.Process, error)
+
 	// These are for a detector that collects.
 	earlier      []item // is what the others have found
 	runCollector func()
@@ -115,5 +123,6 @@ type look struct {
 func (c *Check) newLook() *look {
 	l := &look{Check: c, live: origin.Live(), runCollector: func() { c.collect() }}
 	l.owned = sync.OnceValue(func() *ownership { return ownedBy(l.live) })
+	l.children = sync.OnceValues(func() ([]procfs.Process, error) { return procfs.Children(procfs.Self) })
 	return l
 }

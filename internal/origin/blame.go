@@ -36,9 +36,12 @@ type Test struct {
 type lineage struct {
 	outer     *lineage // is that of the check whose label it inherited
 	goroutine uint32
+	number    string // is the value of its label numberLabel
+
+	goroutinesJudged atomic.Bool
 }
 
-var lineages sync.Map // goroutine.Label to *lineage
+var lineages sync.Map // goroutine.Label, and number, to *lineage
 
 // runningTests holds the tests whose checks are running.
 var runningTests struct {
@@ -85,12 +88,13 @@ func IsParallel(t Runner) bool { return recordOf(reflect.ValueOf(t)).parallel() 
 func Identify(t Runner) *Test {
 	id := &Test{record: recordOf(reflect.ValueOf(t)), name: t.Name(), inherited: goroutine.CurrentLabel()}
 	self, _ := goroutine.Lineage()
-	id.lineage = &lineage{outer: lineageOf(id.inherited), goroutine: uint32(self)}
+	id.lineage = &lineage{outer: lineageOf(id.inherited), goroutine: uint32(self), number: nextNumber()}
 	alreadyChecked := id.outer != nil && id.outer.goroutine == id.goroutine
 	id.MadeEntriesEarlier = !alreadyChecked && makerSlot(id.goroutine).Load() == id.goroutine
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("test", id.name)))
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(numberLabel, id.number, "test", id.name)))
 	id.label = goroutine.CurrentLabel()
 	lineages.Store(id.label, id.lineage)
+	lineages.Store(id.number, id.lineage)
 
 	// Tests also overlap without Parallel: under another runner, or when t.Run
 	// is called from several goroutines.

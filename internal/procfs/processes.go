@@ -11,11 +11,12 @@ import (
 
 // A Process is one line of the process table.
 type Process struct {
-	PID, Parent int
-	Name        string
-	State       byte   // such as 'R', 'S', 'T' or 'Z'
-	Threads     int    // a process whose first thread has ended looks like a zombie
-	Started     uint64 // with PID, tells it from a later holder of that number
+	PID, Parent    int
+	Group, Session int
+	Name           string
+	State          byte   // such as 'R', 'S', 'T' or 'Z'
+	Threads        int    // a process whose first thread has ended looks like a zombie
+	Started        uint64 // with PID, tells it from a later holder of that number
 }
 
 // Dead reports whether the process has exited, and only waits to be reaped.
@@ -35,6 +36,7 @@ func Stat(pid int) (Process, error) {
 	}
 	return Process{
 		PID: int(number(text[:from], 10)), Parent: int(number(fields[1], 10)), Name: string(text[from+1 : to]),
+		Group: int(number(fields[2], 10)), Session: int(number(fields[3], 10)),
 		State: fields[0][0], Threads: int(number(fields[17], 10)), Started: number(fields[19], 10),
 	}, nil
 }
