@@ -194,8 +194,8 @@ func readCommandLine(text []byte) []trace {
 	return traces
 }
 
-// lineBudget is how many allocations a check profiles. Each takes about 2 µs.
-const lineBudget = 20_000
+// lineBudget is how many allocations a check profiles. Each takes 2 to 5 µs.
+const lineBudget = 10_000
 
 // profileForLines profiles every allocation until the budget is spent, or until end.
 func (c *Check) profileForLines() (end func()) {

@@ -22,7 +22,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testenv.Play(map[string]func([]string){"check": func([]string) { fmt.Print(lifecycle.StartCheck().Finish()) }})
+	testenv.Play(map[string]func([]string){"check": checkWithAllocator})
 	lifecycle.VerifyTestMain(m)
 }
 
@@ -166,12 +166,4 @@ func TestErrnoIsKeptAndForkIsSurvived(t *testing.T) {
 		assert.Equal(t, 1, library.Call("keeps_dlerror", 0))
 		assert.Equal(t, 5, library.Call("forks", 5))
 	}, lifecycle.Steps(8), lifecycle.IgnoreFunction("pthread_create"))
-}
-
-func TestAnotherAllocatorIsSaid(t *testing.T) {
-	lifecycle.AssertNoLeaks(t)
-	assert.Equal(t, "no leaks", string(testenv.Must(testenv.Command("check").Output())))
-	cmd := testenv.Command("check")
-	cmd.Env = append(cmd.Env, "LD_PRELOAD="+build(t, "allocator.c"))
-	assert.Contains(t, string(testenv.Must(cmd.Output())), "note: ctrace does not see the C heap")
 }

@@ -185,7 +185,8 @@ func TestALongListIsSearchedAndGrouped(t *testing.T) {
 	library := heapFixture(t)
 	const length = 100_000
 	assert.Empty(t, reportOf(func() { library.Call("keep_in_global", length) }).Leaks)
-	assert.Contains(t, reportOf(func() { library.Call("lose_list", length) }).String(), "in 100,000 blocks")
+	// So many blocks fill every hole in the heap, and a stray word may lead to the list's tail.
+	assert.Regexp(t, `^found 1 leak from 1 place\n\n1 C heap block not freed, holding .* blocks`, reportOf(func() { library.Call("lose_list", length) }).String())
 }
 
 type wrapper struct {

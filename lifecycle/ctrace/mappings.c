@@ -66,33 +66,38 @@ static void split(node *n, uintptr_t at, node **low, node **high) {
   }
 }
 
-// discard frees a tree, and reports whether any of it was private and anonymous.
-static int discard(node *n) {
+static uint64_t older(uint64_t a, uint64_t b) { return a != 0 && (b == 0 || a < b) ? a : b; }
+
+// discard frees a tree, and returns the serial of its oldest private anonymous mapping, or zero.
+static uint64_t discard(node *n) {
   if (n == NULL) {
     return 0;
   }
-  int was_private = discard(n->left) | discard(n->right) | n->mapping.private_anonymous;
+  uint64_t oldest = older(discard(n->left), discard(n->right));
   n->right = spare;
   spare = n;
-  return was_private;
+  return older(oldest, n->mapping.private_anonymous ? n->mapping.serial : 0);
 }
 
-// replace makes m the only record of its range, or leaves none unless keep is set. It reports whether
-// what was there was private and anonymous. With fixed set, m is new memory only if that was.
-static int replace(node **tree, ct_mapping m, int keep, int fixed) {
+// replace makes m the only record of its range, or leaves none unless keep is set. It returns what
+// discard says of the records that were there. With fixed set, m is as old as they were.
+static uint64_t replace(node **tree, ct_mapping m, int keep, int fixed) {
   node *low, *old, *high;
   pthread_mutex_lock(&lock);
   split(*tree, m.start, &low, &high);
   split(high, m.end, &old, &high);
-  int was_private = discard(old);
+  uint64_t oldest = discard(old);
+  if (fixed) {
+    m.serial = oldest;
+    m.private_anonymous &= oldest != 0;
+  }
   if (keep && (tree == &made_by_go || LOAD(ct_objects_on))) {
-    m.private_anonymous &= was_private || !fixed;
-    m.serial = NEXT_SERIAL();
+    m.serial = m.serial != 0 ? m.serial : NEXT_SERIAL();
     low = join(low, new_node(m));
   }
   *tree = join(low, high);
   pthread_mutex_unlock(&lock);
-  return was_private;
+  return oldest;
 }
 
 static ct_mapping range(const void *p, size_t size, int private_anonymous, ct_site *site) {
@@ -173,11 +178,14 @@ HOOK void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
   va_start(rest, flags);
   void *to = flags & ~MREMAP_MAYMOVE ? va_arg(rest, void *) : NULL;
   va_end(rest);
-  int kind = 0;
-  TRACE(ct_objects_on,
-        kind = replace(&made_by_c, range(old, old_size, 0, NULL), 0, 0) ? MAP_ANONYMOUS : 0);
+  uint64_t serial = 0; // It stays as old as it was.
+  TRACE(ct_objects_on, serial = replace(&made_by_c, range(old, old_size, 0, NULL), 0, 0));
   void *p = NEXT(mremap)(old, old_size, size, flags, to);
-  mapped(p != MAP_FAILED ? p : old, p != MAP_FAILED ? size : old_size, kind, __func__, CALLER);
+  ct_mapping m =
+      p != MAP_FAILED ? range(p, size, serial != 0, NULL) : range(old, old_size, serial != 0, NULL);
+  m.serial = serial;
+  TRACE(ct_objects_on, m.site = ct_site_here(__func__, CALLER),
+        replace(&made_by_c, m, m.site != NULL, 0));
   return p;
 }
 

@@ -40,12 +40,18 @@ HOOK int dlclose(void *library) {
   return result;
 }
 
-static uint64_t hash_of(uint64_t hash, const uintptr_t *words, int n) {
+static uint64_t mix(uint64_t word) {
+  word *= 0x9e3779b97f4a7c15;
+  return word ^ word >> 32;
+}
+
+// Each word is mixed by itself, so that the processor can work on several at once.
+static uint64_t hash_of(uint64_t seed, const uintptr_t *words, int n) {
+  uint64_t hash = mix(seed);
   for (int i = 0; i < n; i++) {
-    hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
+    hash = (hash << 7 | hash >> 57) + mix(words[i]);
   }
-  return hash;
+  return mix(hash);
 }
 
 static node *find(uint64_t hash) {

@@ -18,7 +18,7 @@ enum { CACHE_BITS = 15 };
 static struct { uint64_t check, rule; } cache[1 << CACHE_BITS];
 
 static ct_rule rule_for(uintptr_t pc) {
-  uint64_t key = pc ^ LOAD(ct_unloads) << 48, i = key * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
+  uint64_t key = pc ^ LOAD(ct_unloads) << 48, i = (pc ^ pc >> CACHE_BITS) % (1 << CACHE_BITS);
   union {
     uint64_t bits;
     ct_rule rule;
