@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenure/tenure/internal/futex"
 	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/leakcheck"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
@@ -46,6 +47,7 @@ func (k *Kind[C, A, O]) startRemote(s *lifecycle.Scope, b *Batch[A, O], config *
 	if h.worker, err = worker.Start(s, append(slices.Clip(b.workerOpts), worker.Timeout(0))...); err != nil {
 		return nil, err
 	}
+	leakcheck.Renumber(h.worker.Process().Pid(), p.lane.index)
 	_, err = s.Defer("stepping", h.stopStepping)
 	return h, err
 }

@@ -22,11 +22,12 @@ type Check struct {
 	profiled   bool         // says that allocations have been profiled, so that clues may lead somewhere
 	endProfile func()
 
-	probes        []activeProbe
-	cSince        chook.Serial // is ctrace's serial at the start
-	olderChildren map[processID]bool
-	undo          []func() // run in reverse when it stops
-	notes         []string
+	probes           []activeProbe
+	cSince           chook.Serial // is ctrace's serial at the start
+	olderChildren    map[processID]bool
+	countedInWorkers map[int]int64 // holds the memory that each worker checks itself, by process id
+	undo             []func()      // run in reverse when it stops
+	notes            []string
 
 	explained map[any][]origin.Frame // holds what the clues have led to, by id
 

@@ -48,7 +48,7 @@ func (g *growth) conclude() conclusion {
 		notes = append(notes, fmt.Sprintf("C heap blocks were counted, but not searched for lost ones: %v", err))
 	}
 	found = append(withoutEchoes(found), g.leftToCollector()...)
-	return conclusion{found, notes}
+	return g.visits.addTo(conclusion{found, notes})
 }
 
 // sortedSeries gives the series an order, so that ties are always broken alike.

@@ -17,7 +17,7 @@ func MeasureGrowth(config Config, test *origin.Test, step func()) (Report, error
 		return Report{}, fmt.Errorf("option Steps is %d; ask for one or more", config.Steps)
 	}
 	g := startGrowth(config, test)
-	defer g.stop()
+	defer g.end()
 	g.sample(0)
 	for window := 1; window <= g.last(); window++ {
 		takeSteps(g.length(window), step)
@@ -38,6 +38,13 @@ func startGrowth(config Config, test *origin.Test) *growth {
 	if test != nil {
 		g.notes = append(g.notes, "only entries were checked for growth, because the rest cannot tell parallel tests apart")
 	}
+	// The connections come first, so that they are in the baseline.
+	g.visits = beginVisits(test)
 	g.start(true)
 	return g
+}
+
+func (g *growth) end() {
+	g.stop()
+	g.visits.end()
 }

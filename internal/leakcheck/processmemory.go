@@ -20,7 +20,8 @@ var processMemory = detector{
 	begin: func(*Check) (probe, error) { return probe{gained: measureProcesses}, nil },
 }
 
-// measureProcesses gives its items no count, because new processes are new entries.
+// measureProcesses gives its items no count, because new processes are new entries. Of a
+// worker it measures only what the check inside cannot see, so its bytes may be negative.
 func measureProcesses(l *look) (items []item, _ error) {
 	for _, r := range l.live {
 		d, _ := r.Entry.Describe(r)
@@ -28,6 +29,9 @@ func measureProcesses(l *look) (items []item, _ error) {
 			continue
 		}
 		if m, err := procfs.TreeMemory(d.PIDs); err == nil { // Otherwise they have ended.
+			for _, pid := range procfs.Tree(d.PIDs) {
+				m.Private -= l.countedInWorkers[pid]
+			}
 			path := r.Entry.Path(r)
 			items = append(items, item{
 				kind: ProcessMemory, usage: units.Usage{Bytes: m.Private}, name: path, class: path, scope: path, stack: r.Stack.Frames(),

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -14,6 +15,9 @@ type growth struct {
 	*Check
 	schedule
 	series map[site]*series
+	visits *visits
+
+	borrowed func() map[uintptr]bool // is as in Borrowing, and nil outside a worker
 
 	warmSerial  chook.Serial // is ctrace's serial at the end of the warm-up
 	finalized   []item       // holds the handles and threads that finalizers have released since then
@@ -34,6 +38,7 @@ type series struct {
 // sample measures everything after a collection, so that garbage does not count, nor
 // what finalizers free.
 func (g *growth) sample(n int) {
+	g.countedInWorkers = g.visits.sample(sampleRequest{g.config, tracing.Enabled()})
 	before := g.lookAndExplain(quiet)
 	if !g.alone() {
 		g.record(before.items, n, n)
@@ -73,6 +78,13 @@ func (g *growth) sample(n int) {
 
 func (g *growth) lookAndExplain(chosen func(*detector) bool) *findings {
 	f := g.look(chosen, nil)
+	if g.borrowed != nil {
+		borrowed := g.borrowed()
+		f.items = slices.DeleteFunc(f.items, func(it item) bool {
+			id, isMapping := it.id.(mappingID)
+			return isMapping && borrowed[id.start]
+		})
+	}
 	g.explain(f)
 	return f
 }

@@ -22,6 +22,7 @@ const (
 
 var (
 	mode      atomic.Int32
+	forced    atomic.Int32 // counts the calls of Force that are in effect
 	observers atomic.Int32 // running checks, plus one in mode On
 )
 
@@ -89,8 +90,14 @@ func BeginCheck() { observers.Add(1) }
 // EndCheck undoes one BeginCheck.
 func EndCheck() { observers.Add(-1) }
 
+// Force makes mode Off act as DuringChecks, until restore is called once.
+func Force() (restore func()) {
+	forced.Add(1)
+	return func() { forced.Add(-1) }
+}
+
 // Recording reports whether new entries are made known to the leak checker.
 func Recording() bool { return observers.Load() != 0 }
 
 // Enabled reports whether the costly aids are on: stacks and quarantine.
-func Enabled() bool { return Recording() && Mode(mode.Load()) != Off }
+func Enabled() bool { return Recording() && (Mode(mode.Load()) != Off || forced.Load() != 0) }

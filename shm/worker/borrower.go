@@ -38,9 +38,12 @@ func (b *borrower) serve() {
 		if err != nil {
 			return
 		}
-		if o.Map {
+		switch {
+		case o.Inspect:
+			b.inspect(sys.ParseRights(oob[:oobn]))
+		case o.Map:
 			err = b.add(o, sys.ParseRights(oob[:oobn]))
-		} else {
+		default:
 			err = writeAnswer(b.conn, b.remove(o.ID))
 		}
 		if err != nil {

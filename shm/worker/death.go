@@ -61,6 +61,7 @@ func (s *session) listen() {
 // run starts the session's other goroutines, and lasts as long as the process.
 func (s *session) run() {
 	defer s.settled.Set()
+	defer s.joinChecks()()
 	var reader sync.WaitGroup
 	reader.Go(s.read)
 	go s.watch()

@@ -24,6 +24,7 @@ import (
 type order struct {
 	ID, Size      uint64
 	Map, Writable bool
+	Inspect       bool // brings the socket of a growth check, and has no answer
 }
 
 // orderPatience is how long a worker may take over an order, if it has no shorter
@@ -76,7 +77,7 @@ func (l *lender) lend(g *segment.Segment) (uint64, error) {
 	l.lastID++
 	l.ids[g] = l.lastID
 	g.SetHolder(l, true)
-	l.enqueue(order{l.lastID, uint64(len(g.Mem)), true, g.Writable}, g)
+	l.enqueue(order{ID: l.lastID, Size: uint64(len(g.Mem)), Map: true, Writable: g.Writable}, g)
 	return l.lastID, nil
 }
 

@@ -1,0 +1,75 @@
+package leakcheck
+
+import (
+	"encoding/json"
+	"io"
+	"runtime/metrics"
+	"sync"
+
+	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/tracing"
+)
+
+// The owner sends a request for each sample of the schedule, and the worker replies to it.
+// Both are the same binary, so nothing here is a format.
+type (
+	sampleRequest struct {
+		Config Config
+		Stacks bool // says that the owner's tracing is on
+	}
+	sampleReply struct {
+		Counted    int64      // is the memory in the heaps that the worker's check sees
+		Conclusion conclusion // comes with the last sample
+	}
+)
+
+// A Borrowing says what a worker holds on its owner's behalf, and so is the owner's to report.
+type Borrowing struct {
+	Function string                  // is on the stack of all that is allocated for it
+	Mappings func() map[uintptr]bool // returns the address of each of its mappings
+}
+
+// ServeGrowth runs a growth check on this process, whose steps the other end of conn sets
+// off. It closes conn, and returns when the check is over or the other end has closed.
+func ServeGrowth(conn io.ReadWriteCloser, borrowed Borrowing) {
+	defer conn.Close() //nolint:errcheck // Nobody is left to tell.
+	requests, replies := json.NewDecoder(conn), json.NewEncoder(conn)
+	var request sampleRequest
+	if requests.Decode(&request) != nil {
+		return
+	}
+	restore := func() {}
+	if request.Stacks {
+		restore = tracing.Force()
+	}
+	request.Config.Functions = append(request.Config.Functions, borrowed.Function)
+	g := startGrowth(request.Config, nil)
+	g.borrowed = borrowed.Mappings
+	stop := sync.OnceFunc(func() { g.end(); restore() })
+	defer stop()
+	for n := 0; ; n++ {
+		g.sample(n)
+		reply := sampleReply{Counted: countedMemory()}
+		if n == g.last() {
+			reply.Conclusion = g.conclude()
+			stop() // The worker is back to full speed by the time that the owner's check returns.
+		}
+		if replies.Encode(reply) != nil || n == g.last() || requests.Decode(new(sampleRequest)) != nil {
+			return
+		}
+	}
+}
+
+// countedMemory estimates how much of this process's memory is in Go's hands, or in blocks
+// that ctrace has recorded.
+func countedMemory() int64 {
+	const perBlock = 96 // This allows for the allocator's header and ctrace's record.
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	bytes := int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+	live, _ := chook.Current.Heap()
+	for _, site := range live {
+		bytes += site.Bytes + perBlock*site.Blocks
+	}
+	return bytes
+}

@@ -1,0 +1,2 @@
+// Package growth tests growth checks where they need C, or workers, or both.
+package growth
