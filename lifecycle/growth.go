@@ -5,18 +5,19 @@ import (
 	"github.com/tenure/tenure/internal/origin"
 )
 
-// AssertNoGrowth fails the test if something piles up with each call of step, even
-// if it would be freed in the end: entries, descriptors, mappings, children, the Go
-// heap, the private memory of owned processes, and with package ctrace the C heap.
-// The report gives the amount a step for each site.
+// AssertNoGrowth fails the test if something piles up with the calls of step, even
+// if it is still reachable and would be freed in the end. It counts every [LeakKind],
+// in this process and inside the workers that are running when it begins. The report
+// gives the amount a step for each site.
 //
-// It calls step a fixed number of times (see [Steps]) on the caller's goroutine, so
-// that MPI ranks stay in step. The first quarter is warm-up. A site is reported
-// only if it grows in each of the six eighths that follow, and is not slowing to
-// less than half, so a bounded cache or noise is not. Nor is a slice or map whose
-// own storage doubles now and then, though what its elements point to is.
+// It calls step exactly [Steps] times on the caller's goroutine, so that MPI ranks
+// stay in step. The first quarter is warm-up, and six windows follow. A site is
+// reported if it grows in each and is not slowing to less than half; if it grows by
+// like amounts once in a few hundred steps; or if it loses C blocks in more than one
+// window. So a bounded cache, a sawtooth and noise pass. A slice, map or C array that is
+// still doubling late in the run is a note, as is what only finalizers free.
 //
-// In a parallel test only entries are checked.
+// In a parallel test only entries are checked, and the test's own workers.
 func AssertNoGrowth(t TestingT, step func(), opts ...CheckOption) {
 	t.Helper()
 	var test *origin.Test

@@ -102,7 +102,7 @@ func follow(wanted map[trace]bool) map[trace][]origin.Frame {
 	dump.Samples(func(pcs []uintptr) func([]byte) {
 		frames := origin.Expand(pcs)
 		read := readerOf(frames)
-		if read == nil || slices.ContainsFunc(frames, func(f origin.Frame) bool { return isCheckers(f) && f.Function != stepsFunction }) {
+		if read == nil || usersFrames(frames) == nil {
 			return nil
 		}
 		stack := fromUsersCall(frames)

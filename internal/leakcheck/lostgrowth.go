@@ -28,10 +28,20 @@ func (g *growth) withLostBlocks(found []grown, all []*series) ([]grown, error) {
 		}
 		found = withoutChildren(found, root)
 		if !ignored && !slices.ContainsFunc(found, func(f grown) bool { return f.series == s }) {
-			found = append(found, grown{Leak: g.withRates(*root, int64(root.Count), root.Usage.Bytes), series: s, lost: true})
+			found = append(found, g.lostAt(s, root))
 		}
 	}
 	return found, err
+}
+
+// lostAt returns the entry for the roots that a site has lost. The last few may still be
+// within reach of a variable, so the site's own count is taken if it is only a little more.
+func (g *growth) lostAt(s *series, root *Leak) grown {
+	count, bytes := int64(root.Count), root.Usage.Bytes
+	if all := g.gain(s.count); all > count && all-count <= 1+count/16 {
+		count, bytes = all, bytes+bytes/count*(all-count)
+	}
+	return grown{Leak: g.withRates(*root, count, bytes), series: s, lost: true}
 }
 
 func (g *growth) gainsBlocksRepeatedly(s *series) bool {

@@ -102,7 +102,7 @@ func TestWhatFinalizersFreeIsANote(t *testing.T) {
 	needsSearch(t)
 	engine := loadEngine(t)
 	for want, step := range map[string]func(int){
-		"take": func(n int) {
+		"malloc": func(n int) {
 			engine.Call("take", n)
 			runtime.AddCleanup(new([64]byte), func(n int) { engine.Call("give_back", n) }, n)
 		},
