@@ -95,6 +95,9 @@ var (
 	SeesHeap bool
 	// Problem says what ctrace cannot do in this program, and why.
 	Problem string
+	// NameStatics returns a stack with names for the static C functions of a stripped program.
+	// It may take a second, so it is only for a stack that is to be shown or matched.
+	NameStatics = func(s Stack) Stack { return s }
 )
 
 type absent struct{}

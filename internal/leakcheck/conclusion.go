@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -96,6 +97,7 @@ func (g *growth) grownOf(s *series) grown {
 // withRates returns leak with what it has gained since the warm-up.
 func (s schedule) withRates(leak Leak, count, bytes int64) Leak {
 	count, bytes = max(count, 0), max(bytes, 0)
+	leak.Stack = chook.NameStatics(leak.Stack)
 	leak.Count, leak.Usage = int(max(count, 1)), units.Usage{Bytes: bytes}
 	leak.PerStep, leak.BytesPerStep = float64(count)/float64(s.measured()), float64(bytes)/float64(s.measured())
 	return leak

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/origin"
 )
 
@@ -70,6 +71,10 @@ func (c *Config) ignoresFile(file string) bool {
 }
 
 func (c *Config) ignoresStack(stack []origin.Frame) bool {
+	return len(c.Functions) > 0 && (c.ignoresFrame(stack) || c.ignoresFrame(chook.NameStatics(stack)))
+}
+
+func (c *Config) ignoresFrame(stack []origin.Frame) bool {
 	for _, name := range c.Functions {
 		for _, f := range stack {
 			for _, full := range [...]string{f.Function, f.ShortFunction()} {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
@@ -130,6 +131,7 @@ func (c *Check) reportOf(f *findings) Report {
 func largestFirst(items []item) (leaks []Leak) {
 	_, order := group(fold(items))
 	for _, leak := range order {
+		leak.Stack = chook.NameStatics(leak.Stack)
 		leaks = append(leaks, *leak)
 	}
 	slices.SortStableFunc(leaks, func(a, b Leak) int {

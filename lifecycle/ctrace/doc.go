@@ -16,8 +16,10 @@
 // could not see. It cannot be part of a statically linked program.
 //
 // Functions are named where a symbol exists. The commands go test and go run strip
-// their binaries, so C functions that are static and compiled into the program
-// itself then show as offsets; -ldflags=-s=false keeps their names.
+// their binaries, so when a report needs the name of a static C function in the
+// program itself, ctrace runs the go command once, for at most ten seconds, and reads
+// it from the build cache. Without the go command or the cache, and in a static library
+// that is linked in, such a function shows as an offset; -ldflags=-s=false keeps its name.
 package ctrace
 
 import "github.com/tenure/tenure/internal/chook"

@@ -10,9 +10,12 @@ import (
 	"os"
 	"slices"
 	"sort"
+	"sync"
 	"syscall"
 
+	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/lifecycle/ctrace/internal/statics"
 )
 
 // symbols holds the functions of each file, in order of address. They are read
@@ -25,7 +28,7 @@ func (s symbols) resolve(library string, offset uint64) (f origin.Frame, final b
 	f = origin.Frame{Library: library, Offset: offset}
 	if library == "" {
 		library = "/proc/self/exe"
-		f.Library, _ = os.Executable()
+		f.Library = programPath()
 	}
 	functions, known := s[library]
 	if !known {
@@ -41,6 +44,28 @@ func (s symbols) resolve(library string, offset uint64) (f origin.Frame, final b
 		f.Function = functions[i].Name
 	}
 	return f, true
+}
+
+var programPath = sync.OnceValue(func() string {
+	path, _ := os.Executable() // Without it, a frame has only its offset.
+	return path
+})
+
+var staticFunctions statics.Finder
+
+// nameStatics is chook.NameStatics. It copies a stack before it changes it, since stacks are shared.
+func nameStatics(stack chook.Stack) chook.Stack {
+	isNameless := func(f origin.Frame) bool { return f.Function == "" && f.Library == programPath() }
+	if !slices.ContainsFunc(stack, isNameless) {
+		return stack
+	}
+	stack = slices.Clone(stack)
+	for i, f := range stack {
+		if isNameless(f) {
+			stack[i].Function = demangle(staticFunctions.Name(f.Offset))
+		}
+	}
+	return stack
 }
 
 func readFunctions(path string) ([]elf.Symbol, error) {

@@ -26,6 +26,7 @@ func install() {
 		chook.Problem = "ctrace is off: it needs glibc, and no sanitizer"
 		return
 	}
+	chook.NameStatics = nameStatics
 	chook.Current, chook.SeesHeap = new(tracer), C.ct_heap_is_glibcs() != 0
 	if !chook.SeesHeap {
 		chook.Problem = "ctrace does not see the C heap or private anonymous mappings: another allocator has replaced glibc's malloc"
