@@ -26,7 +26,11 @@ type TestingT interface {
 //
 // The scope layer finds the scopes and arenas that the test left open, and the
 // entries that it left in older scopes. The kernel layer finds descriptors,
-// mappings and children that no scope owns, those of a C library included.
+// mappings, processes and shared memory that no scope owns, those of a C library
+// included. With package ctrace it also finds C blocks that nothing points to, C
+// threads that were never joined, and cgo handles. [LeakKind] lists all the kinds,
+// and [Also] and [IgnoreKind] choose among them. What is worth knowing but is no
+// failure, and whatever could not be checked, goes to the test's log.
 //
 // Deferred, or called last, it still finds the test's open scopes, but the
 // kernel layer has no earlier baseline to compare with. In a parallel test the

@@ -43,7 +43,7 @@ func IgnoreFile(pattern string) CheckOption {
 // IgnoreFunction leaves out whatever was created with the named function on the
 // stack, or a function literal inside it. The name is as a report prints it,
 // such as "binding.loadPlugins", with or without the import path, or that of
-// a C function. It needs stacks, and so tracing or package ctrace.
+// a C function. It covers only what a report would give a stack for.
 func IgnoreFunction(name string) CheckOption {
 	return checkOption(func(c *checkConfig) { c.Functions = append(c.Functions, name) })
 }

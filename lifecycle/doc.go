@@ -37,10 +37,10 @@
 // # Finding leaks
 //
 // [AssertNoLeaks] on the first line of a test fails it if it leaves a scope, a
-// descriptor, a mapping or a child process behind. [VerifyTestMain] does so for
+// descriptor, a mapping, a process or shared memory behind. [VerifyTestMain] does so for
 // a whole package, and [StartCheck] for any program. [AssertNoGrowth] and
 // [CheckGrowth] find what piles up with each call. A blank import of package
-// ctrace adds C stacks, and the C heap.
+// ctrace adds C stacks, the C heap, C threads and cgo handles.
 //
 // With tracing on, each entry records its creation stack, and closed mappings
 // stay unreadable for a while. Tracing is on in test binaries (under -bench,

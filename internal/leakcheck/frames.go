@@ -10,7 +10,7 @@ import (
 const (
 	innerCFrames = 5 // begin with the allocator
 	outerCFrames = 2 // end with the entry point, and cgo's name for it
-	usersShown   = 5
+	usersShown   = 4
 	shownFrames  = innerCFrames + 1 + outerCFrames + 1 + usersShown
 )
 
@@ -40,6 +40,16 @@ func chooseFrames(stack []origin.Frame) (shown []origin.Frame) {
 		}
 	}
 	return shown
+}
+
+// withoutSharedCall cuts off the call from Go into C, if the stack above it in a report has
+// the same. One call that leaks several things then leaves room for them all.
+func withoutSharedCall(stack, above []origin.Frame) (_ []origin.Frame, cut bool) {
+	stub := slices.IndexFunc(stack, origin.Frame.IsGo) - 1
+	if stub < 1 || len(above) <= len(stack)-stub || !slices.Equal(stack[stub:], above[len(above)-len(stack)+stub:]) {
+		return stack, false
+	}
+	return stack[:stub], true
 }
 
 func isUsers(f origin.Frame) bool { return f.IsGo() && !f.IsStandard() && !f.IsLibrary() }

@@ -26,6 +26,13 @@ func TestFramesThatHelpAreChosen(t *testing.T) {
 	assert.Equal(t, []origin.Frame{open, open}, chooseFrames([]origin.Frame{open, open}), "with no frame of the user's, any is better than none")
 }
 
+func TestOneCallFromGoIsPrintedOnce(t *testing.T) {
+	leak := func(function string) Leak {
+		return Leak{Kind: Descriptor, Count: 1, Stack: []origin.Frame{{Function: function}, {Function: "C.create"}, {Function: "sim.New", File: "sim.go", Line: 7}}}
+	}
+	assert.Regexp(t, `(?s)open\n +C.create\n +sim.New \(sim.go:7\)\n.*made by: fopen, called from Go as above$`, Report{Leaks: []Leak{leak("open"), leak("fopen")}}.String())
+}
+
 func TestNamesCannotSteerATerminal(t *testing.T) {
 	report := Report{Leaks: []Leak{{Kind: Descriptor, Count: 1, Names: []string{"a\x1b[2J\nno leaks", "größe"}}}}
 	assert.Contains(t, report.String(), "\n    \"a\\x1b[2J\\nno leaks\"\n    größe\n")

@@ -53,8 +53,10 @@ func (r Report) String() string {
 func (r Report) leakLines() []string {
 	lines := []string{"found " + countLeaks(r.Leaks)}
 	var advised []Kind
+	var above []origin.Frame
 	for i, leak := range r.Leaks {
-		detail := leak.lines()
+		detail := leak.lines(above)
+		above = chooseFrames(leak.Stack)
 		if !slices.Contains(advised, leak.Kind) {
 			advised, detail = append(advised, leak.Kind), append(detail, "    fix: "+wordingOf(leak.Kind).advice)
 		}
@@ -74,7 +76,7 @@ func notesOf(leaks []Leak) (notes []string) {
 		if i == most {
 			return append(notes, "the like at "+units.Count(int64(len(leaks)-most), "more place")+"; pass their kind to Also to see them as leaks")
 		}
-		notes = append(notes, strings.Join(append(leak.lines(), "    fix: "+wordingOf(leak.Kind).advice), "\n"))
+		notes = append(notes, strings.Join(append(leak.lines(nil), "    fix: "+wordingOf(leak.Kind).advice), "\n"))
 	}
 	return notes
 }
@@ -100,7 +102,8 @@ func wordingOf(kind Kind) wording {
 	return wording{noun: string(kind), state: "leaked"}
 }
 
-func (l Leak) lines() []string {
+// lines words a leak. above holds the frames of the one before it.
+func (l Leak) lines(above []origin.Frame) []string {
 	kind := wordingOf(l.Kind)
 	head := units.Count(int64(l.Count), kind.noun) + " " + kind.state
 	if l.isGrowth() {
@@ -121,12 +124,16 @@ func (l Leak) lines() []string {
 	if len(l.Holds) > 0 {
 		lines = append(lines, "    with: "+printable(strings.Join(l.Holds, ", ")))
 	}
-	for i, f := range chooseFrames(l.Stack) {
+	frames, asAbove := withoutSharedCall(chooseFrames(l.Stack), above)
+	for i, f := range frames {
 		label := "             "
 		if i == 0 {
 			label = "    made by: "
 		}
 		lines = append(lines, label+printable(f.String()))
+	}
+	if asAbove {
+		lines[len(lines)-1] += ", called from Go as above"
 	}
 	return lines
 }

@@ -23,7 +23,7 @@ func TestChoose(t *testing.T) {
 func TestBenchmarkingReadsTheArguments(t *testing.T) {
 	defer func(args []string) { os.Args = args }(os.Args)
 	for arg, want := range map[string]bool{"-test.bench=.": true, "--test.bench": true, "-test.bench=": false, "-test.benchmem": false} {
-		os.Args = []string{"x.test", arg}
+		os.Args = []string{"x.test", arg, "."}
 		assert.Equal(t, want, Benchmarking(), arg)
 	}
 }

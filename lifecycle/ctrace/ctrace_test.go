@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	lifecycle.VerifyTestMain(m)
 }
 
-func build(t *testing.T, source string, flags ...string) string {
+func build(t testing.TB, source string, flags ...string) string {
 	compiler, library := map[string]string{".c": "cc", ".cpp": "c++"}[filepath.Ext(source)], t.TempDir()+"/libfixture.so"
 	args := append([]string{"-shared", "-fPIC", "-O0", "-w", "-pthread", "-o", library, "testdata/" + source}, flags...)
 	if runtime.GOARCH == "386" {

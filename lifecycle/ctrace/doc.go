@@ -3,13 +3,14 @@
 //
 //	import _ "github.com/tenure/tenure/lifecycle/ctrace"
 //
-// Reports then give the C stack of each leaked descriptor and mapping, private
-// anonymous ones included, and lifecycle.AssertNoGrowth covers the C heap. No
-// preload or special build is needed.
+// Checks then find C blocks that nothing points to or that pile up, C threads that
+// were never joined, cgo handles, and private anonymous mappings. Whatever C has made
+// is reported with its C stack and the Go line behind that. No preload or special
+// build is needed.
 //
 // It defines malloc, open, mmap and their kin in the program, and passes each call
 // on to libc. That takes them over for linked and loaded libraries alike, on every
-// thread. It records only while a check runs.
+// thread. Apart from threads, it records only while a check runs.
 //
 // It needs cgo, and glibc linked dynamically, on Linux. Without cgo or glibc, under
 // a sanitizer, or with another allocator, it still builds, and checks say what they

@@ -8,12 +8,10 @@ require (
 	github.com/tenure/tenure v0.0.0
 	go.uber.org/goleak v1.3.0
 	go.uber.org/multierr v1.11.0
+	golang.org/x/sys v0.47.0
 	modernc.org/memory v1.11.0
 )
 
-require (
-	golang.org/x/sync v0.1.0 // indirect
-	golang.org/x/sys v0.47.0 // indirect
-)
+require golang.org/x/sync v0.1.0 // indirect
 
 replace github.com/tenure/tenure => ../../..
