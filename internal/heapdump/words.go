@@ -1,8 +1,12 @@
 package heapdump
 
 import (
+	"runtime"
 	"slices"
 	"sort"
+	"strings"
+
+	"github.com/tenure/tenure/internal/origin"
 )
 
 // Words calls visit with each word that Go's globals, objects and goroutines hold, and
@@ -92,34 +96,58 @@ type frame struct {
 	readFrom  uintptr // is the offset from which all words have been taken
 }
 
+// searchers are the packages that look for pointers, and so leave them all over their frames.
+var searchers = []string{"internal/heapdump.", "internal/leakcheck.", "lifecycle/ctrace.", "lifecycle/ctrace/internal/"}
+
 func (s *stack) add(b block, function string) {
-	s.frames = append(s.frames, frame{b, function == "runtime.asyncPreempt", uintptr(len(b.data))})
+	f := frame{b, function == "runtime.asyncPreempt", uintptr(len(b.data))}
+	if name, ours := strings.CutPrefix(function, origin.Module); ours &&
+		slices.ContainsFunc(searchers, func(pkg string) bool { return strings.HasPrefix(name, pkg) }) {
+		f.readFrom = 0
+	}
+	s.frames = append(s.frames, f)
 	s.inC = s.inC || function == "runtime.cgocall"
 }
 
 func (s *stack) words(visit func(uintptr, bool)) {
-	pending := s.closures
+	var inward []uintptr // are pointers into the frames
+	found := func(word uintptr, isPointer bool) {
+		if s.frameOf(word) != nil {
+			inward = append(inward, word)
+		} else {
+			visit(word, isPointer)
+		}
+	}
+	for _, closure := range s.closures {
+		found(closure, true)
+	}
 	for i, f := range s.frames {
 		if f.preempted || i > 0 && s.frames[i-1].preempted {
-			pending = append(pending, f.address)
+			found(f.address, true)
 		}
-		f.eachPointer(func(offset uintptr) { pending = append(pending, Word(f.data[offset:])) })
+		f.eachPointer(func(offset uintptr) { found(Word(f.data[offset:]), true) })
 	}
 	// A variable whose address is taken has no marks, nor a size in the dump. So a pointer
 	// into a frame makes the rest of that count.
-	for len(pending) > 0 {
-		word := pending[len(pending)-1]
-		pending = pending[:len(pending)-1]
-		i := sort.Search(len(s.frames), func(i int) bool { return s.frames[i].address > word }) - 1
-		if i < 0 || word-s.frames[i].address >= uintptr(len(s.frames[i].data)) {
-			visit(word, true)
-			continue
-		}
-		for f := &s.frames[i]; f.readFrom > word-f.address && f.readFrom >= wordSize; {
+	for len(inward) > 0 {
+		pointer := inward[len(inward)-1]
+		inward = inward[:len(inward)-1]
+		for f := s.frameOf(pointer); f.readFrom > pointer-f.address && f.readFrom >= wordSize; {
 			f.readFrom -= wordSize
-			if held := Word(f.data[f.readFrom:]); f.readFrom+wordSize < uintptr(len(f.data))-wordSize { // The last two lead to the caller.
-				pending = append(pending, held)
+			if f.readFrom+linkSize < uintptr(len(f.data)) {
+				found(Word(f.data[f.readFrom:]), false)
 			}
 		}
 	}
+}
+
+// linkSize is that of the end of a frame, which leads to its caller's and so must not be followed.
+var linkSize = map[string]uintptr{"amd64": 2 * wordSize, "arm64": wordSize}[runtime.GOARCH]
+
+func (s *stack) frameOf(address uintptr) *frame {
+	i := sort.Search(len(s.frames), func(i int) bool { return s.frames[i].address > address }) - 1
+	if i < 0 || address-s.frames[i].address >= uintptr(len(s.frames[i].data)) {
+		return nil
+	}
+	return &s.frames[i]
 }

@@ -38,6 +38,8 @@ const (
 	ofDescriptor traceKind = iota
 	ofProcess
 	ofHandle
+
+	// The rest are found in garbage.
 	ofPath
 	ofWord    // is one in the command line of a child
 	ofAnyExec // is any child at all
@@ -69,7 +71,7 @@ func (c *Check) explain(f *findings) {
 	}
 	var found map[trace][]origin.Frame
 	if len(wanted) > 0 && c.profiled {
-		found = follow(wanted)
+		found = c.follow(wanted)
 	}
 	if c.explained == nil {
 		c.explained = map[any][]origin.Frame{}
@@ -92,7 +94,7 @@ func (c *Check) explain(f *findings) {
 
 // follow returns the stack of each trace that is wanted. It is nil for one that several
 // lines have left, since a wrong line is worse than none.
-func follow(wanted map[trace]bool) map[trace][]origin.Frame {
+func (c *Check) follow(wanted map[trace]bool) map[trace][]origin.Frame {
 	dump, err := heapdump.Take()
 	if err != nil {
 		return nil // The report says that the line is missing.
@@ -106,8 +108,13 @@ func follow(wanted map[trace]bool) map[trace][]origin.Frame {
 			return nil
 		}
 		stack := fromUsersCall(frames)
+		// An earlier test may have left garbage with the same path or command in it.
+		stale := c.test != nil && c.test.IsAnotherTests(stack)
 		return func(object []byte) {
 			for _, t := range read(object) {
+				if stale && t.of >= ofPath {
+					continue
+				}
 				if earlier, seen := found[t]; wanted[t] && !seen {
 					found[t] = stack
 				} else if seen && !slices.Equal(chooseFrames(earlier), chooseFrames(stack)) {

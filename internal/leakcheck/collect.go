@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenure/tenure/internal/goroutine"
@@ -74,6 +76,9 @@ func collectAll() (finalized bool) {
 	// A sync.Pool lets go only at the second collection, and an object with a finalizer
 	// keeps all that it points to for one more.
 	const fewest, most = 2, 12
+	if !countsFinalizers() {
+		return collectBlindly()
+	}
 	_, ran := finalizers()
 	for round := 1; round <= most; round++ {
 		runtime.GC()
@@ -103,8 +108,35 @@ func awaitFinalizers() (ran uint64, idle bool) {
 	}
 }
 
-// finalizers counts cleanups too.
+// countsFinalizers is false before Go 1.26.
+var countsFinalizers = sync.OnceValue(func() bool {
+	return slices.ContainsFunc(metrics.All(), func(d metrics.Description) bool { return d.Name == "/gc/finalizers/queued:finalizers" })
+})
+
+var blindCollections atomic.Uint64
+
+// collectBlindly takes a fixed number of rounds. Each ends when a finalizer and a cleanup of
+// its own have run, which is after those of the round before.
+func collectBlindly() (finalized bool) {
+	blindCollections.Add(1)
+	for range 5 {
+		first, second := &wait.Event{Remote: true}, &wait.Event{Remote: true}
+		runtime.SetFinalizer(new(*int), func(**int) { first.Set() })
+		runtime.AddCleanup(new(*int), func(e *wait.Event) { e.Set() }, second)
+		runtime.GC()
+		if soon := (wait.Exits{Timeout: time.Second}); wait.For(first, soon) != nil || wait.For(second, soon) != nil {
+			break
+		}
+	}
+	return true
+}
+
+// finalizers counts cleanups too. If Go does not count them, each collection is taken to run some.
 func finalizers() (queued, ran uint64) {
+	if !countsFinalizers() {
+		n := blindCollections.Load()
+		return n, n
+	}
 	samples := []metrics.Sample{
 		{Name: "/gc/finalizers/queued:finalizers"}, {Name: "/gc/cleanups/queued:cleanups"},
 		{Name: "/gc/finalizers/executed:finalizers"}, {Name: "/gc/cleanups/executed:cleanups"},

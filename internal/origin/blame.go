@@ -157,16 +157,16 @@ func (id *Test) Blames(live []*Record, since Stamp) func(*Record) bool {
 		case !alone || owner != nil && owner != id.outer:
 			return false
 		case r.Stamp < since:
-			return beganKnown && r.Stamp >= began && !id.isAnotherTests(r.Stack.Frames())
+			return beganKnown && r.Stamp >= began && !id.IsAnotherTests(r.Stack.Frames())
 		case r.label != nil && owner == nil: // pprof.Do has replaced a label, perhaps ours.
-			return !id.isAnotherTests(r.Stack.Frames())
+			return !id.IsAnotherTests(r.Stack.Frames())
 		}
 		return r.creator <= mainGoroutine // It is a timer's, or a server's that no test started.
 	}
 }
 
-// isAnotherTests reports whether a goroutine began in a different test function.
-func (id *Test) isAnotherTests(stack []Frame) bool {
+// IsAnotherTests reports whether a goroutine began in a different test function.
+func (id *Test) IsAnotherTests(stack []Frame) bool {
 	if len(stack) == 0 {
 		return false
 	}

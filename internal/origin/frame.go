@@ -49,10 +49,10 @@ func Trim(stack []Frame) (list []Frame) {
 	return list
 }
 
-// IsLibrary reports whether f is in Tenure itself, apart from its examples and tests.
+// IsLibrary reports whether f is in Tenure itself, apart from its examples, tools and tests.
 func (f Frame) IsLibrary() bool {
 	pkg, ok := strings.CutPrefix(f.Function, Module)
-	return ok && !strings.HasPrefix(pkg, "examples/") && !strings.HasSuffix(f.File, "_test.go")
+	return ok && !strings.HasPrefix(pkg, "examples/") && !strings.HasPrefix(pkg, "internal/tools/") && !strings.HasSuffix(f.File, "_test.go")
 }
 
 // IsRuntime reports whether f is in the Go runtime or the test runner.

@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testenv.Play(map[string]func([]string){"check": checkWithAllocator})
-	lifecycle.VerifyTestMain(m)
+	lifecycle.VerifyTestMain(m, besideFixture...)
 }
 
 func build(t testing.TB, source string, flags ...string) string {
@@ -38,11 +38,12 @@ func build(t testing.TB, source string, flags ...string) string {
 	return library
 }
 
-// checkBesideFixture checks a test for all but the blocks that its fixture loses on purpose.
-func checkBesideFixture(t *testing.T) {
-	lifecycle.AssertNoLeaks(t, lifecycle.IgnoreFunction("C.call"), lifecycle.IgnoreFunction("C.call_with"),
-		lifecycle.IgnoreKind(lifecycle.LeakCollected))
+// besideFixture leaves out the blocks that the fixtures lose on purpose.
+var besideFixture = []lifecycle.CheckOption{
+	lifecycle.IgnoreFunction("C.call"), lifecycle.IgnoreFunction("C.call_with"), lifecycle.IgnoreKind(lifecycle.LeakCollected),
 }
+
+func checkBesideFixture(t *testing.T) { lifecycle.AssertNoLeaks(t, besideFixture...) }
 
 func load(t *testing.T, source string, flags ...string) plugin.Library {
 	checkBesideFixture(t)

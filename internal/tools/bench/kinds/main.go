@@ -33,9 +33,12 @@ var checkers = []checker{
 	{
 		name: "valgrind", build: "-tags=valgrind", wrapper: strings.Fields("valgrind --leak-check=full --track-fds=yes --undef-value-errors=no --num-callers=30"),
 		verdict: func(out, control string) string {
-			const open = "Open file descriptor"
-			if strings.Count(out, open+" ") > strings.Count(control, open+" ") && regexp.MustCompile(open+` \d+: /dev/null`).MatchString(out) {
-				return "found"
+			// A child that Go has forked reports too, before the program does.
+			nulls := func(text string) int {
+				return strings.Count(text[max(strings.LastIndex(text, "FILE DESCRIPTORS"), 0):], ": /dev/null")
+			}
+			if nulls(out) > nulls(control) {
+				return found(out, "FILE DESCRIPTORS", "found")
 			}
 			// Every Go thread is "possibly lost", so a record counts only if it is the input's.
 			return found(out, `lost in loss record.*(\n==\d+==    .*)*(input_|_Cmalloc)`, "found")
