@@ -68,7 +68,8 @@ func (f Frame) IsStandard() bool {
 	pkg := f.Package()
 	first, _, _ := strings.Cut(pkg, "/")
 	// Under -trimpath the sources have no root, and a module's files look the same.
-	return !strings.Contains(first, ".") && first != mainModuleRoot() && path.Dir(f.File) == standardSources+pkg
+	dir, inSources := strings.CutPrefix(path.Dir(f.File), standardSources)
+	return !strings.Contains(first, ".") && first != mainModuleRoot() && inSources && dir == pkg
 }
 
 var standardSources = func() string {
@@ -89,7 +90,7 @@ var mainModuleRoot = sync.OnceValue(func() (first string) {
 func (f Frame) Package() string {
 	short := f.ShortFunction()
 	name, _, _ := strings.Cut(short, ".")
-	return f.Function[:len(f.Function)-len(short)] + name
+	return f.Function[:len(f.Function)-len(short)+len(name)]
 }
 
 // ShortFunction drops the import path.
