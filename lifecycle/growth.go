@@ -17,7 +17,7 @@ import (
 // window. So a bounded cache, a sawtooth and noise pass. A slice, map or C array that is
 // still doubling late in the run is a note, as is what only finalizers free.
 //
-// In a parallel test only entries are checked, and the test's own workers.
+// In a parallel test only entries, goroutines and the test's own workers are checked.
 func AssertNoGrowth(t TestingT, step func(), opts ...CheckOption) {
 	t.Helper()
 	var test *origin.Test

@@ -48,7 +48,7 @@ func (g *growth) conclude() conclusion {
 	if err != nil {
 		notes = append(notes, fmt.Sprintf("C heap blocks were counted, but not searched for lost ones: %v", err))
 	}
-	found = append(withoutEchoes(found), g.leftToCollector()...)
+	found = append(g.withoutEchoes(found), g.leftToCollector()...)
 	return g.visits.addTo(conclusion{found, notes})
 }
 
@@ -82,10 +82,10 @@ func (g *growth) leaks(s *series) bool {
 }
 
 // isExact reports whether a few more Go objects at a site are sure to be the program's.
-// The runtime keeps spares, and packs tiny objects into blocks that the first one pays for.
+// The runtime packs tiny objects into blocks that the first one pays for.
 func (g *growth) isExact(s *series) bool {
 	const tinyBlock = 16
-	return s.maker&runtimePool == 0 && slices.ContainsFunc(s.latest.Stack, isUsers) && g.gain(s.bytes) > tinyBlock*g.gain(s.count)
+	return slices.ContainsFunc(s.latest.Stack, isUsers) && g.gain(s.bytes) > tinyBlock*g.gain(s.count)
 }
 
 func (k Kind) isHeap() bool { return k == GoHeap || k == CHeap }

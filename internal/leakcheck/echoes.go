@@ -9,10 +9,11 @@ import (
 )
 
 // withoutEchoes takes out the memory that another leak takes with it, so that one cause is
-// one entry.
-func withoutEchoes(found []grown) (kept []grown) {
+// one entry. It also takes out the records of kinds that are turned off.
+func (g *growth) withoutEchoes(found []grown) (kept []grown) {
 	for _, f := range found {
-		if !slices.ContainsFunc(found, f.echoes) {
+		isOff := f.series.kind == GoHeap && slices.ContainsFunc(g.config.Without, f.isRecordOf)
+		if !isOff && !slices.ContainsFunc(found, f.echoes) {
 			kept = append(kept, f)
 		}
 	}
@@ -32,12 +33,12 @@ func (f grown) echoes(cause grown) bool {
 		return len(cause.Stack) > 0 && !cause.Stack[0].IsGo() && isInside(f.Stack, cause.Stack)
 	}
 	line, known := usersLine(cause.Stack)
-	return known && slices.Contains(f.Stack, line) || f.isRecordOf(cause)
+	return known && slices.Contains(f.Stack, line) || f.isRecordOf(cause.Kind)
 }
 
 // isRecordOf reports whether f, in the Go heap, is what Tenure or Go keeps for each thing
-// of cause's kind. That tells an echo even where cause has no stack.
-func (f grown) isRecordOf(cause grown) bool {
+// of a kind. That tells an echo even where its cause has no stack.
+func (f grown) isRecordOf(kind Kind) bool {
 	inner := f.Stack
 	if i := slices.IndexFunc(inner, isUsers); i >= 0 {
 		inner = inner[:i]
@@ -47,7 +48,7 @@ func (f grown) isRecordOf(cause grown) bool {
 			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(frame.Function, prefix) })
 		})
 	}
-	switch cause.Kind {
+	switch kind {
 	case Entry, Scope:
 		return under(origin.Module)
 	case Handle:
@@ -58,8 +59,6 @@ func (f grown) isRecordOf(cause grown) bool {
 		return under("syscall.(*mmapper)", "golang.org/x/sys/unix.(*mmapper)")
 	case Process:
 		return under("os.StartProcess", "os/exec.")
-	case "goroutine":
-		return f.series.maker&runtimePool != 0
 	default:
 		return false
 	}

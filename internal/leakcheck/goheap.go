@@ -89,7 +89,8 @@ func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
 		if stack.maker == mapGrowth {
 			it.count = 0 // A large map has many tables, but is still one map.
 		}
-		if stack.frames != nil {
+		// The spares come and go, and goroutines that never end are counted as such.
+		if stack.frames != nil && stack.maker != runtimePool {
 			items = append(items, it)
 		}
 	}
@@ -138,7 +139,7 @@ func usersFrames(all []origin.Frame) []origin.Frame {
 	}
 	stack := slices.DeleteFunc(slices.Concat(inner, outer), origin.Frame.IsRuntime)
 	if len(stack) == 0 {
-		return all // Goroutines that never end are such a case.
+		return all
 	}
 	return stack
 }

@@ -49,9 +49,14 @@ func TestLeakOnceAnEpisodeIsFoundForEachKind(t *testing.T) {
 	testenv.Tracing(t, tracing.On)
 	s := checked(t)
 	var list *node
+	end := make(chan struct{})
+	defer close(end)
+	t.Setenv("TMPDIR", t.TempDir())
 	for kind, leak := range map[lifecycle.LeakKind]func(){
 		lifecycle.LeakEntry:      func() { add(s, "piles up") },
 		lifecycle.LeakDescriptor: func() { testenv.Must(os.Open(os.DevNull)) },
+		lifecycle.LeakGoroutine:  func() { go func() { <-end }() },
+		lifecycle.LeakTempFile:   func() { testenv.Must(os.MkdirTemp("", "left")) },
 		lifecycle.LeakGoHeap:     func() { list = &node{next: list} },
 	} {
 		for _, steps := range []int{600, 1200} {

@@ -36,7 +36,8 @@ func takeSteps(n int, step func()) {
 func startGrowth(config Config, test *origin.Test) *growth {
 	g := &growth{Check: &Check{config: config, test: test, growth: true}, schedule: newSchedule(config.Steps), series: map[site]*series{}}
 	if test != nil {
-		g.notes = append(g.notes, "only entries were checked for growth, because the rest cannot tell parallel tests apart")
+		g.notes = append(g.notes,
+			"only entries, goroutines and the test's own workers were checked for growth, because the rest cannot tell parallel tests apart")
 	}
 	// The connections come first, so that they are in the baseline.
 	g.visits = beginVisits(test)

@@ -98,8 +98,9 @@ func TestStepsThatDoNotLeakPass(t *testing.T) {
 		"scopes": {400, func(_ *testing.T, s *lifecycle.Scope) {
 			testenv.Check(s.Run("step", func(s *lifecycle.Scope) error { own(s, "v"); return nil }))
 		}},
-		"net":     {80, func(t *testing.T, _ *lifecycle.Scope) { useNet(t) }},
-		"os/exec": {80, func(t *testing.T, _ *lifecycle.Scope) { useExec(t) }},
+		"goroutines that end soon": {1200, func(*testing.T, *lifecycle.Scope) { go runtime.Gosched() }},
+		"net":                      {80, func(t *testing.T, _ *lifecycle.Scope) { useNet(t) }},
+		"os/exec":                  {80, func(t *testing.T, _ *lifecycle.Scope) { useExec(t) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := checked(t)
@@ -126,7 +127,7 @@ func TestGrowthInAParallelTestCoversItsEntries(t *testing.T) {
 	t.Parallel()
 	s, watcher := checked(t), &spy{T: t}
 	lifecycle.AssertNoGrowth(watcher, func() { testenv.Must(s.Defer("piles up", nothing)) }, lifecycle.Steps(8))
-	assert.Regexp(t, "(?s)each step adds 1 entry.*only entries were checked", watcher.End())
+	assert.Regexp(t, "(?s)each step adds 1 entry.*only entries, goroutines", watcher.End())
 }
 
 func TestLiveResourcesAsAProfileAndAnExpvar(t *testing.T) {

@@ -123,4 +123,11 @@ func TestHandleIsOneEntryWithItsLine(t *testing.T) {
 	}
 	only(t, r, lifecycle.LeakHandle)
 	assert.Contains(t, r.String(), "cheap_test.go")
+
+	made = made[:0]
+	r = measure(func(int) { made = append(made, cgo.NewHandle(nil)) }, lifecycle.Steps(400), lifecycle.IgnoreKind(lifecycle.LeakHandle))
+	for _, h := range made {
+		h.Delete()
+	}
+	assert.Empty(t, r.Leaks, r.String())
 }

@@ -43,6 +43,10 @@ func misbehave(what string) {
 		testenv.Must(os.Open(os.DevNull))
 	case "entry":
 		testenv.Must(worker.Scope().Defer("piles up", func() error { return nil }))
+	case "goroutine":
+		go func() { select {} }()
+	case "temporary":
+		testenv.Check(testenv.Must(os.CreateTemp("", "left")).Close())
 	case "go":
 		kept = append(kept, make([]byte, 256<<10))
 		clear(kept[len(kept)-1])
@@ -63,8 +67,10 @@ func acting(t *testing.T, what string, workers ...*worker.Worker) func(int) {
 
 func TestLeakInAWorkerIsReportedAsInProcess(t *testing.T) {
 	s, path := checked(t), buildEngine(t)
+	t.Setenv("TMPDIR", t.TempDir())
 	for what, kind := range map[string]lifecycle.LeakKind{
 		"file": lifecycle.LeakDescriptor, "entry": lifecycle.LeakEntry, "go": lifecycle.LeakGoHeap, "lose": lifecycle.LeakCHeap,
+		"goroutine": lifecycle.LeakGoroutine, "temporary": lifecycle.LeakTempFile,
 	} {
 		w := testenv.Must(worker.Start(s, worker.Env("TENURE_TRACE=0")))
 		testenv.Must(load.Call(t.Context(), w, path))
