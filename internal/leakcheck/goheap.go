@@ -62,6 +62,7 @@ type heapStack struct {
 
 func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
 	l.runCollector()
+	defer l.pauseProfile()()
 	older := liveBySize()
 	sizes := slices.Sorted(maps.Keys(older))
 	var records []runtime.MemProfileRecord
@@ -98,6 +99,20 @@ func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
 		items = append(items, item{kind: GoHeap, class: olderClass, usage: units.Usage{Bytes: bytes}, objects: goObjects{size: size}})
 	}
 	return items, nil
+}
+
+// pauseProfile keeps the checker's own allocations out of the profile, where they would
+// slow this check and every later one. It does nothing beside another growth check, whose
+// steps would be missed.
+func (c *Check) pauseProfile() (resume func()) {
+	checks.Lock()
+	defer checks.Unlock()
+	for other := range checks.running {
+		if other != c && other.growth || !c.alone() {
+			return func() {}
+		}
+	}
+	return heapdump.PauseProfile()
 }
 
 // largeObjects is the class of all that are too large for the runtime's own classes.

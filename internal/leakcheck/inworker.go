@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/tracing"
 )
 
@@ -47,9 +48,12 @@ func ServeGrowth(conn io.ReadWriteCloser, borrowed Borrowing) {
 	g.borrowed = borrowed.Mappings
 	stop := sync.OnceFunc(func() { g.end(); restore() })
 	defer stop()
+	var overhead int64 // This is what sampling has cost, which is much under the race detector.
 	for n := 0; ; n++ {
+		before := uncountedMemory()
 		g.sample(n)
-		reply := sampleReply{Counted: countedMemory()}
+		overhead += max(uncountedMemory()-before, 0)
+		reply := sampleReply{Counted: countedMemory() + overhead}
 		if n == g.last() {
 			reply.Conclusion = g.conclude()
 			stop() // The worker is back to full speed by the time that the owner's check returns.
@@ -58,6 +62,12 @@ func ServeGrowth(conn io.ReadWriteCloser, borrowed Borrowing) {
 			return
 		}
 	}
+}
+
+// uncountedMemory returns the rest of this process's private memory.
+func uncountedMemory() int64 {
+	m, _ := procfs.MemoryOf(procfs.Self) // Without /proc the owner does not measure it either.
+	return m.Private - countedMemory()
 }
 
 // countedMemory estimates how much of this process's memory is in Go's hands, or in blocks

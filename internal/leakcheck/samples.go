@@ -57,6 +57,7 @@ func (g *growth) sample(n int) {
 	// The Go heap goes first, while it has no garbage from the other detectors.
 	inGo := g.look(func(d *detector) bool { return d == &goHeap }, nil)
 	_, ran := finalizers()
+	defer g.pauseProfile()()
 	after := g.lookAndExplain(func(d *detector) bool { return d != &goHeap })
 
 	left := map[any]bool{}
@@ -85,6 +86,7 @@ func (g *growth) lookAndExplain(chosen func(*detector) bool) *findings {
 			return isMapping && borrowed[id.start]
 		})
 	}
+	defer g.pauseProfile()()
 	g.explain(f)
 	return f
 }
