@@ -66,6 +66,8 @@ type Tracer interface {
 	Descriptor(fd int) Stack
 	File(device, inode uint64) Stack
 	Segment(id int) Stack
+	// Launcher returns the stack from which C has started processes, if there is just one.
+	Launcher(since Serial) Stack
 	Mappings() []Mapping
 	Threads(since Serial) []Thread
 
@@ -107,6 +109,7 @@ func (absent) End(Level)                         {}
 func (absent) Descriptor(int) Stack              { return nil }
 func (absent) File(uint64, uint64) Stack         { return nil }
 func (absent) Segment(int) Stack                 { return nil }
+func (absent) Launcher(Serial) Stack             { return nil }
 func (absent) Mappings() []Mapping               { return nil }
 func (absent) Threads(Serial) []Thread           { return nil }
 func (absent) Heap() (_, _ []HeapSite)           { return nil, nil }

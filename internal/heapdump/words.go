@@ -96,13 +96,17 @@ type frame struct {
 	readFrom  uintptr // is the offset from which all words have been taken
 }
 
-// searchers are the packages that look for pointers, and so leave them all over their frames.
-var searchers = []string{"internal/heapdump.", "internal/leakcheck.", "lifecycle/ctrace.", "lifecycle/ctrace/internal/"}
+// bystanders begin the names of the functions that are on the stack during a search. None has
+// a variable of the user's, and their frames lie where the test's and the last search's did.
+var bystanders = []string{
+	"testing.", "sync.(*Once).", origin.Module + "internal/heapdump.", origin.Module + "internal/leakcheck.", origin.Module + "internal/origin.",
+	origin.Module + "lifecycle/ctrace.", origin.Module + "lifecycle/ctrace/", origin.Module + "lifecycle.Assert", origin.Module + "lifecycle.Check",
+	origin.Module + "lifecycle.(*Check).", origin.Module + "lifecycle.Verify",
+}
 
 func (s *stack) add(b block, function string) {
 	f := frame{b, function == "runtime.asyncPreempt", uintptr(len(b.data))}
-	if name, ours := strings.CutPrefix(function, origin.Module); ours &&
-		slices.ContainsFunc(searchers, func(pkg string) bool { return strings.HasPrefix(name, pkg) }) {
+	if slices.ContainsFunc(bystanders, func(prefix string) bool { return strings.HasPrefix(function, prefix) }) {
 		f.readFrom = 0
 	}
 	s.frames = append(s.frames, f)

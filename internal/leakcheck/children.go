@@ -15,7 +15,7 @@ const Process Kind = "process"
 var children = detector{
 	what: "unowned child processes",
 	kinds: map[Kind]wording{
-		Process: {"child process", "that no scope owns", "end it and call Wait; proc.Start would do both when its scope closes", failing},
+		Process: {"child process", "that no scope owns", "end it and wait for it, with Wait in Go, or waitpid or pclose in C", failing},
 	},
 	begin: func(c *Check) (probe, error) { return probe{gained: gainedChildren}, c.listOlderChildren() },
 }

@@ -87,6 +87,9 @@ func (c *Check) explain(f *findings) {
 				stack = found[t]
 			}
 		}
+		if last := it.clue[len(it.clue)-1].of; stack == nil && (last == ofProcess || last == ofAnyExec) {
+			stack = chook.Current.Launcher(c.cSince)
+		}
 		it.stack, c.explained[it.id] = stack, stack
 	}
 	f.items = slices.DeleteFunc(f.items, c.config.ignores)
@@ -220,7 +223,7 @@ func (c *Check) profileForLines() (end func()) {
 func howToGetLines() string {
 	ways := "run the test alone with TENURE_TRACE=lines, and without -bench or -memprofile"
 	if os.Getenv("TENURE_TRACE") == tracing.Lines {
-		ways = "a raw system call leaves no trace, so look for those"
+		ways = "look for a raw system call, or for a process that one of several lines may have started"
 	}
 	if !chook.Imported {
 		ways += `; if C made it, import _ "` + origin.Module + `lifecycle/ctrace"`

@@ -2,6 +2,7 @@ package leakcheck
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
 	"slices"
 
@@ -56,6 +57,9 @@ func gainedBlocks(l *look) (items []item, _ error) {
 	lost, err := chook.Current.Lost(search)
 	for _, g := range lost {
 		it := itemOf(CHeap, g)
+		if l.config.ignoresStack(it.stack) {
+			continue // It must not take its siblings with it.
+		}
 		for _, value := range g.Mentions {
 			if part := held[value]; isInside(g.Stack, part.stack) {
 				it.kind = "" // It is libc's own record of the descriptor, as from opendir.
@@ -65,6 +69,7 @@ func gainedBlocks(l *look) (items []item, _ error) {
 		}
 		items = append(items, it)
 	}
+	items = joinSiblings(items)
 	for i := range items {
 		for _, thread := range l.earlier {
 			if thread.kind == Thread && sameGoCall(thread.stack, items[i].stack) {
@@ -73,6 +78,38 @@ func gainedBlocks(l *look) (items []item, _ error) {
 		}
 	}
 	return append(items, collectedBlocks(l.cSince)...), err
+}
+
+// joinSiblings makes one item of the roots that one call from Go has made in equal numbers.
+// Those are the fields of a struct that is not itself on the C heap, as a regex_t may be.
+func joinSiblings(items []item) []item {
+	type call struct {
+		stack string
+		roots int
+	}
+	slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(b.usage.Bytes, a.usage.Bytes) })
+	largest := map[call]*item{}
+	for i := range items {
+		it := &items[i]
+		firstGo := slices.IndexFunc(it.stack, origin.Frame.IsGo)
+		if it.kind == "" || firstGo < 2 {
+			continue
+		}
+		key := call{fmt.Sprint(it.stack[firstGo-1:]), it.count}
+		if whole := largest[key]; whole == nil {
+			largest[key] = it
+		} else {
+			whole.usage, whole.parts = whole.usage.Plus(it.usage, 1), append(whole.parts, it.parts...)
+			whole.holds = addExamples(whole.holds, "more from "+firstDifference(it.stack, whole.stack).String())
+			it.kind = ""
+		}
+	}
+	return slices.DeleteFunc(items, func(it item) bool { return it.kind == "" })
+}
+
+// firstDifference returns the innermost caller in a stack that the other lacks.
+func firstDifference(stack, other []origin.Frame) origin.Frame {
+	return stack[1+max(slices.IndexFunc(stack[1:], func(f origin.Frame) bool { return !slices.Contains(other, f) }), 0)]
 }
 
 func itemOf(kind Kind, g chook.Group) item {

@@ -76,7 +76,7 @@ func notesOf(leaks []Leak) (notes []string) {
 		if i == most {
 			return append(notes, "the like at "+units.Count(int64(len(leaks)-most), "more place")+"; pass their kind to Also to see them as leaks")
 		}
-		notes = append(notes, strings.Join(append(leak.lines(nil), "    fix: "+wordingOf(leak.Kind).advice), "\n"))
+		notes = append(notes, strings.Join(append(leak.lines(nil), "    this is no failure, but: "+wordingOf(leak.Kind).advice), "\n"))
 	}
 	return notes
 }
@@ -112,7 +112,7 @@ func (l Leak) lines(above []origin.Frame) []string {
 		head += ", holding " + weight.String()
 	}
 	if blocks := l.Usage.Resources; blocks > l.Count && (l.Kind == CHeap || l.Kind == Collected) {
-		head += " in " + units.Count(int64(blocks), "block")
+		head += " with " + units.Count(int64(blocks-l.Count), "more block")
 	}
 	lines := []string{head + inWorkers(l.Workers)}
 	for _, name := range l.Names {

@@ -71,7 +71,14 @@ func (id *Test) CleanupLast(t Runner, fn func()) {
 	mu.Lock()
 	before := len(*list)
 	mu.Unlock()
-	t.Cleanup(fn)
+	t.Cleanup(func() {
+		t.Helper()
+		// Package testing keeps the cleanups that have run, and so whatever they were to release.
+		mu.Lock()
+		clear((*list)[len(*list):cap(*list)])
+		mu.Unlock()
+		fn()
+	})
 	mu.Lock()
 	defer mu.Unlock()
 	if fns := *list; len(fns) == before+1 { // A wrapper may keep its own list.

@@ -161,6 +161,7 @@ ct_site *ct_newest_site(void) { return NULL; }
 void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes) {}
 ct_site *ct_descriptor_site(int fd) { return NULL; }
 ct_site *ct_file_site(uint64_t device, uint64_t inode) { return NULL; }
+ct_site *ct_only_launcher(uint64_t since) { return NULL; }
 size_t ct_copy_mappings(ct_mapping *to, size_t room, int gos) { return 0; }
 size_t ct_copy_threads(ct_thread *to, size_t room) { return 0; }
 int ct_read_registers(int tid, uintptr_t to[CT_MAX_REGISTERS], uintptr_t *sp) { return 0; }

@@ -173,10 +173,18 @@ STREAM_OPENER(FILE, fileno, fopen, (const char *path, const char *how), (path, h
 STREAM_OPENER(FILE, fileno, fopen64, (const char *path, const char *how), (path, how))
 STREAM_OPENER(FILE, fileno, freopen, (const char *path, const char *how, FILE *f), (path, how, f))
 STREAM_OPENER(FILE, fileno, freopen64, (const char *path, const char *how, FILE *f), (path, how, f))
-STREAM_OPENER(FILE, fileno, popen, (const char *command, const char *how), (command, how))
 STREAM_OPENER(FILE, fileno, tmpfile, (void), ())
 STREAM_OPENER(FILE, fileno, tmpfile64, (void), ())
 STREAM_OPENER(DIR, dirfd, opendir, (const char *path), (path))
+
+HOOK FILE *popen(const char *command, const char *how) {
+  FILE *stream = NEXT(popen)(command, how);
+  if (stream != NULL) {
+    TRACE(ct_objects_on, ct_site *site = ct_site_here(__func__, CALLER); set(fileno(stream), site);
+          ct_note_launch(site));
+  }
+  return stream;
+}
 
 // The record goes first: once the number is free, another thread may be given it.
 #define CLOSER(name, type, number)                                                                 \

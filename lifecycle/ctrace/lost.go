@@ -19,6 +19,9 @@ import (
 // searching keeps one search from reading the tables of another.
 var searching sync.Mutex
 
+// abandoned is guarded by searching.
+var abandoned reach.Abandoned
+
 // A reach.Block must have the size of a ct_block, or this does not compile.
 var _ [unsafe.Sizeof(C.ct_block{})]byte = [unsafe.Sizeof(reach.Block{})]byte{}
 
@@ -98,7 +101,7 @@ func fromMemory(since chook.Serial, suspects []uint64) (*reach.Search, error) {
 }
 
 func process() *reach.Process {
-	p := &reach.Process{StackEnd: uintptr(C.ct_stack_end()), LibcData: uintptr(C.ct_libc_data())}
+	p := &reach.Process{Abandoned: &abandoned, StackEnd: uintptr(C.ct_stack_end()), LibcData: uintptr(C.ct_libc_data())}
 	for _, m := range mappingsOf(1) {
 		p.GoMemory = append(p.GoMemory, reach.Span{Start: uintptr(m.start), End: uintptr(m.end)})
 	}
@@ -152,6 +155,7 @@ func (t *tracer) groups(s *reach.Search, query chook.Search) (groups []chook.Gro
 				}
 			})
 		}
+		abandoned.Add(s, b)
 		if query.Forget {
 			C.ct_forget_block(C.uintptr_t(b.Start), C.uint64_t(b.Serial))
 		}

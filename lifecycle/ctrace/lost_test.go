@@ -164,7 +164,54 @@ func TestDeadSlotOfAFrameHidesNothing(t *testing.T) {
 	list := library.CallWith("make", nil)
 	runtime.Gosched()
 	runtime.KeepAlive(list)
-	assert.Contains(t, check.Finish().String(), "1 C heap block not freed, holding 144 B in 3 blocks")
+	assert.Contains(t, check.Finish().String(), "1 C heap block not freed, holding 144 B with 2 more blocks")
+}
+
+type connection struct{ list unsafe.Pointer }
+
+//go:noinline
+func (c *connection) closeWithoutFreeing() { runtime.KeepAlive(c.list) }
+
+func TestWhatACloseForgetsIsFound(t *testing.T) {
+	library := heapFixture(t)
+	for name, test := range map[string]func(*testing.T){
+		"cleanup": func(t *testing.T) { t.Cleanup((&connection{library.CallWith("make", nil)}).closeWithoutFreeing) },
+		"defer": func(*testing.T) {
+			c := &connection{library.CallWith("make", nil)}
+			defer c.closeWithoutFreeing()
+		},
+	} {
+		watcher := new(watcher)
+		t.Run(name, func(t *testing.T) {
+			watcher.T = t
+			lifecycle.AssertNoLeaks(watcher)
+			test(t)
+		})
+		assert.Contains(t, watcher.failure, "1 C heap block not freed", name)
+	}
+}
+
+// A watcher is a real test that keeps its failure to itself.
+type watcher struct {
+	*testing.T
+	failure string
+}
+
+func (w *watcher) Errorf(format string, args ...any) { w.failure = fmt.Sprintf(format, args...) }
+
+func TestAnEarlierLeakDoesNotHideALaterOne(t *testing.T) {
+	library := heapFixture(t)
+	for range 3 {
+		require.Len(t, reportOf(func() { library.Call("lose_with_dangling", 0) }).Leaks, 1)
+		require.Len(t, reportOf(func() { library.Call("lose_block", 20_000) }).Leaks, 1)
+	}
+}
+
+func TestProcessThatCStartsNamesItsLine(t *testing.T) {
+	library := heapFixture(t)
+	report := reportOf(func() { library.Call("start_child", 0) })
+	library.Call("reap_child", 0)
+	assert.Regexp(t, `1 child process(?s:.*)made by: fork\n +start_child (?s:.*)lost_test.go:\d+`, report.String())
 }
 
 func TestOneCauseIsOneEntry(t *testing.T) {
@@ -172,8 +219,10 @@ func TestOneCauseIsOneEntry(t *testing.T) {
 	report := reportOf(func() { library.Call("lose_engine", 0) })
 	library.Call("tidy_engine", 0)
 	require.Len(t, report.Leaks, 1, report)
-	assert.Regexp(t, `1 C heap block not freed, holding 1 descriptor, 1 mapping, .* in 45 blocks\n +with: descriptor /dev/null, mapping shared`, report.String())
+	assert.Regexp(t, `1 C heap block not freed, holding 1 descriptor, 1 mapping, .* with 44 more blocks\n +with: descriptor /dev/null, mapping shared`, report.String())
 	assert.Equal(t, "calloc < lose_engine < C.call", functions(report.Leaks[0]))
+
+	assert.Len(t, reportOf(func() { library.Call("lose_pattern", 0) }).Leaks, 1)
 
 	report = reportOf(func() { library.Call("lose_directory", 0) })
 	library.Call("tidy_engine", 0)

@@ -112,7 +112,10 @@ func (s *stacks) cFrames(stack *C.ct_stack) (frames chook.Stack, final bool) {
 
 // stub returns the frame that stands for cgo's wrappers around a C function.
 func stub(name string) origin.Frame {
-	return origin.Frame{Function: "C." + strings.TrimPrefix(strings.TrimPrefix(name, "_C"), "_")}
+	if name == "_CMalloc" || name == "_Cmalloc" {
+		name = "malloc"
+	}
+	return origin.Frame{Function: "C." + name}
 }
 
 func isStub(f origin.Frame) bool { return f.Library == "" && strings.HasPrefix(f.Function, "C.") }

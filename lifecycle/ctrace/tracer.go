@@ -72,6 +72,10 @@ func (t *tracer) File(device, inode uint64) chook.Stack {
 
 func (t *tracer) Segment(id int) chook.Stack { return t.File(C.CT_SYSV_DEVICE, uint64(id)) }
 
+func (t *tracer) Launcher(since chook.Serial) chook.Stack {
+	return t.of(C.ct_only_launcher(C.uint64_t(since)))
+}
+
 // copied returns all that one of the ct_copy functions lists.
 func copied[T any](fill func(to *T, room C.size_t) C.size_t) []T {
 	var list []T

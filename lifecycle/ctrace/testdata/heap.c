@@ -8,6 +8,7 @@
 #include <netdb.h>
 #include <pthread.h>
 #include <pwd.h>
+#include <regex.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stddef.h>
@@ -17,6 +18,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -215,6 +217,19 @@ int lose_beside_dangling(int unused) {
   return lose_block(sizeof(node));
 }
 
+// What it frees is too large for the quarantine, so the next block of that size takes its place.
+int lose_with_dangling(int unused) {
+  node *n = new_node(NULL);
+  free(n->next = malloc(20000));
+  OPAQUE(n);
+  return 0;
+}
+
+int lose_pattern(int unused) {
+  regex_t pattern;
+  return regcomp(&pattern, "a+(b|c)", REG_EXTENDED);
+}
+
 int lose_after_strtok(int unused) {
   char *text = strdup("a b c d e f");
   OPAQUE(strtok(text, " "));
@@ -262,6 +277,17 @@ int tidy_engine(int unused) {
   engine_frame = 0;
   return close(engine_fd);
 }
+
+static pid_t child;
+
+int start_child(int unused) {
+  if ((child = fork()) == 0) {
+    _exit(0);
+  }
+  return 0;
+}
+
+int reap_child(int unused) { return waitpid(child, NULL, 0); }
 
 // Threads.
 

@@ -31,7 +31,7 @@ func (s *Search) fromHeaps(p *Process, regions []procfs.Mapping) (done []Span) {
 	walk := func(heap Span, firstChunks Span) {
 		for first := firstChunks.Start; first <= firstChunks.End; first += chunkHeader {
 			if chunks := (Span{first, heap.End}); eachChunkInUse(chunks, p.CacheMark, func(Span) {}) {
-				if eachChunkInUse(chunks, p.CacheMark, s.fromOlderBlock) {
+				if eachChunkInUse(chunks, p.CacheMark, func(contents Span) { s.fromOlderBlock(contents, p.Abandoned) }) {
 					done = append(done, heap)
 				}
 				return
@@ -113,8 +113,8 @@ func isSetAside(chunk, cacheMark uintptr) bool {
 }
 
 // fromOlderBlock passes over the chunk of a suspect, and so over the slack at its end too.
-func (s *Search) fromOlderBlock(contents Span) {
-	if !s.Done() && s.find(contents.Start) < 0 {
+func (s *Search) fromOlderBlock(contents Span, abandoned *Abandoned) {
+	if !s.Done() && s.find(contents.Start) < 0 && !abandoned.fills(contents) {
 		s.eachWord(contents, func(word uintptr) { s.take(word, anywhere) })
 		s.drain()
 	}

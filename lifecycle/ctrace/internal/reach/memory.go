@@ -13,9 +13,10 @@ import (
 
 // A Process is what the tracer knows of the address space, beyond what /proc says.
 type Process struct {
-	GoMemory []Span // is all that the Go runtime has mapped
-	Tables   []Span // are the tracer's own
-	Threads  []Thread
+	GoMemory  []Span // is all that the Go runtime has mapped
+	Tables    []Span // are the tracer's own
+	Threads   []Thread
+	Abandoned *Abandoned
 
 	StackEnd     uintptr // is where the frames of the main thread begin
 	LibcData     uintptr // is any address in libc's initialised globals
@@ -31,7 +32,8 @@ func (s *Search) FromMemory(p *Process) error {
 		return err
 	}
 	own := uintptr(unsafe.Pointer(unsafe.SliceData(s.memory)))
-	holes := slices.Concat(p.GoMemory, p.Tables, []Span{{own, own + uintptr(len(s.memory))}}, p.stacks(regions), s.fromHeaps(p, regions))
+	p.Abandoned.prune(s)
+	holes := slices.Concat(p.GoMemory, p.Tables, p.Abandoned.large(), []Span{{own, own + uintptr(len(s.memory))}}, p.stacks(regions), s.fromHeaps(p, regions))
 	for _, t := range p.Threads {
 		s.take(t.Arg, anywhere)
 	}

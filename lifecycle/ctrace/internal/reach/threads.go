@@ -54,7 +54,7 @@ func (p *Process) stacks(regions []procfs.Mapping) []Span {
 type Registers func(tid int, fn func(word uintptr)) (sp uintptr)
 
 // FromGo follows the pointers in Go's memory, and then in the frames of every thread that is
-// running C. It reports whether there are such threads. The collector should just have run.
+// running C. It reports whether any of those is awake. The collector should just have run.
 //
 // Only if suspects remain does it ask for registers, since that interrupts a thread's sleep.
 func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err error) {
@@ -88,6 +88,8 @@ func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err er
 	for tid, stack := range stacks {
 		if sp, asleep := procfs.StackPointer(tid); asleep {
 			s.fromFrames(stack, sp)
+		} else {
+			othersRun = true
 		}
 	}
 	for tid, stack := range stacks {
@@ -95,7 +97,7 @@ func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err er
 			s.fromFrames(stack, registers(tid, func(word uintptr) { s.take(word, anywhere) }))
 		}
 	}
-	return len(stacks) > 0, err
+	return othersRun, err
 }
 
 // fromFrames reads a stack from sp upwards. It reads all of it if the thread is on another,
