@@ -128,6 +128,7 @@ uint64_t ct_switch(int objects, ct_heap_level heap) {
   if (__atomic_exchange_n(&ct_heap_on, heap, __ATOMIC_SEQ_CST) && !heap) {
     ct_forget_heap();
   }
+  ct_renew_quarantine();
   uint64_t serial = LOAD(ct_serial);
   STORE(ct_switched_at, serial);
   ct_inside = 0;

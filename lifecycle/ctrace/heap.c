@@ -66,7 +66,7 @@ static void *freed(void *p, void *caller) {
   if (stack != NULL) {
     ct_note_collected(b, is_argument(b, stack, end));
   }
-  return b.site != NULL ? ct_quarantine(p, b.size) : p;
+  return ct_quarantine(p, b.site != NULL ? b.size : malloc_usable_size(p));
 }
 
 // malloc, calloc and free cannot use NEXT, because dlsym may call them. Until the lookup is done

@@ -74,6 +74,7 @@ void ct_note_file(uint64_t device, uint64_t inode, ct_site *site);
 // ct_note_launch records the site of a call that starts a process.
 void ct_note_launch(ct_site *site);
 
+void ct_renew_quarantine(void);
 void ct_forget_files(void);
 void ct_forget_heap(void);
 void ct_forget_descriptors(void);

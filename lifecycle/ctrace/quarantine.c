@@ -14,6 +14,16 @@ enum { SLOTS = 1 << 10, LARGEST = 16 << 10 };
 static uintptr_t slots[SLOTS];
 static unsigned turn;
 
+// A pointer may dangle for good, and a turn soon comes. So the first blocks that each check frees are
+// never reused, which covers the whole of most tests. A busy one goes on in memory that is warm.
+enum { RETIRED_BY_ONE = 2 << 20, RETIRED_BY_ALL = 48 << 20, CHUNK_OVERHEAD = 24 };
+static size_t retired, may_retire;
+
+void ct_renew_quarantine(void) {
+  size_t most = LOAD(retired) + RETIRED_BY_ONE;
+  STORE(may_retire, most < RETIRED_BY_ALL ? most : RETIRED_BY_ALL);
+}
+
 void *ct_quarantine(void *p, size_t size) {
   if (size > LARGEST) {
     return p;
@@ -22,6 +32,10 @@ void *ct_quarantine(void *p, size_t size) {
   // room for it, and glibc's own free writes there too.
   uintptr_t *mark = (uintptr_t *)p + 1;
   *mark = ~(uintptr_t)mark;
+  if (LOAD(retired) < LOAD(may_retire)) {
+    ADD(retired, size + CHUNK_OVERHEAD);
+    return NULL;
+  }
   uintptr_t oldest =
       __atomic_exchange_n(&slots[ADD(turn, 1) % SLOTS], ~(uintptr_t)p, __ATOMIC_ACQ_REL);
   if (oldest == 0) {

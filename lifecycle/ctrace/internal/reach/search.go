@@ -130,7 +130,12 @@ func (s *Search) take(word, within uintptr) {
 	if address := uintptr(uint64(word) & (1<<addressBits - 1)); address != word {
 		word, within = address, min(within, nearStart)
 	}
-	if i := s.find(word); i >= 0 && word-s.blocks[i].Start < within {
+	i := s.find(word)
+	if i < 0 {
+		return
+	}
+	// Text can spell a low address, but seldom one that is also aligned or merely tagged.
+	if offset := word - s.blocks[i].Start; within == anywhere || offset < within && (offset < wordSize || offset%wordSize == 0) {
 		s.reach(i)
 	}
 }
