@@ -56,7 +56,7 @@ func TestLeakOnceAnEpisodeIsFoundForEachKind(t *testing.T) {
 		lifecycle.LeakEntry:      func() { add(s, "piles up") },
 		lifecycle.LeakDescriptor: func() { testenv.Must(os.Open(os.DevNull)) },
 		lifecycle.LeakGoroutine:  func() { go func() { <-end }() },
-		lifecycle.LeakTempFile:   func() { testenv.Must(os.MkdirTemp(os.Getenv("TMPDIR"), "left")) },
+		lifecycle.LeakTempFile:   func() { testenv.Must(os.MkdirTemp("", "left")) }, //nolint:usetesting // It is the leak.
 		lifecycle.LeakGoHeap:     func() { list = &node{next: list} },
 	} {
 		for _, steps := range []int{600, 1200} {
