@@ -27,8 +27,11 @@ func (a *Abandoned) Add(s *Search, b *Block) {
 	a.blocks, a.sorted = append(a.blocks, abandonedBlock{^b.Start, b.Size, s.digest(b.span())}), false
 }
 
+// scramble keeps a digest from looking like an address.
+const scramble = 0x9e3779b97f4a7c15 >> (64 - 8*wordSize)
+
 func (s *Search) digest(of Span) (digest uintptr) {
-	s.eachWord(of, func(word uintptr) { digest = digest*0x9e3779b1 + word ^ word>>17 + 1 })
+	s.eachWord(of, func(word uintptr) { digest = (digest ^ word ^ word>>17) * scramble })
 	return digest
 }
 
