@@ -24,7 +24,7 @@ func (d *Dump) Words(visit func(word uintptr, isPointer bool)) InC {
 		current.words(visit)
 		if current.inC {
 			threads = append(threads, current.thread)
-			inC.Unknown = inC.Unknown || current.thread == 0
+			inC.Unknown, inC.Callbacks = inC.Unknown || current.thread == 0, inC.Callbacks || current.calledBack
 		}
 	}
 	d.walk(visitor{
@@ -53,6 +53,8 @@ type InC struct {
 	// Unknown says that there are more. A goroutine that sleeps in a callback from C does
 	// not name its thread.
 	Unknown bool
+	// Callbacks says that C has called back into Go, on one of them at least.
+	Callbacks bool
 }
 
 func (b block) allWords(visit func(uintptr, bool)) {
@@ -87,7 +89,8 @@ type stack struct {
 	thread   uintptr
 	frames   []frame
 	closures []uintptr
-	inC      bool
+
+	inC, calledBack bool
 }
 
 type frame struct {
@@ -111,6 +114,7 @@ func (s *stack) add(b block, function string) {
 	}
 	s.frames = append(s.frames, f)
 	s.inC = s.inC || function == "runtime.cgocall"
+	s.calledBack = s.calledBack || function == "runtime.cgocallbackg"
 }
 
 func (s *stack) words(visit func(uintptr, bool)) {

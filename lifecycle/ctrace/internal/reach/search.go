@@ -134,10 +134,17 @@ func (s *Search) take(word, within uintptr) {
 	if i < 0 {
 		return
 	}
-	// Text can spell a low address, but seldom one that is also aligned or merely tagged.
-	if offset := word - s.blocks[i].Start; within == anywhere || offset < within && (offset < wordSize || offset%wordSize == 0) {
+	if offset := word - s.blocks[i].Start; within == anywhere || offset < within && isLikelyField(word, offset) {
 		s.reach(i)
 	}
+}
+
+// isLikelyField reports whether a number that falls in a block is meant to. Text can spell a
+// low address, but seldom an aligned one. And the start of a page is more often where some
+// mapping once began or ended, as in this package's own garbage.
+func isLikelyField(word, offset uintptr) bool {
+	const smallestPage = 4 << 10
+	return offset < wordSize || offset%wordSize == 0 && word%smallestPage != 0
 }
 
 // These are for take. A word that is probably a number, such as a count of bytes or the stale

@@ -76,21 +76,22 @@ func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err er
 	}
 
 	regions, err := procfs.Regions()
-	stacks := map[int]Span{}
-	if inC.Unknown || slices.Contains(inC.TIDs, os.Getpid()) {
-		stacks[os.Getpid()] = p.mainStack(regions)
+	stacks := map[int]frames{}
+	inCall := func(tid int) bool { return inC.Unknown || slices.Contains(inC.TIDs, tid) }
+	if inCall(os.Getpid()) {
+		stacks[os.Getpid()] = frames{p.mainStack(regions), !inC.Callbacks}
 	}
 	for _, t := range p.Threads {
-		if t.Running && t.TID != 0 && (!t.IsGos || inC.Unknown || slices.Contains(inC.TIDs, t.TID)) {
-			stacks[t.TID] = t.stack(regions)
+		if t.Running && t.TID != 0 && (!t.IsGos || inCall(t.TID)) {
+			stacks[t.TID] = frames{t.stack(regions), t.IsGos && !inC.Callbacks}
 		}
 	}
 	for tid, stack := range stacks {
-		if sp, asleep := procfs.StackPointer(tid); asleep {
+		sp, asleep := procfs.StackPointer(tid)
+		if asleep {
 			s.fromFrames(stack, sp)
-		} else {
-			othersRun = true
 		}
+		othersRun = othersRun || !asleep || !stack.holds(sp)
 	}
 	for tid, stack := range stacks {
 		if !s.Done() {
@@ -100,13 +101,26 @@ func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err er
 	return othersRun, err
 }
 
-// fromFrames reads a stack from sp upwards. It reads all of it if the thread is on another,
-// as in a callback to Go or a signal handler.
-func (s *Search) fromFrames(stack Span, sp uintptr) {
-	const redZone = 128 // A function that calls no other may use this much below sp.
-	if stack.Start+redZone <= sp && sp < stack.End {
+// frames is the stack of a thread that was in C when Go's memory was read.
+type frames struct {
+	Span
+	// mayReturn says that if the thread is now on another stack, it has gone back to Go.
+	// Otherwise it is in a callback, a coroutine or a signal handler, and any frame may be live.
+	mayReturn bool
+}
+
+// redZone is how much a function that calls no other may use below its stack pointer.
+const redZone = 128
+
+func (f frames) holds(sp uintptr) bool { return f.Start+redZone <= sp && sp < f.End }
+
+// fromFrames reads a stack from sp upwards. An sp of zero is not known.
+func (s *Search) fromFrames(stack frames, sp uintptr) {
+	if stack.holds(sp) {
 		stack.Start = sp - redZone
+	} else if stack.mayReturn && sp != 0 {
+		return
 	}
-	s.eachWord(stack, func(word uintptr) { s.take(word, anywhere) })
+	s.eachWord(stack.Span, func(word uintptr) { s.take(word, anywhere) })
 	s.drain()
 }
