@@ -23,8 +23,19 @@ const (
 	wordSize = unsafe.Sizeof(uintptr(0))
 )
 
-// Take stops the world while it copies the heap. The caller must close the result.
-func Take() (*Dump, error) {
+// Take stops the world while it copies the heap, garbage included. The caller must close the result.
+func Take() (*Dump, error) { return take(debug.WriteHeapDump) }
+
+// TakeLive is Take just after a collection. Even the garbage of the last few calls matters:
+// Go does not clear the slack after a string, which so holds whatever was there before.
+func TakeLive() (*Dump, error) {
+	return take(func(fd uintptr) {
+		runtime.GC()
+		debug.WriteHeapDump(fd)
+	})
+}
+
+func take(write func(fd uintptr)) (*Dump, error) {
 	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(sample)
 	need := 2 * int64(sample[0].Value.Uint64())
@@ -32,7 +43,7 @@ func Take() (*Dump, error) {
 		return nil, fmt.Errorf("a copy of the Go heap may take %s, and %s leaves %s", units.Bytes(need), bound, units.Bytes(available))
 	}
 	lengthenTail()
-	data, err := written(debug.WriteHeapDump)
+	data, err := written(write)
 	if err != nil {
 		return nil, fmt.Errorf("copying the Go heap: %w", err)
 	}

@@ -24,8 +24,7 @@ func TestWordsAreThoseOfLiveObjectsOnly(t *testing.T) {
 	kept, dropped = &[4]uintptr{1: first}, &[4]uintptr{1: second}
 	dropped = nil
 	for range 2 { // The second time, the runtime's buffer has held a dump.
-		runtime.GC()
-		dump := testenv.Must(heapdump.Take())
+		dump := testenv.Must(heapdump.TakeLive())
 		var sawFirst, sawSecond bool
 		dump.Words(func(word uintptr, _ bool) {
 			sawFirst, sawSecond = sawFirst || word == first, sawSecond || word == second

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -81,13 +82,13 @@ var lengthenTail = sync.OnceFunc(func() {
 	}
 })
 
-var allocated []byte
+var allocated atomic.Pointer[byte] // makes the allocations escape
 
 //go:noinline
 func allocateBelow(depth, size int) {
 	if depth > 0 {
 		allocateBelow(depth-1, size)
 	} else {
-		allocated = make([]byte, size)
+		allocated.Store(&make([]byte, size)[0])
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // Words calls visit with each word that Go's globals, objects and goroutines hold, and
 // says whether Go knows it for a pointer. The others may be addresses too, kept as
-// integers. Garbage is among the objects unless a collection has just run.
+// integers.
 //
 // It returns the threads that have frames of C under a goroutine.
 func (d *Dump) Words(visit func(word uintptr, isPointer bool)) InC {

@@ -2,6 +2,7 @@ package leakcheck
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tenure/tenure/internal/origin"
 )
@@ -52,4 +53,7 @@ func withoutSharedCall(stack, above []origin.Frame) (_ []origin.Frame, cut bool)
 	return stack[:stub], true
 }
 
-func isUsers(f origin.Frame) bool { return f.IsGo() && !f.IsStandard() && !f.IsLibrary() }
+// isUsers takes package unix for a part of the standard library, as its users do.
+func isUsers(f origin.Frame) bool {
+	return f.IsGo() && !f.IsStandard() && !f.IsLibrary() && !strings.HasPrefix(f.Function, "golang.org/x/sys/")
+}

@@ -63,7 +63,7 @@ static ct_block released(void *p, void *caller) {
 static void *freed(void *p, void *caller) {
   ct_block b = released(p, caller);
   const uintptr_t *end, *stack = b.site != NULL ? ct_in_finalizer(&end) : NULL;
-  if (stack != NULL) {
+  if (stack != NULL && !ct_is_in_finalizer(b.site)) { // It may have a use for a block of its own.
     ct_note_collected(b, is_argument(b, stack, end));
   }
   return ct_quarantine(p, b.site != NULL ? b.size : malloc_usable_size(p));

@@ -54,6 +54,9 @@ void ct_unwind(ct_trace *trace, void *caller);
 // ct_in_finalizer returns the stack of the goroutine that has called C, if that runs finalizers.
 const uintptr_t *ct_in_finalizer(const uintptr_t **end);
 
+// ct_is_in_finalizer reports whether a finalizer has reached a site.
+int ct_is_in_finalizer(const ct_site *site);
+
 // A ct_rule says how to get from one frame to its caller's.
 enum { CT_UNKNOWN, CT_FROM_SP, CT_FROM_FP, CT_REALIGNED };
 typedef struct {

@@ -274,6 +274,16 @@ func TestWhatAFinalizerFreesIsANote(t *testing.T) {
 	}
 }
 
+func TestAFinalizersOwnBlockIsNoNote(t *testing.T) {
+	library := heapFixture(t)
+	assert.Equal(t, "no leaks", reportOf(func() {
+		ran := make(chan int)
+		runtime.AddCleanup(new(wrapper), func(int) { ran <- library.Call("let_go", 0) }, 0) // Call copies the name for C.
+		runtime.GC()
+		<-ran
+	}).String())
+}
+
 func TestThreadsMustBeJoinedOrDetached(t *testing.T) {
 	library := heapFixture(t)
 	for exits := range 2 {

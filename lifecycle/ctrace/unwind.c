@@ -143,6 +143,18 @@ __attribute__((noinline)) void ct_unwind(ct_trace *t, void *caller) {
   }
 }
 
+static int runs_finalizers(uintptr_t pc) {
+  return pc - finalizers[0] < finalizers[1] || pc - finalizers[2] < finalizers[3];
+}
+
+int ct_is_in_finalizer(const ct_site *site) {
+  int found = 0;
+  for (int i = 0; i < site->in_go->depth; i++) {
+    found |= runs_finalizers(site->in_go->frames[i].pc);
+  }
+  return found;
+}
+
 __attribute__((noinline)) const uintptr_t *ct_in_finalizer(const uintptr_t **end) {
   ct_trace t;
   const uintptr_t *call = known_call((const uintptr_t *)&t);
@@ -153,7 +165,7 @@ __attribute__((noinline)) const uintptr_t *ct_in_finalizer(const uintptr_t **end
   const uintptr_t *start = g.fp;
   *end = g.end;
   for (uintptr_t pc; (pc = leave_go(&g)) != 0;) {
-    if (pc - finalizers[0] < finalizers[1] || pc - finalizers[2] < finalizers[3]) {
+    if (runs_finalizers(pc)) {
       return start;
     }
   }
@@ -193,6 +205,7 @@ void ct_unwind(ct_trace *t, void *caller) {
 }
 
 const uintptr_t *ct_in_finalizer(const uintptr_t **end) { return (void)end, NULL; }
+int ct_is_in_finalizer(const ct_site *site) { return (void)site, 0; }
 uintptr_t ct_return_into_go(void) { return 0; }
 void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]) {
   (void)return_address, (void)finalizer_code;

@@ -54,11 +54,11 @@ func (p *Process) stacks(regions []procfs.Mapping) []Span {
 type Registers func(tid int, fn func(word uintptr)) (sp uintptr)
 
 // FromGo follows the pointers in Go's memory, and then in the frames of every thread that is
-// running C. It reports whether any of those is awake. The collector should just have run.
+// running C. It reports whether any of those is awake. Finalizers should just have run.
 //
 // Only if suspects remain does it ask for registers, since that interrupts a thread's sleep.
 func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err error) {
-	dump, err := heapdump.Take()
+	dump, err := heapdump.TakeLive()
 	if err != nil {
 		return false, err
 	}
