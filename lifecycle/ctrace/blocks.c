@@ -8,16 +8,17 @@
 
 #include <string.h>
 
-// A slot is a ct_block in 24 bytes. Its address is inverted, so that a search for pointers finds
+// A slot is a ct_block in 24 bytes. Its numbers are inverted, so that a search for pointers finds
 // none here.
 typedef struct __attribute__((packed, aligned(8))) {
   uint64_t key : 48, site : 48, size : 48, serial : 48; // The key is zero in an empty slot.
 } slot;
 
-static uint64_t key_of(uintptr_t start) { return ~(uint64_t)start & 0xffffffffffff; }
+static uint64_t inverse(uint64_t n) { return ~n & 0xffffffffffff; }
 
 static ct_block unpack(const slot *s) {
-  return (ct_block){key_of(s->key), s->size, s->serial, (ct_site *)(uintptr_t)s->site};
+  return (ct_block){inverse(s->key), inverse(s->size), inverse(s->serial),
+                    (ct_site *)(uintptr_t)s->site};
 }
 
 // Each shard is a hash table with linear probing. It is between three eighths and three quarters
@@ -85,14 +86,14 @@ void ct_insert_block(ct_block b) {
   if (b.site == NULL) {
     return;
   }
-  uint64_t key = key_of(b.start);
+  uint64_t key = inverse(b.start);
   struct shard *s = lock_shard(key);
   if (LOAD(ct_heap_on) && make_room(s)) {
     slot *to = find(s, key);
     if (to->key != 0) { // It was freed past the hooks.
       count(s, to, -1);
     }
-    *to = (slot){key, (uintptr_t)b.site, b.size, b.serial};
+    *to = (slot){key, (uintptr_t)b.site, inverse(b.size), inverse(b.serial)};
     count(s, to, 1);
   }
   pthread_mutex_unlock(&s->lock);
@@ -100,9 +101,9 @@ void ct_insert_block(ct_block b) {
 
 ct_block ct_take_block(uintptr_t start, uint64_t serial) {
   ct_block taken = {0};
-  struct shard *s = lock_shard(key_of(start));
-  slot *found = s->room != 0 ? find(s, key_of(start)) : NULL;
-  if (found != NULL && found->key != 0 && (serial == 0 || found->serial == serial)) {
+  struct shard *s = lock_shard(inverse(start));
+  slot *found = s->room != 0 ? find(s, inverse(start)) : NULL;
+  if (found != NULL && found->key != 0 && (serial == 0 || inverse(found->serial) == serial)) {
     taken = unpack(found);
     count(s, found, -1);
     // Close the gap, so that no later search stops short.
@@ -127,7 +128,7 @@ size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since) {
   EACH_SHARD(s) {
     pthread_mutex_lock(&s->lock);
     for (size_t i = 0; i < s->room && s->used != 0; i++) {
-      if (s->slots[i].key != 0 && s->slots[i].serial > since && n++ < room) {
+      if (s->slots[i].key != 0 && inverse(s->slots[i].serial) > since && n++ < room) {
         to[n - 1] = unpack(&s->slots[i]);
       }
     }

@@ -100,8 +100,8 @@ var (
 )
 
 type frameHolder struct {
-	padding [40]int
-	list    unsafe.Pointer
+	_    [40]int
+	list unsafe.Pointer
 }
 
 //go:noinline
