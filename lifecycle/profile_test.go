@@ -14,8 +14,9 @@ import (
 )
 
 func TestProfileStacksBeginAtTheCallIntoTheLibrary(t *testing.T) {
+	root := checked(t)
 	testenv.Tracing(t, tracing.On)
-	s := checked(t).Child("s")
+	s := root.Child("s")
 	testenv.Must(s.Defer("x", nothing))
 	var text strings.Builder
 	require.NoError(t, pprof.Lookup(lifecycle.ProfileName).WriteTo(&text, 1))

@@ -157,12 +157,16 @@ func collectedBlocks(since chook.Serial) (items []item) {
 		groups[0], groups[first] = groups[first], groups[0]
 	}
 	for _, g := range groups {
+		// An object that is freed by its number is passed to no finalizer, so the first site stands for those.
+		if groups[0].Roots == 0 && slices.Equal(g.Stack, groups[0].Stack) {
+			g.Roots = int(g.Blocks)
+		}
 		it := itemOf(Collected, g)
-		if last := len(items) - 1; g.Roots == 0 && last >= 0 {
+		if last := len(items) - 1; g.Roots == 0 {
 			items[last].usage = items[last].usage.Plus(it.usage, 1)
 			continue
 		}
-		it.id, it.count = collectedID(g.Serial), max(g.Roots, 1)
+		it.id = collectedID(g.Serial)
 		items = append(items, it)
 	}
 	return items
