@@ -90,6 +90,7 @@ type stack struct {
 	frames   []frame
 	closures []uintptr
 
+	last            string // is the function of the latest frame
 	inC, calledBack bool
 }
 
@@ -111,9 +112,11 @@ func (s *stack) add(b block, function string) {
 	f := frame{b, function == "runtime.asyncPreempt", uintptr(len(b.data))}
 	if slices.ContainsFunc(bystanders, func(prefix string) bool { return strings.HasPrefix(function, prefix) }) {
 		f.readFrom = 0
+	} else if s.last == "runtime.cgocall" { // The tracer's own calls hold nothing of the user's either.
+		s.inC = true
 	}
+	s.last = function
 	s.frames = append(s.frames, f)
-	s.inC = s.inC || function == "runtime.cgocall"
 	s.calledBack = s.calledBack || function == "runtime.cgocallbackg"
 }
 
