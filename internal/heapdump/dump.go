@@ -1,5 +1,7 @@
 // Package heapdump reads this program's own Go memory, as debug.WriteHeapDump gives it:
 // which words it holds, and who allocated each object that was profiled.
+//
+// The loops that see every word are exempt from the race detector, which would slow them tenfold.
 package heapdump
 
 import (
@@ -62,6 +64,8 @@ func (d *Dump) Close() {
 }
 
 // Word returns the word that b begins with.
+//
+//go:norace
 func Word(b []byte) uintptr {
 	if wordSize == 4 {
 		return uintptr(binary.NativeEndian.Uint32(b))

@@ -31,6 +31,8 @@ type block struct {
 }
 
 // eachPointer calls fn with the offset of each word that Go knows for a pointer.
+//
+//go:norace
 func (b block) eachPointer(fn func(offset uintptr)) {
 	for b.pointers.number() != 0 {
 		if offset := b.pointers.number(); offset+wordSize <= uintptr(len(b.data)) {
@@ -103,6 +105,7 @@ type record struct {
 // A reader gives zeros once it is empty.
 type reader []byte
 
+//go:norace
 func (r *reader) number() uintptr {
 	n, size := binary.Uvarint(*r)
 	if size <= 0 {
@@ -112,6 +115,7 @@ func (r *reader) number() uintptr {
 	return uintptr(n)
 }
 
+//go:norace
 func (r *reader) record(layout string) (rec record) {
 	numbers, texts := 0, 0
 	for _, field := range []byte(layout) {

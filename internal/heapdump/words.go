@@ -57,6 +57,7 @@ type InC struct {
 	Callbacks bool
 }
 
+//go:norace
 func (b block) allWords(visit func(uintptr, bool)) {
 	if b.isProcessor() {
 		return
@@ -72,6 +73,8 @@ func (b block) allWords(visit func(uintptr, bool)) {
 // isProcessor reports whether b is the scheduler's record of a processor. That keeps whatever
 // its write barrier and its vector registers last held. It is known by the barrier's
 // buffer, which follows a pointer to its own end.
+//
+//go:norace
 func (b block) isProcessor() bool {
 	const buffer, largest = 512 * wordSize, 64 << 10
 	for at := uintptr(0); at+wordSize+buffer <= uintptr(len(b.data)) && len(b.data) <= largest; at += wordSize {

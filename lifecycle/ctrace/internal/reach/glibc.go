@@ -86,6 +86,8 @@ func heapAt(base uintptr) (heap, firstChunks Span, ok bool) {
 // eachChunkInUse calls fn with the contents of each chunk that the program holds, and
 // reports whether the chunks lead exactly to the end. They may not if another thread is
 // allocating.
+//
+//go:norace
 func eachChunkInUse(chunks Span, cacheMark uintptr, fn func(Span)) (whole bool) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer endAtFault()

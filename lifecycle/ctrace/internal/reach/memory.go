@@ -33,7 +33,7 @@ func (s *Search) FromMemory(p *Process) error {
 	}
 	own := uintptr(unsafe.Pointer(unsafe.SliceData(s.memory)))
 	p.Abandoned.prune(s)
-	holes := slices.Concat(p.GoMemory, p.Tables, p.Abandoned.large(), []Span{{own, own + uintptr(len(s.memory))}}, p.stacks(regions), s.fromHeaps(p, regions))
+	holes := slices.Concat(p.GoMemory, p.Tables, raceShadow, p.Abandoned.large(), []Span{{own, own + uintptr(len(s.memory))}}, p.stacks(regions), s.fromHeaps(p, regions))
 	for _, t := range p.Threads {
 		s.take(t.Arg, anywhere)
 	}

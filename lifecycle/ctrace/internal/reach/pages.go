@@ -24,6 +24,8 @@ func (m *pageMap) close() {
 
 // eachTouched calls fn with the parts of a span that may hold anything but zeros. Where the
 // kernel does not say, that is all of it.
+//
+//go:norace
 func (m *pageMap) eachTouched(in Span, fn func(Span)) {
 	const entrySize, presentOrSwapped = 8, 3 << 62
 	if !m.opened {

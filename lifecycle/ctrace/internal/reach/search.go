@@ -5,6 +5,8 @@
 // The search is conservative: any aligned word that holds an address within a block
 // counts as a pointer. So its whole art is to keep out of memory where dead pointers lie:
 // Go's garbage, dead frames, idle stacks, freed chunks, and its own tables.
+//
+// The loops that see every word are exempt from the race detector, which would slow them tenfold.
 package reach
 
 import (
@@ -97,6 +99,8 @@ func (s *Search) Excuse(keep func(*Block) bool) {
 }
 
 // after returns the index of the first block that begins above an address.
+//
+//go:norace
 func (s *Search) after(address uintptr) int {
 	low, high := 0, len(s.blocks)
 	for low < high {
@@ -110,6 +114,8 @@ func (s *Search) after(address uintptr) int {
 }
 
 // find returns the index of the block that word points into, or -1.
+//
+//go:norace
 func (s *Search) find(word uintptr) int {
 	if len(s.blocks) == 0 || word < s.blocks[0].Start {
 		return -1
@@ -125,6 +131,8 @@ func (s *Search) find(word uintptr) int {
 }
 
 // take counts word as a pointer, if it leads less than within bytes into a block.
+//
+//go:norace
 func (s *Search) take(word, within uintptr) {
 	// Interpreters and lock-free lists keep a tag in the bits above an address.
 	if address := uintptr(uint64(word) & (1<<addressBits - 1)); address != word {
@@ -190,6 +198,8 @@ func (s *Search) eachWord(in Span, fn func(uintptr)) {
 }
 
 // readWords stops where the memory ends, as it may if another thread frees it meanwhile.
+//
+//go:norace
 func readWords(in Span, fn func(uintptr)) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer endAtFault()
