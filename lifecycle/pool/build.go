@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -23,7 +24,7 @@ func (p *Pool[T]) build(exits wait.Exits) (*item[T], error) {
 	returned = true
 	if it.scope == nil {
 		p.finishBuild(nil)
-		return nil, p.fail("get from", err)
+		return nil, p.fail("get from", cmp.Or(exits.Err(), err)) // An owner's closing cancels New's context too.
 	}
 	p.finishBuild(it)
 
