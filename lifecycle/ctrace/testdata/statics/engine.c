@@ -1,6 +1,8 @@
 #include <fcntl.h>
 
-static __attribute__((noinline)) int open_in_engine(void) { return open("/dev/zero", O_RDONLY) + 1; }
+static __attribute__((noinline)) int open_in_engine(void) {
+  return open("/dev/zero", O_RDONLY) + 1;
+}
 
 // A cold function lies in a section of its own, which has no exported name.
 static __attribute__((noinline, cold)) int rarely_called(void) {
