@@ -104,7 +104,7 @@ func awaitFinalizers() (ran uint64, idle bool) {
 		if queued == ran || goroutine.Now()-progress > time.Second || goroutine.Now()-began > longest {
 			return ran, queued == ran
 		}
-		_ = wait.For(&wait.Event{Remote: true}, wait.Exits{Timeout: 200 * time.Microsecond}) // It can only time out.
+		_ = wait.Sleep(200*time.Microsecond, wait.Exits{}) // It cannot fail with no exits.
 	}
 }
 

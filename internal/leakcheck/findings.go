@@ -97,6 +97,14 @@ func addExamples(list []string, names ...string) []string {
 	return list
 }
 
+func (f *findings) seenSet() map[any]bool {
+	set := map[any]bool{}
+	for _, id := range f.seen {
+		set[id] = true
+	}
+	return set
+}
+
 func (f *findings) note(text string) {
 	if !slices.Contains(f.notes, text) {
 		f.notes = append(f.notes, text)

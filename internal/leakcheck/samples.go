@@ -60,10 +60,7 @@ func (g *growth) sample(n int) {
 	defer g.pauseProfile()()
 	after := g.lookAndExplain(func(d *detector) bool { return d != &goHeap })
 
-	left := map[any]bool{}
-	for _, id := range after.seen {
-		left[id] = true
-	}
+	left := after.seenSet()
 	if ran != ranBefore {
 		g.recordFinalized(slices.DeleteFunc(before.items, func(it item) bool { return it.id == nil || left[it.id] }), n)
 	}
@@ -99,11 +96,10 @@ func isHiddenByCollector(it item) bool { return it.kind == Descriptor || it.kind
 func (g *growth) recordFinalized(gone []item, n int) {
 	var forgotten []item
 	for _, it := range gone {
-		finalizable := slices.ContainsFunc(g.probes, func(p activeProbe) bool { return p.finalizable && p.kinds[it.kind] != wording{} })
+		finalizable := g.isFinalizable(it.kind)
 		switch {
 		case finalizable && n > g.warm:
-			it.kind, it.name = Collected, wordingOf(it.kind).noun+" "+it.name
-			g.finalized = append(g.finalized, it)
+			g.finalized = append(g.finalized, it.asCollected())
 		case !finalizable && isHiddenByCollector(it):
 			forgotten = append(forgotten, it)
 		}

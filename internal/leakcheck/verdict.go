@@ -55,24 +55,28 @@ func sleep(d time.Duration) { _ = wait.For(new(wait.Event), wait.Exits{Timeout: 
 // excuseFinalized runs the collector if a finalizer might release something that has
 // been found, and makes whatever it does release a matter of kind Collected.
 func (c *Check) excuseFinalized(f *findings) {
-	finalizable := func(it item) bool {
-		return c.config.standing(it.kind) == failing && slices.ContainsFunc(c.probes, func(p activeProbe) bool {
-			return p.finalizable && p.kinds[it.kind] != wording{}
-		})
-	}
+	finalizable := func(it item) bool { return c.config.standing(it.kind) == failing && c.isFinalizable(it.kind) }
 	if !c.alone() || !slices.ContainsFunc(f.items, finalizable) || !c.collect() {
 		return
 	}
-	left := map[any]bool{}
-	for _, id := range c.look(func(d *detector) bool { return d.finalizable }, nil).seen {
-		left[id] = true
-	}
+	left := c.look(func(d *detector) bool { return d.finalizable }, nil).seenSet()
 	for i, it := range f.items {
 		if finalizable(it) && !left[it.id] {
-			f.items[i].kind, f.items[i].name = Collected, wordingOf(it.kind).noun+" "+it.name
+			f.items[i] = it.asCollected()
 		}
 	}
 	f.items = slices.DeleteFunc(f.items, c.config.ignores)
+}
+
+// isFinalizable reports whether a kind is that of a finalizable detector of this check.
+func (c *Check) isFinalizable(kind Kind) bool {
+	return slices.ContainsFunc(c.probes, func(p activeProbe) bool { return p.finalizable && p.kinds[kind] != wording{} })
+}
+
+// asCollected returns the item as it is reported once a finalizer has released it.
+func (it item) asCollected() item {
+	it.kind, it.name = Collected, wordingOf(it.kind).noun+" "+it.name
+	return it
 }
 
 func quiet(d *detector) bool      { return !d.collects }

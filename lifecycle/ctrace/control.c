@@ -111,8 +111,6 @@ void *ct_keep(size_t size) {
   return kept;
 }
 
-uint64_t ct_last_serial(void) { return LOAD(ct_serial); }
-
 uint64_t ct_switch(int objects, ct_heap_level heap) {
   ct_inside = 1;
 #if !CT_KNOWS_GO
@@ -155,7 +153,6 @@ int ct_heap_is_glibcs(void) { return 0; }
 uintptr_t ct_return_into_go(void) { return 0; }
 void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]) {}
 uint64_t ct_switch(int objects, ct_heap_level heap) { return 0; }
-uint64_t ct_last_serial(void) { return 0; }
 size_t ct_table_bytes(void) { return 0; }
 char *ct_demangle(const char *name) { return NULL; }
 ct_site *ct_newest_site(void) { return NULL; }

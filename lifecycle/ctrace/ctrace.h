@@ -100,7 +100,6 @@ int ct_heap_is_glibcs(void);
 uintptr_t ct_return_into_go(void);
 void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]);
 uint64_t ct_switch(int objects, ct_heap_level heap);
-uint64_t ct_last_serial(void);
 size_t ct_table_bytes(void);
 char *ct_demangle(const char *name);
 
