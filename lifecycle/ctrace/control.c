@@ -150,6 +150,7 @@ char *ct_demangle(const char *name) {
 
 // Go calls none of these, but refers to them.
 int ct_heap_is_glibcs(void) { return 0; }
+void ct_leave_low_heap(void) {}
 uintptr_t ct_return_into_go(void) { return 0; }
 void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]) {}
 uint64_t ct_switch(int objects, ct_heap_level heap) { return 0; }

@@ -97,6 +97,7 @@ typedef enum { CT_NO_HEAP, CT_HEAP, CT_HEAP_AND_OLDER_FREES } ct_heap_level;
 
 // These are for Go. Each ct_copy function returns how many there are, which may be more than room.
 int ct_heap_is_glibcs(void);
+void ct_leave_low_heap(void);
 uintptr_t ct_return_into_go(void);
 void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]);
 uint64_t ct_switch(int objects, ct_heap_level heap);

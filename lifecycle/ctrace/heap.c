@@ -125,6 +125,15 @@ int ct_heap_is_glibcs(void) {
   return !ct_foreign_heap;
 }
 
+// glibc serves the main thread from a heap that begins just above the program. Addresses there are
+// so low that a count or four letters of text can equal one, and would hide a leak. A thread whose
+// request fails in that heap is given another for good, at high addresses.
+void ct_leave_low_heap(void) {
+  if (CT_KNOWS_GO) {
+    next_free(next_malloc(PTRDIFF_MAX / 2));
+  }
+}
+
 extern void *__libc_stack_end;
 
 uintptr_t ct_stack_end(void) { return (uintptr_t)__libc_stack_end; }

@@ -30,7 +30,9 @@ func install() {
 	chook.Current, chook.SeesHeap = new(tracer), C.ct_heap_is_glibcs() != 0
 	if !chook.SeesHeap {
 		chook.Problem = "ctrace does not see the C heap or private anonymous mappings: another allocator has replaced glibc's malloc"
+		return
 	}
+	C.ct_leave_low_heap() // Packages are initialised on the main thread.
 }
 
 type tracer struct {
