@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/leakcheck/dirwatch"
+	"github.com/tenure/tenure/internal/plain"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -101,7 +102,7 @@ func isTestsTempDir(dir string) bool {
 }
 
 func remarkOnAuthors(files []dirwatch.File) remark {
-	which := printable(files[0].Path)
+	which := plain.Text(files[0].Path)
 	if len(files) > 1 {
 		which += " and " + units.Count(int64(len(files)-1), "more name")
 	}

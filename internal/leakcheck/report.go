@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/plain"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -116,13 +116,13 @@ func (l Leak) lines(above []origin.Frame) []string {
 	}
 	lines := []string{head + inWorkers(l.Workers)}
 	for _, name := range l.Names {
-		lines = append(lines, "    "+printable(name))
+		lines = append(lines, "    "+plain.Text(name))
 	}
 	if len(l.Names) == maxNames && l.Count > maxNames {
 		lines = append(lines, "    ...")
 	}
 	if len(l.Holds) > 0 {
-		lines = append(lines, "    with: "+printable(strings.Join(l.Holds, ", ")))
+		lines = append(lines, "    with: "+plain.Text(strings.Join(l.Holds, ", ")))
 	}
 	frames, asAbove := withoutSharedCall(chooseFrames(l.Stack), above)
 	for i, f := range frames {
@@ -130,7 +130,7 @@ func (l Leak) lines(above []origin.Frame) []string {
 		if i == 0 {
 			label = "    made by: "
 		}
-		lines = append(lines, label+printable(f.String()))
+		lines = append(lines, label+plain.Text(f.String()))
 	}
 	if asAbove {
 		lines[len(lines)-1] += ", called from Go as above"
@@ -150,14 +150,6 @@ func inWorkers(workers []int) string {
 	default:
 		return fmt.Sprintf(", in workers %s and %d more", list, len(workers)-most)
 	}
-}
-
-// printable quotes a name that would otherwise steer a terminal or forge a line.
-func printable(name string) string {
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-		return strconv.Quote(name)
-	}
-	return name
 }
 
 // weight returns the part of the usage that the count does not already say.
