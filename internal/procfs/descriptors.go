@@ -3,6 +3,8 @@ package procfs
 import (
 	"bytes"
 	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +45,21 @@ func CountDescriptors(pid int) (int, error) {
 		return len(numbers) - 1, nil
 	}
 	return len(numbers), err
+}
+
+// EachTarget calls fn with the number and target of each descriptor of a process, in order.
+// It skips those that close meanwhile.
+func EachTarget(pid int, fn func(fd int, target string)) error {
+	numbers, _, err := readNumbers(pathOf(pid, "fd"))
+	for _, fd := range numbers {
+		target, err := os.Readlink(pathOf(pid, "fd/"+strconv.Itoa(fd)))
+		if err == nil {
+			fn(fd, target)
+		} else if errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	return err
 }
 
 // EachPolled calls fn with each descriptor that an epoll instance of this process watches,

@@ -78,3 +78,14 @@ func address(sa unix.Sockaddr) string {
 	}
 	return ""
 }
+
+// SocketProtocol returns the kernel's name for the protocol of a process's socket, such as
+// "TCPv6" or "UNIX-STREAM". It is empty if the descriptor is no longer a socket.
+func SocketProtocol(pid, fd int) string {
+	var name [64]byte
+	n, err := unix.Getxattr(pathOf(pid, "fd/"+strconv.Itoa(fd)), "system.sockprotoname", name[:])
+	if err != nil {
+		return ""
+	}
+	return unix.ByteSliceToString(name[:n])
+}

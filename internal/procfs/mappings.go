@@ -26,6 +26,9 @@ func Mappings(pid int) ([]Mapping, error) { return readMappings(pid, false) }
 // Regions lists all the mappings of this process, in order of address.
 func Regions() ([]Mapping, error) { return readMappings(Self, true) }
 
+// AllMappings is like Mappings, but leaves nothing out.
+func AllMappings(pid int) ([]Mapping, error) { return readMappings(pid, true) }
+
 func readMappings(pid int, anonymous bool) ([]Mapping, error) {
 	text, err := readFile(pathOf(pid, "maps"))
 	var list []Mapping

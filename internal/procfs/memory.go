@@ -5,8 +5,6 @@ import (
 	"math"
 	"os"
 	"path"
-	"slices"
-	"strings"
 	"sync"
 )
 
@@ -61,6 +59,12 @@ func AvailableMemory() (bytes int64, bound string) {
 	return availableMemory(readFile, memoryCgroups())
 }
 
+// AvailableMemoryOf is AvailableMemory for any process.
+func AvailableMemoryOf(pid int) (bytes int64, bound string) {
+	text, _ := readFile(pathOf(pid, "cgroup")) // Without it, the machine is the bound.
+	return availableMemory(readFile, parseCgroups(text))
+}
+
 func availableMemory(read func(string) ([]byte, error), groups []cgroup) (int64, string) {
 	available, bound := int64(math.MaxInt64), ""
 	info, _ := read("/proc/meminfo")
@@ -69,17 +73,16 @@ func availableMemory(read func(string) ([]byte, error), groups []cgroup) (int64,
 		available, bound = n+swap, "the machine"
 	}
 	for _, g := range groups {
-		text, _ := read(path.Join(g.dir, g.limit))
-		limit := int64(min(number(text, 10), math.MaxInt64)) // "max" reads as zero
+		limit := readAmount(read, path.Join(g.dir, g.limit))
 		if limit == 0 || limit > math.MaxInt64/2 {
 			continue
 		}
-		text, _ = read(path.Join(g.dir, g.usage))
+		used := readAmount(read, path.Join(g.dir, g.usage))
 		stat, _ := read(path.Join(g.dir, "memory.stat"))
 		// The kernel would drop cached files before it killed anyone.
 		active, _ := keyed(stat, g.prefix+"active_file ")
 		inactive, _ := keyed(stat, g.prefix+"inactive_file ")
-		if n := max(limit-int64(number(text, 10))+active+inactive, 0); n < available {
+		if n := max(limit-used+active+inactive, 0); n < available {
 			available, bound = n, "the cgroup "+g.dir
 		}
 	}
@@ -95,29 +98,13 @@ var memoryCgroups = sync.OnceValue(func() []cgroup {
 })
 
 // parseCgroups returns the process's memory cgroups and all their ancestors.
-// In a container only some of these directories exist.
 func parseCgroups(text []byte) (groups []cgroup) {
-	for line := range bytes.Lines(text) {
-		fields := strings.SplitN(strings.TrimSpace(string(line)), ":", 3)
-		var g cgroup
-		switch {
-		case len(fields) < 3:
-			continue
-		case fields[1] == "":
-			g = cgroup{"/sys/fs/cgroup", "memory.max", "memory.current", ""}
-		case slices.Contains(strings.Split(fields[1], ","), "memory"):
-			g = cgroup{"/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"}
-		default:
-			continue
+	eachCgroup(text, "memory", func(dir string, unified bool) {
+		if unified {
+			groups = append(groups, cgroup{dir, "memory.max", "memory.current", ""})
+		} else {
+			groups = append(groups, cgroup{dir, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"})
 		}
-		root := g.dir
-		for dir := path.Clean("/" + fields[2]); ; dir = path.Dir(dir) {
-			g.dir = path.Join(root, dir)
-			groups = append(groups, g)
-			if dir == "/" {
-				break
-			}
-		}
-	}
+	})
 	return groups
 }

@@ -35,3 +35,25 @@ func TestAvailableMemoryIsTheTightestBound(t *testing.T) {
 		assert.Equal(t, want, []any{n, bound})
 	}
 }
+
+func TestAvailableTasksIsTheTightestBound(t *testing.T) {
+	files := map[string]string{
+		"/proc/loadavg":                        "0.10 0.20 0.30 2/100 4321\n",
+		"/proc/sys/kernel/threads-max":         "1000\n",
+		"/proc/sys/kernel/pid_max":             "32768\n",
+		"/sys/fs/cgroup/job/step/pids.max":     "max\n",
+		"/sys/fs/cgroup/job/pids.max":          "50\n",
+		"/sys/fs/cgroup/job/pids.current":      "20\n",
+		"/sys/fs/cgroup/pids/old/pids.max":     "5\n",
+		"/sys/fs/cgroup/pids/old/pids.current": "7\n",
+	}
+	read := func(path string) ([]byte, error) { return []byte(files[path]), nil }
+	for cgroups, want := range map[string][]any{
+		"":                             {int64(900), "kernel.threads-max"},
+		"0::/job/step\n":               {int64(30), "pids.max of the cgroup /sys/fs/cgroup/job"},
+		"4:memory:/job\n1:pids:/old\n": {int64(0), "pids.max of the cgroup /sys/fs/cgroup/pids/old"},
+	} {
+		n, bound := availableTasks(read, []byte(cgroups))
+		assert.Equal(t, want, []any{n, bound})
+	}
+}

@@ -17,6 +17,7 @@ type Process struct {
 	State          byte   // such as 'R', 'S', 'T' or 'Z'
 	Threads        int    // a process whose first thread has ended looks like a zombie
 	Started        uint64 // with PID, tells it from a later holder of that number
+	Kernel         bool   // says that it is one of the kernel's own threads
 }
 
 // Dead reports whether the process has exited, and only waits to be reaped.
@@ -34,11 +35,47 @@ func Stat(pid int) (Process, error) {
 	if from < 0 || to < from || len(fields) < 20 {
 		return Process{}, fmt.Errorf("%s is not in the expected form", pathOf(pid, "stat"))
 	}
+	const kernelThread = 0x00200000 // This is PF_KTHREAD.
 	return Process{
 		PID: int(number(text[:from], 10)), Parent: int(number(fields[1], 10)), Name: string(text[from+1 : to]),
 		Group: int(number(fields[2], 10)), Session: int(number(fields[3], 10)),
 		State: fields[0][0], Threads: int(number(fields[17], 10)), Started: number(fields[19], 10),
+		Kernel: number(fields[6], 10)&kernelThread != 0,
 	}, nil
+}
+
+// A ProcessStatus is what the kernel keeps count of for a process, and so is quick to read.
+type ProcessStatus struct {
+	Leader  int   // is the pid of the process, even if a thread was asked for
+	User    int64 // is the real user
+	Threads int64
+
+	// These are in bytes. All are zero for a kernel thread, and for one that has begun to exit.
+	AddressSpace, Resident, Anonymous, Shared, Swapped int64
+}
+
+// StatusOf reads the status of a process or thread.
+func StatusOf(pid int) (ProcessStatus, error) {
+	text, err := readFile(pathOf(pid, "status"))
+	get := func(key string) int64 { n, _ := keyed(text, key); return n }
+	_, users, _ := bytes.Cut(text, []byte("\nUid:\t"))
+	user, _, _ := bytes.Cut(users, []byte("\t"))
+	return ProcessStatus{
+		Leader: int(get("Tgid:")), User: int64(number(user, 10)), Threads: get("Threads:"),
+		AddressSpace: get("VmSize:"), Resident: get("VmRSS:"),
+		Anonymous: get("RssAnon:"), Shared: get("RssShmem:"), Swapped: get("VmSwap:"),
+	}, err
+}
+
+// EachThread calls fn with the id and name of each thread of a process, oldest first.
+func EachThread(pid int, fn func(tid int, name string)) error {
+	threads, _, err := readNumbers(pathOf(pid, "task"))
+	for _, tid := range threads {
+		if name, err := readFile(pathOf(pid, "task/"+strconv.Itoa(tid)+"/comm")); err == nil { // It may have ended.
+			fn(tid, string(bytes.TrimSuffix(name, []byte("\n"))))
+		}
+	}
+	return err
 }
 
 // Command returns the command line, or the name of a process that has none.

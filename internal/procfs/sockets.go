@@ -6,9 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"net/netip"
-	"os"
 	"slices"
-	"strconv"
 )
 
 // A Listener is a TCP socket that is listening.
@@ -17,30 +15,55 @@ type Listener struct {
 	Addr   netip.Addr
 }
 
-// Listeners returns the sockets that listen on a port, at any address.
-func Listeners(port int) (sockets []Listener, err error) {
-	const stateListen = "0A"
+// tcpStates has the kernel's names for the states of a socket, by number.
+var tcpStates = [...]string{
+	1: "ESTABLISHED", "SYN_SENT", "SYN_RECV", "FIN_WAIT1", "FIN_WAIT2", "TIME_WAIT",
+	"CLOSE", "CLOSE_WAIT", "LAST_ACK", "LISTEN", "CLOSING",
+}
+
+// eachTCP calls fn with each TCP socket in the network namespace of a process.
+func eachTCP(pid int, fn func(target, state string, local []byte)) error {
 	for _, table := range []string{"net/tcp", "net/tcp6"} {
-		text, err := readFile(pathOf(Self, table))
+		text, err := readFile(pathOf(pid, table))
 		if err != nil && table == "net/tcp" { // a kernel may lack IPv6
-			return nil, err
+			return err
 		}
 		for line := range bytes.Lines(text) {
 			f := bytes.Fields(line)
-			if len(f) < 10 || string(f[3]) != stateListen {
+			if len(f) < 10 {
 				continue
 			}
-			if host, local, _ := bytes.Cut(f[1], []byte(":")); number(local, 16) == uint64(port) {
-				var ip []byte
-				for word := range slices.Chunk(host, 8) { // each printed as a native integer
-					ip = binary.NativeEndian.AppendUint32(ip, uint32(number(word, 16)))
-				}
-				addr, _ := netip.AddrFromSlice(ip)
-				sockets = append(sockets, Listener{"socket:[" + string(f[9]) + "]", addr.Unmap()})
+			if state := number(f[3], 16); state > 0 && state < uint64(len(tcpStates)) {
+				fn("socket:["+string(f[9])+"]", tcpStates[state], f[1])
 			}
 		}
 	}
-	return sockets, nil
+	return nil
+}
+
+// Listeners returns the sockets that listen on a port, at any address.
+func Listeners(port int) (sockets []Listener, err error) {
+	err = eachTCP(Self, func(target, state string, local []byte) {
+		host, digits, _ := bytes.Cut(local, []byte(":"))
+		if state != "LISTEN" || number(digits, 16) != uint64(port) {
+			return
+		}
+		var ip []byte
+		for word := range slices.Chunk(host, 8) { // each printed as a native integer
+			ip = binary.NativeEndian.AppendUint32(ip, uint32(number(word, 16)))
+		}
+		addr, _ := netip.AddrFromSlice(ip)
+		sockets = append(sockets, Listener{target, addr.Unmap()})
+	})
+	return sockets, err
+}
+
+// TCPStates maps the target of each TCP socket in the network namespace of a process to its
+// state, such as "CLOSE_WAIT". The kernel lists none that was never connected or has been reset.
+func TCPStates(pid int) (map[string]string, error) {
+	states := map[string]string{}
+	err := eachTCP(pid, func(target, state string, _ []byte) { states[target] = state })
+	return states, err
 }
 
 // TreeTargets returns the targets of all descriptors of the processes and their
@@ -48,12 +71,8 @@ func Listeners(port int) (sockets []Listener, err error) {
 func TreeTargets(roots []int) (targets map[string]bool, complete bool) {
 	targets, complete = map[string]bool{}, true
 	for _, pid := range Tree(roots) {
-		fds, _, err := readNumbers(pathOf(pid, "fd"))
+		err := EachTarget(pid, func(_ int, target string) { targets[target] = true })
 		complete = complete && !errors.Is(err, fs.ErrPermission)
-		for _, fd := range fds {
-			target, err := os.Readlink(pathOf(pid, "fd/"+strconv.Itoa(fd)))
-			targets[target], complete = true, complete && !errors.Is(err, fs.ErrPermission)
-		}
 	}
 	return targets, complete
 }

@@ -14,3 +14,6 @@ func identify(int) (Descriptor, bool)        { return Descriptor{}, false }
 func (d Descriptor) Describe() string              { return d.Target }
 func (d Descriptor) IsNonblockingAndPrivate() bool { return false }
 func (d Descriptor) PipeSize() int                 { return 0 }
+
+// SocketProtocol knows of no sockets here.
+func SocketProtocol(int, int) string { return "" }
