@@ -3,6 +3,7 @@ module github.com/tenure/tenure
 go 1.25.0
 
 require (
+	github.com/google/pprof v0.0.0-20250208200701-d0013a598941
 	go.uber.org/multierr v1.11.0
 	golang.org/x/sys v0.47.0
 )

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 int ct_objects_on, ct_heap_on, ct_usable = 1;
+size_t ct_heap_mode;
 uint64_t ct_serial, ct_switched_at;
 THREAD_LOCAL int ct_inside;
 
@@ -30,7 +31,7 @@ void *ct_next(const char *name) {
 
 extern ct_hook __start_ct_hooks[], __stop_ct_hooks[];
 
-static void after_fork(void) { ct_objects_on = ct_heap_on = ct_usable = 0; }
+static void after_fork(void) { ct_heap_mode = ct_objects_on = ct_heap_on = ct_usable = 0; }
 
 static pid_t own_process;
 
@@ -111,12 +112,21 @@ void *ct_keep(size_t size) {
   return kept;
 }
 
-uint64_t ct_switch(int objects, ct_heap_level heap) {
-  ct_inside = 1;
+void ct_set_heap_mode(size_t mask, size_t value) {
 #if !CT_KNOWS_GO
   void *pc;
   backtrace(&pc, 1); // The first call loads the unwinder, which a hook must not do.
 #endif
+  size_t old = LOAD(ct_heap_mode);
+  while (!__atomic_compare_exchange_n(&ct_heap_mode, &old, (old & ~mask) | value, 0,
+                                      __ATOMIC_SEQ_CST, __ATOMIC_RELAXED)) {
+  }
+}
+
+uint64_t ct_switch(int objects, ct_heap_level heap) {
+  ct_inside = 1;
+  // The mode is set first and cleared last, so that no block is recorded while frees go unseen.
+  ct_set_heap_mode(CT_CHECKING, heap || LOAD(ct_heap_on) ? CT_CHECKING : 0);
   // Releases are not seen while it is off, so what was recorded would go stale.
   if (__atomic_exchange_n(&ct_objects_on, objects, __ATOMIC_SEQ_CST) && !objects) {
     ct_forget_descriptors();
@@ -125,6 +135,7 @@ uint64_t ct_switch(int objects, ct_heap_level heap) {
   }
   if (__atomic_exchange_n(&ct_heap_on, heap, __ATOMIC_SEQ_CST) && !heap) {
     ct_forget_heap();
+    ct_set_heap_mode(CT_CHECKING, 0);
   }
   ct_renew_quarantine();
   uint64_t serial = LOAD(ct_serial);
@@ -172,5 +183,9 @@ uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) { return 0; }
 uintptr_t ct_slab_before(uintptr_t slab) { return 0; }
 uintptr_t ct_stack_end(void) { return 0; }
 uintptr_t ct_libc_data(void) { return 0; }
+void ct_set_sample_rate(size_t rate, uint64_t seed) {}
+size_t ct_copy_tallies(ct_tally *to, size_t room) { return 0; }
+uintptr_t ct_sample_tables(size_t *size) { return 0; }
+int ct_heap_totals(size_t *in_use, size_t *kept) { return 0; }
 
 #endif

@@ -50,7 +50,15 @@ typedef struct ct_site {
   int by_loader;              // the dynamic loader has called the hook
   int64_t blocks, bytes;      // are live; for free and its like, they are the older ones freed
   size_t collected;           // is one more than the index of its latest ct_collected, if not zero
+  uint16_t tally;             // is the index of its ct_tally, if that names it
 } ct_site;
+
+// A ct_tally holds the heap profile's estimates for one site.
+typedef struct {
+  ct_site *site;  // is NULL for all the sites that there was no room for
+  size_t samples; // counts those that are live
+  double live_blocks, live_bytes, all_blocks, all_bytes;
+} ct_tally;
 
 // Everything that is recorded gets a serial from one counter, which only rises.
 
@@ -123,6 +131,12 @@ enum { CT_SLAB = 1 << 18 };
 uintptr_t ct_slab_before(uintptr_t slab);
 uintptr_t ct_stack_end(void);
 uintptr_t ct_libc_data(void);
+
+void ct_set_sample_rate(size_t rate, uint64_t seed);
+size_t ct_copy_tallies(ct_tally *to, size_t room);
+uintptr_t ct_sample_tables(size_t *size);
+// ct_heap_totals asks glibc for the bytes in use and those that are free, and reports if it could.
+int ct_heap_totals(size_t *in_use, size_t *kept);
 
 // System V segments are listed among the files, under this device and their id.
 #define CT_SYSV_DEVICE 0xffffffffULL

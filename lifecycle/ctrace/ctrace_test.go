@@ -22,7 +22,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testenv.Play(map[string]func([]string){"check": checkWithAllocator})
+	testenv.Play(map[string]func([]string){
+		"check": checkWithAllocator, "changes": profileAmidChanges, "stacks": profileManyStacks, "profile": printProfileError,
+	})
 	lifecycle.VerifyTestMain(m, besideFixture...)
 }
 

@@ -10,7 +10,10 @@
 //
 // It defines malloc, open, mmap and their kin in the program, and passes each call
 // on to libc. That takes them over for linked and loaded libraries alike, on every
-// thread. Apart from threads, it records only while a check runs.
+// thread. Apart from threads, it records only while a check runs or a profile is on.
+//
+// For a live program it has a sampled profile of the C heap, which go tool pprof reads:
+// see [SetProfileRate] and [WriteHeapProfile].
 //
 // It needs cgo, and glibc linked dynamically, on Linux. Without cgo or glibc, under
 // a sanitizer, or with another allocator, it still builds, and checks say what they
@@ -28,4 +31,5 @@ import "github.com/tenure/tenure/internal/chook"
 func init() {
 	chook.Imported = true
 	install()
+	profileFromEnvironment()
 }

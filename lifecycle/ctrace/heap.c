@@ -3,6 +3,7 @@
 // The malloc family.
 
 #include "blocks.h"
+#include "sampling.h"
 
 #if CT_WORKS
 
@@ -16,12 +17,19 @@ int ct_foreign_heap;
 // The Go runtime allocates in this function for each thread that it starts.
 extern char x_cgo_thread_start[] __attribute__((weak));
 
-static void *allocated(void *p, size_t size, const char *call, void *caller) {
-  if (p != NULL && !CALLED_BY(caller, x_cgo_thread_start)) {
+// recorded offers a new block to the checks and to the profile.
+static void *recorded(void *p, size_t size, const char *call, void *caller) {
+  const void *block = CALLED_BY(caller, x_cgo_thread_start) ? NULL : p;
+  if (block != NULL) {
     TRACE(ct_heap_on, ct_insert_block((ct_block){(uintptr_t)p, size, NEXT_SERIAL(),
                                                  ct_site_here(call, caller)}));
   }
+  ct_sample(block, size, call, caller);
   return p;
+}
+
+static inline void *allocated(void *p, size_t size, const char *call, void *caller) {
+  return ct_passes_over(size) ? p : recorded(p, size, call, caller);
 }
 
 // wiped clears the new part of a block. What its last tenant has left there would look like
@@ -57,6 +65,12 @@ static ct_block released(void *p, void *caller) {
     ADD(site->bytes, malloc_usable_size(p));
   }
   return b;
+}
+
+// unsampled is released for the profile.
+static inline ct_sample_record unsampled(const void *p) {
+  return LOAD(ct_heap_mode) != 0 && ct_may_be_sampled(p) ? ct_take_sample(p)
+                                                         : (ct_sample_record){0};
 }
 
 // freed returns the block that glibc is to have back, if any.
@@ -95,24 +109,31 @@ static void first_free(void *p) { look_up(), next_free(p); }
 
 // Out of line, so that an idle hook is one test and one jump.
 static __attribute__((noinline)) void *traced_malloc(size_t size, void *caller) {
-  return allocated(wiped(next_malloc(size), 0, size), size, "malloc", caller);
+  return recorded(wiped(next_malloc(size), 0, size), size, "malloc", caller);
 }
 
 static __attribute__((noinline)) void traced_free(void *p, void *caller) {
   if (p != NULL) {
+    unsampled(p);
     TRACE(ct_heap_on, p = freed(p, caller));
   }
   next_free(p);
 }
 
 static void *hooked_malloc(size_t size) {
-  return __builtin_expect(LOAD(ct_heap_on), 0) ? traced_malloc(size, CALLER) : next_malloc(size);
+  return ct_passes_over(size) ? next_malloc(size) : traced_malloc(size, CALLER);
 }
 
 HOOK void *malloc(size_t size) __attribute__((alias("hooked_malloc")));
 
 HOOK void free(void *p) {
-  __builtin_expect(LOAD(ct_heap_on), 0) ? traced_free(p, CALLER) : next_free(p);
+  size_t mode = LOAD(ct_heap_mode);
+  if (__builtin_expect(mode == 0, 1) ||
+      __builtin_expect(!(mode & CT_CHECKING) && !ct_may_be_sampled(p), 1)) {
+    next_free(p);
+  } else {
+    traced_free(p, CALLER);
+  }
 }
 
 // Some allocators define glibc's other names too, so only the library that holds malloc tells.
@@ -157,6 +178,19 @@ uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) {
   return ((volatile uintptr_t *)chunk)[1];
 }
 
+int ct_heap_totals(size_t *in_use, size_t *kept) {
+#if __GLIBC_PREREQ(2, 33)
+  struct mallinfo2 info = mallinfo2();
+  size_t held = info.uordblks + info.hblkhd, retired = ct_retired_bytes();
+  retired = retired < held ? retired : held;
+  *in_use = held - retired;
+  *kept = info.fordblks + retired;
+  return 1;
+#else
+  return (void)in_use, (void)kept, 0; // The older mallinfo wraps around at 4 GiB.
+#endif
+}
+
 // libc's own would keep a pointer into the last text for good, and so hide its leak.
 HOOK char *strtok(char *text, const char *separators) {
   static uintptr_t inverted = UINTPTR_MAX;
@@ -171,13 +205,16 @@ HOOK void *calloc(size_t n, size_t size) {
 
 static void *resize(void *old, size_t size, const char *call, void *caller) {
   ct_block was = {0};
+  ct_sample_record sample = {0};
   size_t kept = old != NULL ? SIZE_MAX : 0;
   if (old != NULL) {
+    sample = unsampled(old);
     TRACE(ct_heap_on, kept = malloc_usable_size(old), was = released(old, caller));
   }
   void *p = NEXT(realloc)(old, size);
   if (p == NULL && size != 0) { // It has failed, and the old block stands.
     TRACE(ct_heap_on, ct_insert_block(was));
+    ct_restore_sample(sample);
   }
   return allocated(wiped(p, kept, size), size, call, caller);
 }
@@ -190,7 +227,7 @@ HOOK void *reallocarray(void *old, size_t n, size_t size) {
     return NULL;
   }
   // An allocator that is linked into the program may replace realloc and lack this function.
-  return LOAD(ct_heap_on) ? resize(old, size, __func__, CALLER) : realloc(old, size);
+  return LOAD(ct_heap_mode) ? resize(old, size, __func__, CALLER) : realloc(old, size);
 }
 
 HOOK int posix_memalign(void **p, size_t align, size_t size) {

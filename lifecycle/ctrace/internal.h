@@ -10,6 +10,12 @@
 #pragma GCC visibility push(hidden)
 
 extern int ct_objects_on, ct_heap_on;
+// This is the rate of the heap profile in CT_RATE_UNITs, plus CT_CHECKING while ct_heap_on is set.
+// They share a word so that an idle hook has only one to test.
+extern size_t ct_heap_mode;
+enum { CT_CHECKING = 1, CT_RATE_UNIT = 2 };
+// ct_set_heap_mode gives the bits of ct_heap_mode that are in mask a new value.
+void ct_set_heap_mode(size_t mask, size_t value);
 // This is clear in a forked child, which may have copied a lock that is held.
 extern int ct_usable;
 // This is set if the program has a malloc other than glibc's.
@@ -31,6 +37,9 @@ void *ct_run_thread(void *(*start)(void *), void *arg);
 void *ct_next(const char *name);
 // ct_site_here returns the site of the stack from caller outwards, or NULL if memory is short.
 ct_site *ct_site_here(const char *call, void *caller);
+// ct_sampled_site_here is the same for the heap profile, which may run for good. It goes deeper, but
+// its sites have a budget. Past that it gives the caller alone, and in the end NULL.
+ct_site *ct_sampled_site_here(const char *call, void *caller);
 // The tracer's memory comes from the kernel, past the hooks.
 void *ct_alloc(size_t size);
 void ct_release(void *p, size_t size);
@@ -41,16 +50,17 @@ int ct_in_own_process(void);
 // ct_grow makes room for need items in an array, and reports whether there is.
 int ct_grow(void **items, size_t *room, size_t need, size_t item_size);
 
-enum { CT_C_DEPTH = 20, CT_GO_DEPTH = 24 };
+// A check needs only the lines to show, but a flame graph needs the root of each stack.
+enum { CT_C_DEPTH = 20, CT_GO_DEPTH = 24, CT_PROFILE_DEPTH = 48 };
 
 // A ct_trace holds the return addresses of the calling thread, innermost first.
 typedef struct {
   int c_depth, go_depth;
-  uintptr_t in_c[CT_C_DEPTH], in_go[CT_GO_DEPTH];
+  uintptr_t in_c[CT_PROFILE_DEPTH], in_go[CT_PROFILE_DEPTH];
 } ct_trace;
 
 // ct_unwind fills in the frames from caller outwards. Of a deep C stack it keeps both ends.
-void ct_unwind(ct_trace *trace, void *caller);
+void ct_unwind(ct_trace *trace, void *caller, int most_in_c, int most_in_go);
 // ct_in_finalizer returns the stack of the goroutine that has called C, if that runs finalizers.
 const uintptr_t *ct_in_finalizer(const uintptr_t **end);
 
@@ -78,6 +88,8 @@ void ct_note_file(uint64_t device, uint64_t inode, ct_site *site);
 void ct_note_launch(ct_site *site);
 
 void ct_renew_quarantine(void);
+// ct_retired_bytes returns about how much the program has freed and glibc will never have back.
+size_t ct_retired_bytes(void);
 void ct_forget_files(void);
 void ct_forget_heap(void);
 void ct_forget_descriptors(void);

@@ -108,6 +108,9 @@ func process() *reach.Process {
 	for slab := C.ct_slab_before(0); slab != 0; slab = C.ct_slab_before(slab) {
 		p.Tables = append(p.Tables, reach.Span{Start: uintptr(slab), End: uintptr(slab) + C.CT_SLAB})
 	}
+	var size C.size_t
+	samples := uintptr(C.ct_sample_tables(&size))
+	p.Tables = append(p.Tables, reach.Span{Start: samples, End: samples + uintptr(size)})
 	for _, t := range allThreads() {
 		p.Threads = append(p.Threads, reach.Thread{
 			TID: int(t.tid), Running: t.state == C.CT_RUNNING, IsGos: t.is_gos != 0,

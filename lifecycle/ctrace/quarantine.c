@@ -24,6 +24,8 @@ void ct_renew_quarantine(void) {
   STORE(may_retire, most < RETIRED_BY_ALL ? most : RETIRED_BY_ALL);
 }
 
+size_t ct_retired_bytes(void) { return LOAD(retired); }
+
 void *ct_quarantine(void *p, size_t size) {
   if (size > LARGEST) {
     return p;

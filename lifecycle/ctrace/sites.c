@@ -64,6 +64,13 @@ static node *find(uint64_t hash) {
 
 // The lock is held from here to locate.
 
+static THREAD_LOCAL size_t kept_by_thread;
+
+static void *keep(size_t size) {
+  kept_by_thread += size;
+  return ct_keep(size);
+}
+
 static void publish(node *n, uint64_t hash) {
   n->hash = hash;
   n->same_bucket = buckets[hash % BUCKETS];
@@ -79,7 +86,7 @@ static const char *keep_name(const char *name) {
   while (k != NULL && strcmp(k->text, name) != 0) {
     k = k->older;
   }
-  if (k == NULL && (k = ct_keep(sizeof *k + strlen(name) + 1)) != NULL) {
+  if (k == NULL && (k = keep(sizeof *k + strlen(name) + 1)) != NULL) {
     strcpy(k->text, name);
     k->older = names;
     names = k;
@@ -89,7 +96,7 @@ static const char *keep_name(const char *name) {
 
 static const ct_stack *keep_stack(uint64_t hash, ct_stack stack) {
   node *n = find(hash);
-  if (n == NULL && (n = ct_keep(sizeof *n + stack.depth * sizeof(ct_frame))) != NULL) {
+  if (n == NULL && (n = keep(sizeof *n + stack.depth * sizeof(ct_frame))) != NULL) {
     n->stack = (ct_stack){stack.depth, (ct_frame *)(n + 1)};
     for (int i = 0; i < stack.depth; i++) {
       ct_frame f = stack.frames[i];
@@ -122,8 +129,9 @@ static ct_site *started_by(const ct_trace *trace) {
   return trace->go_depth == 0 ? ct_started_by : NULL;
 }
 
-static ct_site *add(const char *call, const ct_trace *trace, const uint64_t hashes[3]) {
-  ct_frame c_frames[CT_C_DEPTH] = {0}, go_frames[CT_GO_DEPTH] = {0};
+static __attribute__((noinline)) ct_site *add(const char *call, const ct_trace *trace,
+                                              const uint64_t hashes[3]) {
+  ct_frame c_frames[CT_PROFILE_DEPTH] = {0}, go_frames[CT_PROFILE_DEPTH] = {0};
   for (int i = 0; i < trace->c_depth; i++) {
     c_frames[i].pc = trace->in_c[i];
   }
@@ -141,7 +149,7 @@ static ct_site *add(const char *call, const ct_trace *trace, const uint64_t hash
   ct_site site = {newest, call, keep_stack(hashes[0], in_c), keep_stack(hashes[1], in_go),
                   started_by(trace)};
   node *n = find(hashes[2]);
-  if (n == NULL && site.in_c != NULL && site.in_go != NULL && (n = ct_keep(sizeof *n)) != NULL) {
+  if (n == NULL && site.in_c != NULL && site.in_go != NULL && (n = keep(sizeof *n)) != NULL) {
     const ct_frame *caller = site.in_c->frames;
     site.by_loader = caller->pc - 1 - caller->offset == getauxval(AT_BASE);
     n->site = site;
@@ -152,15 +160,44 @@ static ct_site *add(const char *call, const ct_trace *trace, const uint64_t hash
   return n != NULL ? &n->site : NULL;
 }
 
+// site_of returns NULL for a new site, unless it may add one.
+static inline ct_site *site_of(const char *call, const ct_trace *trace, int may_add) {
+  uint64_t hashes[3] = {hash_of(LOAD(ct_unloads) << 48 | 1, trace->in_c, trace->c_depth),
+                        hash_of(2, trace->in_go, trace->go_depth)};
+  hashes[2] = hash_of(hashes[0] + 3 * hashes[1],
+                      (uintptr_t[]){(uintptr_t)call, (uintptr_t)started_by(trace)}, 2);
+  node *n = find(hashes[2]);
+  return n != NULL ? &n->site : may_add ? add(call, trace, hashes) : NULL;
+}
+
 ct_site *ct_site_here(const char *call, void *caller) {
   ct_trace trace;
-  ct_unwind(&trace, caller);
-  uint64_t hashes[3] = {hash_of(LOAD(ct_unloads) << 48 | 1, trace.in_c, trace.c_depth),
-                        hash_of(2, trace.in_go, trace.go_depth)};
-  hashes[2] = hash_of(hashes[0] + 3 * hashes[1],
-                      (uintptr_t[]){(uintptr_t)call, (uintptr_t)started_by(&trace)}, 2);
-  node *n = find(hashes[2]);
-  return n != NULL ? &n->site : add(call, &trace, hashes);
+  ct_unwind(&trace, caller, CT_C_DEPTH, CT_GO_DEPTH);
+  return site_of(call, &trace, 1);
+}
+
+// site_within adds a site only while the profile's sites have taken less than budget bytes.
+static ct_site *site_within(size_t budget, const char *call, const ct_trace *trace) {
+  static size_t spent;
+  size_t before = kept_by_thread;
+  ct_site *site = site_of(call, trace, LOAD(spent) < budget);
+  if (kept_by_thread != before) {
+    ADD(spent, kept_by_thread - before);
+  }
+  return site;
+}
+
+ct_site *ct_sampled_site_here(const char *call, void *caller) {
+  enum { FOR_STACKS = 15 << 20, FOR_CALLERS = 1 << 20 };
+  ct_trace trace;
+  ct_unwind(&trace, caller, CT_PROFILE_DEPTH, CT_PROFILE_DEPTH);
+  ct_site *site = site_within(FOR_STACKS, call, &trace);
+  if (site != NULL) {
+    return site;
+  }
+  trace.c_depth = 1;
+  trace.go_depth = 0;
+  return site_within(FOR_STACKS + FOR_CALLERS, call, &trace);
 }
 
 #endif

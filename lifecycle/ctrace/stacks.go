@@ -63,11 +63,14 @@ type stacks struct {
 
 // of returns the frames of a site, from the hooked call outwards. On a thread that C has
 // started, they go on with those of its pthread_create.
-func (s *stacks) of(site *C.ct_site) chook.Stack {
+func (s *stacks) of(site *C.ct_site) chook.Stack { return s.name(site, true) }
+
+// name is of, for a caller that says whether the result is worth its memory for good.
+func (s *stacks) name(site *C.ct_site, remember bool) chook.Stack {
 	if site == nil {
 		return nil
 	}
-	starter := s.of(site.started_by)
+	starter := s.name(site.started_by, remember)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if stack, ok := s.known[site]; ok {
@@ -82,7 +85,7 @@ func (s *stacks) of(site *C.ct_site) chook.Stack {
 		inC = inC[:len(inC)-1] // The Go part begins with the same call.
 	}
 	stack := slices.Concat(chook.Stack{{Function: C.GoString(site.call)}}, inC, inGo, starter)
-	if final {
+	if final && remember {
 		s.known[site] = stack
 	}
 	return stack

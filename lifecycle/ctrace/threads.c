@@ -109,6 +109,9 @@ static record *new_record(const pthread_attr_t *attr, void *caller) {
   if (!t.is_gos) {
     TRACE(ct_objects_on, t.site = ct_site_here("pthread_create", caller));
   }
+  if (!t.is_gos && t.site == NULL) { // In the heap profile, too, its stacks go on into Go.
+    TRACE(ct_heap_mode, t.site = ct_sampled_site_here("pthread_create", caller));
+  }
 
   pthread_mutex_lock(&lock);
   record *r = spare;

@@ -6,7 +6,7 @@ package ctrace
 // Where shm_open is in librt, that must stay linked although the hook defines it.
 
 /*
-#cgo LDFLAGS: -rdynamic -ldl -Wl,--no-as-needed -lrt
+#cgo LDFLAGS: -rdynamic -ldl -lm -Wl,--no-as-needed -lrt
 #include "ctrace.h"
 */
 import "C"
@@ -27,11 +27,13 @@ func install() {
 		return
 	}
 	chook.NameStatics = nameStatics
-	chook.Current, chook.SeesHeap = new(tracer), C.ct_heap_is_glibcs() != 0
+	t := new(tracer)
+	chook.Current, chook.SeesHeap = t, C.ct_heap_is_glibcs() != 0
 	if !chook.SeesHeap {
 		chook.Problem = "ctrace does not see the C heap or private anonymous mappings: another allocator has replaced glibc's malloc"
 		return
 	}
+	chook.Profile = &profiler{stacks: &t.stacks}
 	C.ct_leave_low_heap() // Packages are initialised on the main thread.
 }
 

@@ -111,15 +111,17 @@ static const uintptr_t *known_call(const uintptr_t *sp) {
 }
 
 // walk lists the C frames from caller outwards, and returns where asmcgocall's words are, or NULL.
-static inline __attribute__((always_inline)) const uintptr_t *walk(ct_trace *t, void *caller) {
-  enum { INNER = CT_C_DEPTH - 4, DEEPEST = 4096 };
+static inline __attribute__((always_inline)) const uintptr_t *walk(ct_trace *t, void *caller,
+                                                                   int most) {
+  enum { OUTER = 4, DEEPEST = 4096 };
   frame f = here();
   const uintptr_t *innermost = f.sp;
   t->c_depth = 0;
   for (int n = 0; n < DEEPEST && leave(&f) && f.pc != into_go && !CALLED_BY(f.pc, ct_run_thread);
        n++) {
-    if (t->c_depth == CT_C_DEPTH) {
-      memmove(&t->in_c[INNER], &t->in_c[INNER + 1], (--t->c_depth - INNER) * sizeof(uintptr_t));
+    if (t->c_depth == most) {
+      uintptr_t *outer = &t->in_c[t->c_depth-- - OUTER];
+      memmove(outer, outer + 1, (OUTER - 1) * sizeof *outer);
     }
     if (t->c_depth > 0 || f.pc == (uintptr_t)caller) {
       t->in_c[t->c_depth++] = f.pc;
@@ -135,10 +137,10 @@ static inline __attribute__((always_inline)) const uintptr_t *walk(ct_trace *t, 
   return f.sp;
 }
 
-__attribute__((noinline)) void ct_unwind(ct_trace *t, void *caller) {
-  const uintptr_t *call = walk(t, caller);
+__attribute__((noinline)) void ct_unwind(ct_trace *t, void *caller, int most_in_c, int most_in_go) {
+  const uintptr_t *call = walk(t, caller, most_in_c);
   goroutine g = call != NULL ? goroutine_of(call) : (goroutine){0};
-  for (t->go_depth = 0; t->go_depth < CT_GO_DEPTH && g.fp != NULL; t->go_depth++) {
+  for (t->go_depth = 0; t->go_depth < most_in_go && g.fp != NULL; t->go_depth++) {
     t->in_go[t->go_depth] = leave_go(&g);
   }
 }
@@ -159,7 +161,7 @@ __attribute__((noinline)) const uintptr_t *ct_in_finalizer(const uintptr_t **end
   ct_trace t;
   const uintptr_t *call = known_call((const uintptr_t *)&t);
   if (call == NULL && !ct_on_c_thread) {
-    call = walk(&t, NULL);
+    call = walk(&t, NULL, CT_C_DEPTH);
   }
   goroutine g = call != NULL ? goroutine_of(call) : (goroutine){0};
   const uintptr_t *start = g.fp;
@@ -191,15 +193,16 @@ void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]) {
 
 // libgcc's unwinder allocates with its own lock held if a JIT has registered frames, so this is not
 // safe beside one.
-void ct_unwind(ct_trace *t, void *caller) {
-  enum { OWN_FRAMES = 6 };
-  void *all[OWN_FRAMES + CT_C_DEPTH];
-  int depth = backtrace(all, OWN_FRAMES + CT_C_DEPTH), from = 0;
+void ct_unwind(ct_trace *t, void *caller, int most_in_c, int most_in_go) {
+  (void)most_in_go;
+  enum { OWN_FRAMES = 8 };
+  void *all[OWN_FRAMES + CT_PROFILE_DEPTH];
+  int depth = backtrace(all, OWN_FRAMES + most_in_c), from = 0;
   while (from < depth && all[from] != caller) {
     from++;
   }
   *t = (ct_trace){.c_depth = 1, .in_c = {(uintptr_t)caller}};
-  for (from++; from < depth && t->c_depth < CT_C_DEPTH; from++) {
+  for (from++; from < depth && t->c_depth < most_in_c; from++) {
     t->in_c[t->c_depth++] = (uintptr_t)all[from];
   }
 }

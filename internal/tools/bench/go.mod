@@ -12,6 +12,9 @@ require (
 	modernc.org/memory v1.11.0
 )
 
-require golang.org/x/sync v0.1.0 // indirect
+require (
+	github.com/google/pprof v0.0.0-20250208200701-d0013a598941 // indirect
+	golang.org/x/sync v0.1.0 // indirect
+)
 
 replace github.com/tenure/tenure => ../../..
