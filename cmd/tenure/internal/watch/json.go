@@ -71,9 +71,9 @@ func (v jsonView) finish(t target, _ *history, rep report) error {
 		for _, g := range f.groups {
 			total.Groups = append(total.Groups, g.json())
 		}
-		if f.limit.Amount > 0 {
-			left := f.secondsLeft()
-			total.Limit, total.SecondsLeft = f.limit, &left
+		total.Limit = f.limit
+		if left, ok := f.secondsLeft(); ok {
+			total.SecondsLeft = &left
 		}
 		line.Findings[f.resource.key()] = total
 	}

@@ -66,8 +66,8 @@ func listDescriptors(pid int) (items []item, err error) {
 			return
 		}
 		protocol := procfs.SocketProtocol(pid, fd)
-		if strings.HasPrefix(protocol, "TCP") {
-			tcp[len(items)] = target
+		if strings.Contains(protocol, "TCP") { // A Go server's sockets are MPTCP, even to plain peers.
+			tcp[len(items)], protocol = target, "TCP"
 		}
 		items = append(items, item{kind: "socket", name: protocol})
 	})

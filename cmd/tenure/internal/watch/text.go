@@ -78,13 +78,14 @@ func (f finding) text() string {
 		b.WriteByte('\n')
 	}
 	ceiling := fmt.Sprintf("the limit of %s (%s)", r.amount(f.limit.Amount), f.limit.Name)
+	left, meets := f.secondsLeft()
 	switch {
-	case f.limit.Amount == 0:
-		b.WriteString("  No limit is set on it.\n")
 	case f.atLimit():
 		fmt.Fprintf(&b, "  That has met %s.\n", ceiling)
-	default:
-		fmt.Fprintf(&b, "  At that rate it meets %s in %s.\n", ceiling, timeSpan(f.secondsLeft()))
+	case meets:
+		fmt.Fprintf(&b, "  At that rate it would meet %s in %s.\n", ceiling, timeSpan(left))
+	case f.rate > 0:
+		b.WriteString("  No limit is set on it.\n")
 	}
 	return b.String()
 }
