@@ -85,8 +85,8 @@ func TestWhatDoesNotKeepGrowingIsNotCalledGrowth(t *testing.T) {
 			return func(x float64) float64 { return 300 * (ramp(x, 0, to) - ramp(x, to, to+0.01)) }
 		},
 	}, func(t *testing.T, rates []float64) {
-		t.Logf("%.1f%% are called growth", 100*shareAboveZero(rates))
-		assert.LessOrEqual(t, shareAboveZero(rates), 0.011)
+		t.Logf("%.1f%% of %d are called growth", 100*shareAboveZero(rates), len(rates))
+		assert.LessOrEqual(t, shareAboveZero(rates), 0.01)
 	})
 }
 
@@ -115,7 +115,7 @@ func TestLeaksAreFoundUnderNoiseWithTheirRate(t *testing.T) {
 			return func(x float64) float64 { return gain * max(x-from, 0) }
 		},
 	}, func(t *testing.T, rates []float64) {
-		t.Logf("%.1f%% are called growth", 100*shareAboveZero(rates))
+		t.Logf("%.1f%% of %d are called growth", 100*shareAboveZero(rates), len(rates))
 		assert.GreaterOrEqual(t, shareAboveZero(rates), 0.9)
 		slices.Sort(rates)
 		assert.InEpsilon(t, gain, rates[len(rates)/2], 0.1)
