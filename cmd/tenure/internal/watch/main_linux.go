@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,7 +16,7 @@ import (
 // signals and standard output.
 func Main(args []string) (exitCode int) {
 	opts, err := parseOptions(args)
-	if errors.Is(err, flag.ErrHelp) {
+	if errors.Is(err, errHelp) {
 		fmt.Print(usage)
 		return exitWatched
 	} else if err != nil {

@@ -62,7 +62,8 @@ func TestEachBadPidGetsOneLineWithCauseAndRemedy(t *testing.T) {
 		{"7 8", "it takes one pid, and got 2; usage:", 2},
 		{"7 -for 5", "give a time above zero with its unit", 2},
 		{"7 -interval 0s", "give a time above zero with its unit", 2},
-		{"7 -\x1b", "not defined", 2},
+		{"7 -\x1b", "there is no flag", 2},
+		{"7 -for", "-for cannot be", 2},
 	} {
 		stdout, stderr, exitCode := run(t, "stranger", strings.Fields(c.args)...)
 		assert.Empty(t, stdout)

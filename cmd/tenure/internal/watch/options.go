@@ -2,9 +2,7 @@ package watch
 
 import (
 	"errors"
-	"flag"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -34,25 +32,32 @@ type options struct {
 	json     bool
 }
 
-func parseOptions(args []string) (opts options, err error) {
-	flags := flag.NewFlagSet("watch", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.Func("for", "", positive(&opts.duration))
-	flags.Func("interval", "", positive(&opts.interval))
-	flags.BoolVar(&opts.json, "json", false, "")
+var errHelp = errors.New("help was asked for")
 
-	// Package flag stops at the first operand, and takes a negative number for an unknown flag.
+// parseOptions takes flags on either side of the pid, which package flag would not.
+func parseOptions(args []string) (opts options, err error) {
 	var operands []string
-	for len(args) > 0 {
-		if err := flags.Parse(args); err != nil {
-			name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: ")
-			if _, notNumber := strconv.Atoi(name); unknown && notNumber == nil {
-				return opts, badPID(name)
+	durations := map[string]*time.Duration{"for": &opts.duration, "interval": &opts.interval}
+	for ; len(args) > 0; args = args[1:] {
+		name, value, hasValue := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
+		_, notNumber := strconv.Atoi(args[0])
+		switch d := durations[name]; {
+		case args[0] == "--":
+		case !strings.HasPrefix(args[0], "-") || notNumber == nil:
+			operands = append(operands, args[0])
+		case name == "h" || name == "help":
+			return opts, errHelp
+		case name == "json" && !hasValue:
+			opts.json = true
+		case d != nil:
+			if !hasValue && len(args) > 1 {
+				value, args = args[1], args[1:]
 			}
-			return opts, fmt.Errorf("%w; usage: %s", err, synopsis)
-		}
-		if args = flags.Args(); len(args) > 0 {
-			operands, args = append(operands, args[0]), args[1:]
+			if *d, err = time.ParseDuration(value); err != nil || *d <= 0 {
+				return opts, fmt.Errorf("-%s cannot be %q; give a time above zero with its unit, such as 30s", name, value)
+			}
+		default:
+			return opts, fmt.Errorf("there is no flag %q; usage: %s", args[0], synopsis)
 		}
 	}
 	if len(operands) != 1 {
@@ -60,7 +65,7 @@ func parseOptions(args []string) (opts options, err error) {
 	}
 	pid, err := strconv.ParseInt(operands[0], 10, 32)
 	if err != nil || pid <= 0 {
-		return opts, badPID(operands[0])
+		return opts, fmt.Errorf("%q is not a pid, which is a number from 1 up; find one with pgrep NAME", operands[0])
 	}
 	opts.pid = int(pid)
 
@@ -71,17 +76,4 @@ func parseOptions(args []string) (opts options, err error) {
 		}
 	}
 	return opts, nil
-}
-
-func badPID(text string) error {
-	return fmt.Errorf("%q is not a pid, which is a number from 1 up; find one with pgrep NAME", text)
-}
-
-func positive(d *time.Duration) func(string) error {
-	return func(text string) (err error) {
-		if *d, err = time.ParseDuration(text); err != nil || *d <= 0 {
-			return errors.New("give a time above zero with its unit, such as 30s")
-		}
-		return nil
-	}
 }
