@@ -47,7 +47,7 @@ const (
 
 	// Only growth checks find these.
 	LeakGoHeap        LeakKind = "go-heap"        // live Go objects
-	LeakProcessMemory LeakKind = "process-memory" // the private memory of an owned process
+	LeakProcessMemory LeakKind = "process-memory" // the private memory of an owned process; for Watch, of this one or any below it
 )
 
 // A Leak is all that one creation site has leaked. Where no stack is known,
@@ -67,6 +67,10 @@ type Leak struct {
 	// the warm-up.
 	PerStep      float64 `json:"per_step,omitempty"`
 	BytesPerStep float64 `json:"bytes_per_step,omitempty"`
+
+	// Set by [Watch] in place of those. For the two heaps they are estimates.
+	PerSecond      float64 `json:"per_second,omitempty"`
+	BytesPerSecond float64 `json:"bytes_per_second,omitempty"`
 
 	// Workers are the indices of the worker processes that it is in, if it is not
 	// in this process.
@@ -101,7 +105,10 @@ func publicReport(r leakcheck.Report) Report {
 }
 
 func publicLeak(l leakcheck.Leak) Leak {
-	return Leak{LeakKind(l.Kind), l.Count, Usage(l.Usage), l.Names, l.Holds, publicFrames(l.Stack), l.PerStep, l.BytesPerStep, l.Workers}
+	return Leak{
+		Kind: LeakKind(l.Kind), Count: l.Count, Usage: Usage(l.Usage), Names: l.Names, Holds: l.Holds, Stack: publicFrames(l.Stack),
+		PerStep: l.PerStep, BytesPerStep: l.BytesPerStep, PerSecond: l.PerSecond, BytesPerSecond: l.BytesPerSecond, Workers: l.Workers,
+	}
 }
 
 func publicFrames(stack []origin.Frame) []Frame {
@@ -114,7 +121,7 @@ func (l Leak) internal() leakcheck.Leak {
 	return leakcheck.Leak{
 		Kind: leakcheck.Kind(l.Kind), Count: l.Count, Usage: units.Usage(l.Usage), Names: l.Names, Holds: l.Holds,
 		Stack: convert(l.Stack, func(f Frame) origin.Frame { return origin.Frame(f) }), PerStep: l.PerStep, BytesPerStep: l.BytesPerStep,
-		Workers: l.Workers,
+		PerSecond: l.PerSecond, BytesPerSecond: l.BytesPerSecond, Workers: l.Workers,
 	}
 }
 

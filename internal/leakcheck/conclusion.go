@@ -49,7 +49,7 @@ func (g *growth) conclude() conclusion {
 	if err != nil {
 		notes = append(notes, fmt.Sprintf("C heap blocks were counted, but not searched for lost ones: %v", err))
 	}
-	found = append(g.withoutEchoes(found), g.leftToCollector()...)
+	found = append(withoutEchoes(&g.config, found), g.leftToCollector()...)
 	return g.visits.addTo(conclusion{found, notes})
 }
 
@@ -119,7 +119,8 @@ func (g *growth) leftToCollector() (found []grown) {
 // report words a conclusion. Kinds that are only noted go among the notes.
 func (c conclusion) report(config *Config) (r Report) {
 	slices.SortStableFunc(c.Grown, func(a, b grown) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.BytesPerStep, a.BytesPerStep), cmp.Compare(b.PerStep, a.PerStep))
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.BytesPerStep, a.BytesPerStep), cmp.Compare(b.PerStep, a.PerStep),
+			cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(b.PerSecond, a.PerSecond))
 	})
 	var remarks, entries []Leak
 	for _, found := range c.Grown {

@@ -10,9 +10,9 @@ import (
 
 // withoutEchoes takes out the memory that another leak takes with it, so that one cause is
 // one entry. It also takes out the records of kinds that are turned off.
-func (g *growth) withoutEchoes(found []grown) (kept []grown) {
+func withoutEchoes(config *Config, found []grown) (kept []grown) {
 	for _, f := range found {
-		isOff := f.series.kind == GoHeap && slices.ContainsFunc(g.config.Without, f.isRecordOf)
+		isOff := f.series.kind == GoHeap && slices.ContainsFunc(config.Without, f.isRecordOf)
 		if !isOff && !slices.ContainsFunc(found, f.echoes) {
 			kept = append(kept, f)
 		}
@@ -97,15 +97,15 @@ func foldedByCall(found []grown) (kept []grown) {
 			}
 		}
 		if len(parts) >= many {
-			var bytes int64
-			var perStep float64
+			var sum Leak
 			for _, j := range parts {
-				folded[j], bytes, perStep = true, bytes+found[j].Usage.Bytes, perStep+found[j].BytesPerStep
+				folded[j] = true
+				sum.add(found[j].Leak)
 				if found[j].Usage.Bytes > f.Usage.Bytes {
 					f = found[j]
 				}
 			}
-			f.Usage.Bytes, f.BytesPerStep = bytes, perStep
+			f.Usage.Bytes, f.BytesPerStep, f.BytesPerSecond = sum.Usage.Bytes, sum.BytesPerStep, sum.BytesPerSecond
 			f.Holds = []string{"blocks from " + units.Count(int64(len(parts)-1), "more place") + " under the same call"}
 		}
 		kept = append(kept, f)

@@ -65,13 +65,7 @@ func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
 	defer l.pauseProfile()()
 	older := liveBySize()
 	sizes := slices.Sorted(maps.Keys(older))
-	var records []runtime.MemProfileRecord
-	n, complete := runtime.MemProfile(nil, false)
-	for !complete {
-		records = make([]runtime.MemProfileRecord, n+n/4+64)
-		n, complete = runtime.MemProfile(records, false)
-	}
-	for _, r := range records[:n] {
+	for _, r := range memProfile() {
 		if r.InUseObjects() == 0 {
 			continue
 		}
@@ -99,6 +93,16 @@ func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
 		items = append(items, item{kind: GoHeap, class: olderClass, usage: units.Usage{Bytes: bytes}, objects: goObjects{size: size}})
 	}
 	return items, nil
+}
+
+// memProfile returns the records of Go's heap profile that hold live objects.
+func memProfile() (records []runtime.MemProfileRecord) {
+	n, complete := runtime.MemProfile(nil, false)
+	for !complete {
+		records = make([]runtime.MemProfileRecord, n+n/4+64)
+		n, complete = runtime.MemProfile(records, false)
+	}
+	return records[:n]
 }
 
 // pauseProfile keeps the checker's own allocations out of the profile, where they would

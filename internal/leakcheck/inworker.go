@@ -1,10 +1,13 @@
 package leakcheck
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"runtime/metrics"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/procfs"
@@ -17,6 +20,8 @@ type (
 	sampleRequest struct {
 		Config Config
 		Stacks bool // says that the owner's tracing is on
+		// Watch, if it is not zero, asks for a whole watch of that length, with a single reply.
+		Watch time.Duration
 	}
 	sampleReply struct {
 		Counted    int64      // is the memory in the heaps that the worker's check sees
@@ -30,8 +35,8 @@ type Borrowing struct {
 	Mappings func() map[uintptr]bool // returns the address of each of its mappings
 }
 
-// ServeGrowth runs a growth check on this process, whose steps the other end of conn sets
-// off. It closes conn, and returns when the check is over or the other end has closed.
+// ServeGrowth runs a watch on this process, or a growth check whose steps the other end of
+// conn sets off. It closes conn, and returns when that is over or the other end has closed.
 func ServeGrowth(conn io.ReadWriteCloser, borrowed Borrowing) {
 	defer conn.Close() //nolint:errcheck // Nobody is left to tell.
 	requests, replies := json.NewDecoder(conn), json.NewEncoder(conn)
@@ -39,11 +44,15 @@ func ServeGrowth(conn io.ReadWriteCloser, borrowed Borrowing) {
 	if requests.Decode(&request) != nil {
 		return
 	}
+	request.Config.Functions = append(request.Config.Functions, borrowed.Function)
+	if request.Watch != 0 {
+		serveWatch(conn, request, borrowed)
+		return
+	}
 	restore := func() {}
 	if request.Stacks {
 		restore = tracing.Force()
 	}
-	request.Config.Functions = append(request.Config.Functions, borrowed.Function)
 	g := startGrowth(request.Config, nil)
 	g.borrowed = borrowed.Mappings
 	stop := sync.OnceFunc(func() { g.end(); restore() })
@@ -62,6 +71,32 @@ func ServeGrowth(conn io.ReadWriteCloser, borrowed Borrowing) {
 			return
 		}
 	}
+}
+
+// serveWatch ends early if the owner hangs up.
+func serveWatch(conn io.ReadWriter, request sampleRequest, borrowed Borrowing) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go func() {
+		defer cancel()
+		_, _ = io.Copy(io.Discard, conn) // It ends when either side closes.
+	}()
+	if found, err := startWatch(request.Config, borrowed.Mappings).run(ctx, request.Watch); err == nil {
+		_ = json.NewEncoder(conn).Encode(sampleReply{Conclusion: found}) // The owner may have gone.
+	}
+}
+
+// withoutBorrowed takes out the mappings that a worker holds for its owner. Outside a
+// worker, borrowed is nil.
+func withoutBorrowed(items []item, borrowed func() map[uintptr]bool) []item {
+	if borrowed == nil {
+		return items
+	}
+	starts := borrowed()
+	return slices.DeleteFunc(items, func(it item) bool {
+		id, isMapping := it.id.(mappingID)
+		return isMapping && starts[id.start]
+	})
 }
 
 // uncountedMemory returns the rest of this process's private memory.

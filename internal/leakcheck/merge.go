@@ -26,7 +26,8 @@ func (vs *visits) addTo(c conclusion) conclusion {
 		}
 		c.Grown = slices.DeleteFunc(c.Grown, v.accountsFor)
 		for _, f := range v.latest.Conclusion.Grown {
-			found = mergeGrown(found, f, v.Index)
+			f.Workers = []int{v.Index}
+			found = mergeSite(found, f)
 		}
 		for _, text := range v.latest.Conclusion.Notes {
 			if !slices.Contains(c.Notes, text) {
@@ -78,20 +79,25 @@ func (v *visit) accountsFor(f grown) bool {
 	return 4*bytes*int64(len(f.Names)) >= f.Usage.Bytes
 }
 
-// mergeGrown adds what one worker has found at a site to what others have found there.
-func mergeGrown(list []grown, f grown, worker int) []grown {
+// mergeSite adds f to the entry of its site, or else to the list.
+func mergeSite(list []grown, f grown) []grown {
 	siteOfGrown := func(f grown) site { return siteOf(item{kind: f.Kind, stack: f.Stack, class: f.Class}) }
 	i := slices.IndexFunc(list, func(other grown) bool { return siteOfGrown(other) == siteOfGrown(f) })
 	if i < 0 {
-		f.Workers = []int{worker}
 		return append(list, f)
 	}
-	sum := &list[i]
-	sum.Count, sum.Usage = sum.Count+f.Count, sum.Usage.Plus(f.Usage, 1)
-	sum.PerStep, sum.BytesPerStep = sum.PerStep+f.PerStep, sum.BytesPerStep+f.BytesPerStep
-	sum.Names, sum.Holds = addExamples(sum.Names, f.Names...), addExamples(sum.Holds, f.Holds...)
-	sum.Workers = withIndex(sum.Workers, worker)
+	list[i].add(f.Leak)
 	return list
+}
+
+func (l *Leak) add(more Leak) {
+	l.Count, l.Usage = l.Count+more.Count, l.Usage.Plus(more.Usage, 1)
+	l.PerStep, l.BytesPerStep = l.PerStep+more.PerStep, l.BytesPerStep+more.BytesPerStep
+	l.PerSecond, l.BytesPerSecond = l.PerSecond+more.PerSecond, l.BytesPerSecond+more.BytesPerSecond
+	l.Names, l.Holds = addExamples(l.Names, more.Names...), addExamples(l.Holds, more.Holds...)
+	for _, index := range more.Workers {
+		l.Workers = withIndex(l.Workers, index)
+	}
 }
 
 // withIndex relies on the workers being visited in order.

@@ -29,6 +29,8 @@ type (
 		Stack                 []origin.Frame
 		PerStep, BytesPerStep float64
 		Workers               []int
+
+		PerSecond, BytesPerSecond float64
 	}
 )
 
@@ -58,7 +60,7 @@ func (r Report) leakLines() []string {
 		detail := leak.lines(above)
 		above = chooseFrames(leak.Stack)
 		if !slices.Contains(advised, leak.Kind) {
-			advised, detail = append(advised, leak.Kind), append(detail, "    fix: "+wordingOf(leak.Kind).advice)
+			advised, detail = append(advised, leak.Kind), append(detail, "    fix: "+leak.advice())
 		}
 		if i > 0 && len(lines)+len(detail) > reportLines {
 			return append(lines, "", "and "+countLeaks(r.Leaks[i:])+" besides; fix those above and run again")
@@ -106,7 +108,9 @@ func wordingOf(kind Kind) wording {
 func (l Leak) lines(above []origin.Frame) []string {
 	kind := wordingOf(l.Kind)
 	head := units.Count(int64(l.Count), kind.noun) + " " + kind.state
-	if l.isGrowth() {
+	if l.isWatched() {
+		head = l.rateInTime(kind.noun, kind.state)
+	} else if l.isGrowth() {
 		head = l.rate(kind.noun, kind.state)
 	} else if weight := l.weight(); weight != (units.Usage{}) {
 		head += ", holding " + weight.String()
@@ -127,7 +131,9 @@ func (l Leak) lines(above []origin.Frame) []string {
 	frames, asAbove := withoutSharedCall(chooseFrames(l.Stack), above)
 	for i, f := range frames {
 		label := "             "
-		if i == 0 {
+		if i == 0 && l.Kind == Goroutine && l.isWatched() {
+			label = "    held at: "
+		} else if i == 0 {
 			label = "    made by: "
 		}
 		lines = append(lines, label+plain.Text(f.String()))
@@ -167,7 +173,7 @@ func (l Leak) weight() units.Usage {
 	return u
 }
 
-func (l Leak) isGrowth() bool { return l.PerStep > 0 || l.BytesPerStep > 0 }
+func (l Leak) isGrowth() bool { return l.PerStep > 0 || l.BytesPerStep > 0 || l.isWatched() }
 
 func (l Leak) rate(noun, state string) string {
 	bytes := units.Bytes(int64(math.Ceil(l.BytesPerStep)))

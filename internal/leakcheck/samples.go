@@ -38,7 +38,7 @@ type series struct {
 // sample measures everything after a collection, so that garbage does not count, nor
 // what finalizers free.
 func (g *growth) sample(n int) {
-	g.countedInWorkers = g.visits.sample(sampleRequest{g.config, tracing.Enabled()})
+	g.countedInWorkers = g.visits.sample(sampleRequest{Config: g.config, Stacks: tracing.Enabled()})
 	before := g.lookAndExplain(quiet)
 	if !g.alone() {
 		g.record(before.items, n, n)
@@ -76,13 +76,7 @@ func (g *growth) sample(n int) {
 
 func (g *growth) lookAndExplain(chosen func(*detector) bool) *findings {
 	f := g.look(chosen, nil)
-	if g.borrowed != nil {
-		borrowed := g.borrowed()
-		f.items = slices.DeleteFunc(f.items, func(it item) bool {
-			id, isMapping := it.id.(mappingID)
-			return isMapping && borrowed[id.start]
-		})
-	}
+	f.items = withoutBorrowed(f.items, g.borrowed)
 	defer g.pauseProfile()()
 	g.explain(f)
 	return f

@@ -1,6 +1,7 @@
 package leakcheck
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -68,6 +69,17 @@ func (v *visit) hangUp() {
 // sample has all workers take their next sample at once, and returns the memory that each
 // has counted, by process id.
 func (vs *visits) sample(request sampleRequest) (counted map[int]int64) {
+	vs.ask(request)(context.Background())
+	counted = map[int]int64{}
+	for _, v := range vs.list {
+		counted[v.PID] = v.latest.Counted
+	}
+	return counted
+}
+
+// ask sends all workers a request. The caller must call await, which returns when each has
+// replied or been given up.
+func (vs *visits) ask(request sampleRequest) (await func(context.Context)) {
 	var replied []*wait.Event
 	results := make([]error, len(vs.list))
 	for i, v := range vs.list {
@@ -82,19 +94,18 @@ func (vs *visits) sample(request sampleRequest) (counted map[int]int64) {
 			results[i] = v.exchange(conn, request)
 		}(v.conn)
 	}
-	counted = map[int]int64{}
-	deadline := goroutine.Now() + samplePatience
-	for i, v := range vs.list {
-		if givenUp := v.await(replied[i], deadline); givenUp != nil {
-			v.err = givenUp
-			v.hangUp()
-			_ = wait.For(replied[i], wait.Exits{}) // Hanging up has ended the exchange.
-		} else if v.err == nil {
-			v.err, deadline = results[i], goroutine.Now()+samplePatience
+	return func(ctx context.Context) {
+		deadline := goroutine.Now() + samplePatience
+		for i, v := range vs.list {
+			if givenUp := v.await(ctx, replied[i], deadline); givenUp != nil {
+				v.err = givenUp
+				v.hangUp()
+				_ = wait.For(replied[i], wait.Exits{}) // Hanging up has ended the exchange.
+			} else if v.err == nil {
+				v.err, deadline = results[i], goroutine.Now()+samplePatience
+			}
 		}
-		counted[v.PID] = v.latest.Counted
 	}
-	return counted
 }
 
 func (v *visit) exchange(conn io.Writer, request sampleRequest) error {
@@ -106,9 +117,12 @@ func (v *visit) exchange(conn io.Writer, request sampleRequest) error {
 }
 
 // await returns an error if the reply is not going to come.
-func (v *visit) await(replied *wait.Event, deadline time.Duration) error {
+func (v *visit) await(ctx context.Context, replied *wait.Event, deadline time.Duration) error {
 	const recheck = 100 * time.Millisecond
-	for wait.For(replied, wait.Exits{Timeout: recheck}) != nil {
+	for wait.For(replied, wait.Exits{Context: ctx, Timeout: recheck}) != nil {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if p, err := procfs.Stat(v.PID); err == nil && p.State == 'T' {
 			return errStopped
 		}

@@ -128,9 +128,10 @@ func profileAmidChanges(args []string) {
 		for _, pattern := range []string{"by_malloc", "by_malloc", "by_realloc", "churn"} {
 			threads.Go(func() { library.Call(pattern, 200) })
 		}
-		if round%6 == 0 {
+		switch round % 6 {
+		case 0:
 			chook.Current.Begin(chook.Heap)
-		} else if round%6 == 3 {
+		case 3:
 			chook.Current.End(chook.Heap)
 		}
 		ctrace.SetProfileRate(1 << 10 << (round % 3))

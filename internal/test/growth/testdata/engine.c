@@ -65,3 +65,16 @@ int hoard(int size) {
   memset(sbrk(size), 1, size);
   return 0;
 }
+
+// reopen replaces the oldest of 200 streams. With zero it closes them all.
+int reopen(int times) {
+  static FILE *streams[200];
+  static int oldest;
+  for (int i = 0; i < (times != 0 ? times : 200); i++, oldest = (oldest + 1) % 200) {
+    if (streams[oldest] != NULL) {
+      fclose(streams[oldest]);
+    }
+    streams[oldest] = times != 0 ? fopen("/dev/null", "r") : NULL;
+  }
+  return 0;
+}
