@@ -77,3 +77,16 @@ func TestExamplesCanBeCopiedOut(t *testing.T) {
 		}
 	}
 }
+
+func TestProgramsLinkOnlyTheFeaturesThatTheyUse(t *testing.T) {
+	deps := listed(t, `{{join .Deps " "}}`)
+	for pkg, unwanted := range map[string][]string{
+		"lifecycle":          {"net/http", "github.com/google/pprof/profile"},
+		"lifecycle/ctrace":   {"net/http"},
+		"lifecycle/leakhttp": {"net/http/pprof", "expvar", "./lifecycle/ctrace"},
+	} {
+		for _, name := range unwanted {
+			assert.NotContains(t, deps[pkg], name, pkg)
+		}
+	}
+}
