@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/errs/backlog"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -38,7 +39,7 @@ type Batch[A, O any] struct {
 	places   []*placement
 	lastID   uint32
 	restarts int
-	backlog  errs.Backlog // holds, for Close, the errors of closing what has been replaced
+	backlog  backlog.Errors // holds, for Close, the errors of closing what has been replaced
 }
 
 // An env is what the batch knows of one environment.

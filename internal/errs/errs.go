@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime/debug"
-
-	"go.uber.org/multierr"
 )
 
 var (
@@ -65,37 +63,4 @@ func Catch(err *error) {
 	if recovered := recover(); recovered != nil {
 		*err = &Panic{recovered, debug.Stack()}
 	}
-}
-
-// maxKept bounds a Backlog, so that a program that never collects it cannot fill
-// its memory.
-const maxKept = 8
-
-// A Backlog keeps errors that have no caller to go to yet. It keeps the first
-// eight, and counts the rest. The zero Backlog is empty. Its owner does the locking.
-type Backlog struct {
-	kept    []error
-	dropped int
-}
-
-// Add keeps or counts err, unless it is nil.
-func (b *Backlog) Add(err error) {
-	switch {
-	case err == nil:
-	case len(b.kept) < maxKept:
-		b.kept = append(b.kept, err)
-	default:
-		b.dropped++
-	}
-}
-
-// Take empties b. Those that were only counted read "and 12 more " and then what,
-// such as "sent calls failed".
-func (b *Backlog) Take(what string) error {
-	err := multierr.Combine(b.kept...)
-	if b.dropped > 0 {
-		err = multierr.Append(err, fmt.Errorf("and %d more %s", b.dropped, what))
-	}
-	*b = Backlog{}
-	return err
 }

@@ -15,15 +15,3 @@ func TestCatchKeepsTheCauseAndTheStack(t *testing.T) {
 	assert.ErrorIs(t, err, io.EOF)
 	assert.Regexp(t, `(?s)^panic: EOF\n.*errs_test.go`, err.Error())
 }
-
-func TestBacklogCountsWhatItDrops(t *testing.T) {
-	var b Backlog
-	for range maxKept + 3 {
-		b.Add(io.EOF)
-		b.Add(nil)
-	}
-	err := b.Take("reads failed")
-	assert.ErrorIs(t, err, io.EOF)
-	assert.Regexp(t, `^(EOF; ){8}and 3 more reads failed$`, err.Error())
-	assert.NoError(t, b.Take("reads failed"))
-}

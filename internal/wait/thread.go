@@ -1,14 +1,13 @@
 package wait
 
 import (
+	"fmt"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
-
-	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/goroutine"
@@ -180,7 +179,12 @@ func (t *Thread) Do(x Exits, fn func() error) (ran bool, err error) {
 	_ = For(&c.done, Exits{}) // cannot fail with no exits
 	err = c.resume()
 	for _, finish := range c.later {
-		err = multierr.Append(err, finish())
+		// The checker uses this package, and the command builds that with nothing but what Go ships.
+		if late := finish(); err == nil {
+			err = late
+		} else if late != nil {
+			err = fmt.Errorf("%w; %w", err, late)
+		}
 	}
 	return true, err
 }

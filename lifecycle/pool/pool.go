@@ -17,6 +17,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/errs/backlog"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -59,7 +60,7 @@ type Pool[T any] struct {
 	stats    Stats                       // lacks the counts that Stats works out
 	clock    clock
 	expiry   expiry
-	backlog  errs.Backlog // keeps errors that had no caller, for Close
+	backlog  backlog.Errors // keeps errors that had no caller, for Close
 }
 
 // New returns an empty pool that belongs to s.

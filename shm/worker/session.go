@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/errs/backlog"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
@@ -60,13 +61,13 @@ type session struct {
 	watching  bool      // says that watch is looking after the Timeout
 	cancelled int       // counts the pending calls that have been cancelled or recalled
 
-	killed     *killing     // is why the owner killed the process, if it did
-	death      *Error       // is what every call gets, once the process is gone
-	deathIsDue bool         // says that Flush or Close must return death, since nobody has had or expects it
-	failedSent errs.Backlog // holds the errors that sent calls have returned
-	lostSent   int          // counts the sent calls that ended with the process, and are not yet reported
-	lostWork   error        // is the part of stop's error that is about sent calls and output
-	lostFuture bool         // says that a call of Go ended with the process
+	killed     *killing       // is why the owner killed the process, if it did
+	death      *Error         // is what every call gets, once the process is gone
+	deathIsDue bool           // says that Flush or Close must return death, since nobody has had or expects it
+	failedSent backlog.Errors // holds the errors that sent calls have returned
+	lostSent   int            // counts the sent calls that ended with the process, and are not yet reported
+	lostWork   error          // is the part of stop's error that is about sent calls and output
+	lostFuture bool           // says that a call of Go ended with the process
 
 	// crashIsDue says that only stop has returned a death that took a call of Go with it, and
 	// that closing did not cause. Restart, which drops that error, must then keep the death.

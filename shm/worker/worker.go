@@ -13,6 +13,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/errs/backlog"
 	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
@@ -31,8 +32,8 @@ type Worker struct {
 	mu         sync.Mutex
 	restarting bool
 	restarted  wait.Cond
-	lostWork   errs.Backlog // holds what was lost with processes that Restart has replaced
-	crashed    []*session   // holds the replaced processes that died under a Future, until Flush or Close
+	lostWork   backlog.Errors // holds what was lost with processes that Restart has replaced
+	crashed    []*session     // holds the replaced processes that died under a Future, until Flush or Close
 
 	// reporter is the entry through which Close returns lostWork. Only the Restart
 	// that is under way uses it.
