@@ -108,7 +108,7 @@ type frame struct {
 var bystanders = []string{
 	"testing.", "sync.(*Once).", origin.Module + "internal/heapdump.", origin.Module + "internal/leakcheck.", origin.Module + "internal/origin.",
 	origin.Module + "lifecycle/ctrace.", origin.Module + "lifecycle/ctrace/", origin.Module + "lifecycle.Assert", origin.Module + "lifecycle.Check",
-	origin.Module + "lifecycle.(*Check).", origin.Module + "lifecycle.Verify",
+	origin.Module + "lifecycle.(*Check).", origin.Module + "lifecycle.Verify", origin.Module + "internal/agent",
 }
 
 func (s *stack) add(b block, function string) {

@@ -6,16 +6,18 @@ import (
 
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/leakcheck/gchold"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/tracing"
 )
 
 // A Check runs from its start to Finish.
 type Check struct {
-	config Config
-	since  origin.Stamp
-	test   *origin.Test // is nil if it covers the whole process
-	growth bool
+	config    Config
+	since     origin.Stamp
+	test      *origin.Test // is nil if it covers the whole process
+	growth    bool
+	untilExit bool // says that it covers a whole program, which may hold things to its end
 
 	intrusive  bool         // is false under benchmarks, which must run as a program would
 	hold       *gchold.Hold // is nil if the collector is left alone
@@ -92,7 +94,8 @@ func (c *Check) start(intrusive bool) {
 	if c.growth { // Whatever piles up is a leak, though one of its kind would not be.
 		c.config.Also = append(slices.Clip(c.config.Also), countedInGrowth()...)
 	}
-	if alone && intrusive {
+	// With the hooks, only what C has made could be hidden by a finalizer.
+	if alone && intrusive && !c.untilExit && (!syshook.On || chook.Imported) {
 		c.hold = gchold.Begin()
 		c.undo = append(c.undo, c.hold.End)
 	}
@@ -104,7 +107,7 @@ func (c *Check) start(intrusive bool) {
 		}
 	}
 	for _, d := range detectors {
-		if (alone || d.perTest) && c.wants(d) {
+		if (alone || c.tellsApart(d)) && c.wants(d) {
 			p, err := d.begin(c)
 			c.probes = append(c.probes, activeProbe{d, p, err})
 			if p.end != nil {
@@ -113,7 +116,7 @@ func (c *Check) start(intrusive bool) {
 		}
 	}
 	c.endProfile = func() {}
-	if alone && intrusive && !c.growth {
+	if alone && intrusive && !c.growth && !syshook.On {
 		c.endProfile = c.profileForLines()
 	}
 	checks.Lock()
@@ -164,7 +167,7 @@ func (c *Check) stop() {
 func (c *Check) Finish() Report {
 	c.once.Do(func() {
 		defer c.stop()
-		c.report = c.judge()
+		c.report = c.reportOf(c.find())
 	})
 	return c.report
 }

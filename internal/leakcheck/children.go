@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -13,7 +14,7 @@ import (
 const Process Kind = "process"
 
 var children = detector{
-	what: "unowned child processes",
+	what: "unowned child processes", signed: true,
 	kinds: map[Kind]wording{
 		Process: {"child process", "that no scope owns", "end it and wait for it, with Wait in Go, or waitpid or pclose in C", failing},
 	},
@@ -58,7 +59,7 @@ func gainedChildren(l *look) (items []item, _ error) {
 			kind: Process, id: idOf(p), count: 1, usage: units.Usage{Processes: 1},
 			name: fmt.Sprintf("%.120s (pid %d, %s)", command, p.PID, state), class: program + state, file: program,
 			clue: pidClue(p.PID), holds: commandsUnder(p.PID),
-		})
+		}.signedBy(syshook.Child(p.PID)))
 	}
 	return items, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/heapdump"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/tracing"
 )
@@ -221,9 +222,12 @@ func (c *Check) profileForLines() (end func()) {
 }
 
 func howToGetLines() string {
+	if syshook.On {
+		return "look for a system call that C or assembly makes by its number, or for a process that C starts from several lines"
+	}
 	ways := "run the test alone with TENURE_TRACE=lines, and without -bench or -memprofile"
 	if os.Getenv("TENURE_TRACE") == tracing.Lines {
-		ways = "look for a raw system call, or for a process that one of several lines may have started"
+		ways = "run the tests with the tenure command, which sees raw system calls and every child"
 	}
 	if !chook.Imported {
 		ways += `; if C made it, import _ "` + origin.Module + `lifecycle/ctrace"`

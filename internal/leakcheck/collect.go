@@ -56,7 +56,9 @@ func (c *Check) othersDescriptors() map[*Check]map[any]item {
 		}
 		found[other] = map[any]item{}
 		for _, it := range gained {
-			found[other][it.id] = it
+			if !it.maker.Known() { // The hooks see a finalizer close the others.
+				found[other][it.id] = it
+			}
 		}
 		for _, id := range c.look(isDescriptors, nil).seen {
 			delete(found[other], id)

@@ -2,6 +2,7 @@ package leakcheck
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -17,6 +18,9 @@ type Config struct {
 	Also, Without            []Kind
 	Patience                 time.Duration
 	Steps                    int
+
+	// Forgives reports whether some leaks are all expected, and so are not worth a wait. It may be nil.
+	Forgives func([]Leak) bool `json:"-"`
 }
 
 // Defaults returns the Config of a check with no options.
@@ -31,6 +35,15 @@ func (c *Config) standing(kind Kind) standing {
 		return failing
 	}
 	return wordingOf(kind).standing
+}
+
+// Kinds lists them all.
+func Kinds() (kinds []Kind) {
+	for _, d := range detectors {
+		kinds = slices.AppendSeq(kinds, maps.Keys(d.kinds))
+	}
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
 }
 
 // unknownKinds returns a note for each kind in the options that no detector has.

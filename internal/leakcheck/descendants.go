@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/internal/leakcheck/procmark"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -15,7 +16,7 @@ import (
 const Descendant Kind = "descendant"
 
 var descendants = detector{
-	what: "orphaned processes",
+	what: "orphaned processes", signed: true,
 	kinds: map[Kind]wording{
 		Descendant: {
 			"orphaned process", "still running",
@@ -46,7 +47,7 @@ func gainedDescendants(l *look, mark *procmark.Mark) (items []item, _ error) {
 	}
 	for _, p := range bearers {
 		if !l.isPartOfAnother(p, marked) {
-			items = append(items, describeOrphan(p))
+			items = append(items, describeOrphan(p).signedBy(syshook.Launcher(mark.ValueOf(p.PID))))
 		}
 	}
 	return items, err

@@ -11,6 +11,8 @@ import (
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/heapdump"
 	"github.com/tenure/tenure/internal/leakcheck/dirwatch"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/tracing"
@@ -21,7 +23,7 @@ import (
 const Descriptor Kind = "descriptor"
 
 var descriptors = detector{
-	what: "unowned descriptors",
+	what: "unowned descriptors", signed: true,
 	kinds: map[Kind]wording{
 		Descriptor: {"descriptor", "that no scope owns", "close it, or whatever opened it, on every path; if a library keeps it for life, pass IgnoreFile or IgnoreFunction", failing},
 	},
@@ -43,6 +45,7 @@ var startPoller = sync.OnceFunc(func() {
 type descriptorID struct {
 	fd   int
 	file sys.FileID
+	made origin.Stamp // is zero unless its maker is known
 }
 
 func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ error) {
@@ -64,11 +67,12 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 		if l.owned().fds[d.FD] || runtimeHolds(d, ends[d.File]) {
 			continue
 		}
-		it := item{
-			kind: Descriptor, id: descriptorID{d.FD, d.File}, count: 1, usage: units.Usage{FDs: 1},
-			name: d.Describe(), class: classOf(d.Target), file: filePath(d.Target), stack: chook.Current.Descriptor(d.FD),
-			inode: d.File, clue: descriptorClue(d.FD, filePath(d.Target)),
+		it, opening := describeDescriptor(d, d.Describe()), syshook.Descriptor(d.FD, d.File)
+		it.stack, it.clue = chook.Current.Descriptor(d.FD), descriptorClue(d.FD, it.file)
+		if !opening.Guessed || it.stack == nil {
+			it = it.signedBy(opening.Signature)
 		}
+		it.id = descriptorID{d.FD, d.File, it.maker.Stamp}
 		if pid, ok := d.Process(); ok {
 			if l.owned().pids[pid] || l.isNewChild(pid) {
 				continue // The process speaks for its pidfd.
@@ -80,7 +84,37 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 		}
 		items = append(items, it)
 	}
-	return items, err
+	return withForgottenDescriptors(l, items), err
+}
+
+func describeDescriptor(d procfs.Descriptor, name string) item {
+	return item{kind: Descriptor, count: 1, usage: units.Usage{FDs: 1}, name: name, class: classOf(d.Target), file: filePath(d.Target), inode: d.File}
+}
+
+// withForgottenDescriptors adds those that finalizers have closed, as they may have just now. A
+// growth check has its own way of counting them.
+func withForgottenDescriptors(l *look, items []item) []item {
+	if l.growth {
+		return items
+	}
+	for _, d := range syshook.ForgottenDescriptors(l.since) {
+		it := describeDescriptor(d.Was.Descriptor, d.Was.Name).forgottenBy(d.Signature, d.Count)
+		it.id, it.usage.FDs = descriptorID{d.Was.FD, d.Was.File, d.Stamp}, d.Count
+		items = append(items, it)
+	}
+	return distinct(items)
+}
+
+// distinct keeps the last of the items that have the same id.
+func distinct(items []item) []item {
+	left := map[any]int{}
+	for _, it := range items {
+		left[it.id]++
+	}
+	return slices.DeleteFunc(items, func(it item) bool {
+		left[it.id]--
+		return left[it.id] > 0
+	})
 }
 
 // runtimeHolds reports whether d is the standard library's or the checker's own. Its

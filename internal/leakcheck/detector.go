@@ -46,6 +46,7 @@ type detector struct {
 	kinds map[Kind]wording
 
 	perTest     bool // it can tell parallel tests apart
+	signed      bool // it can too, in a program that the tenure command has built
 	growthOnly  bool // only a growth check has a use for it
 	finalOnly   bool // a growth check has no use for it
 	collects    bool // it may run the collector, which hides the leaks of others
@@ -96,6 +97,9 @@ type item struct {
 	// clue leads to the Go line that made an item which has no stack. It needs an id.
 	clue clue
 
+	maker     origin.Signature // is known only in a program that the tenure command has built
+	forgotten bool             // says that a finalizer has released it
+
 	// parts are the ids and inodes of other items that this one accounts for. They are
 	// folded into it, so that one cause is one entry.
 	parts []any
@@ -112,6 +116,8 @@ type look struct {
 	*Check
 	live  []*origin.Record
 	owned func() *ownership
+	// signed returns the test of whether a maker is this check's test.
+	signed func() func(origin.Signature) bool
 
 	children func() ([]procfs.Process, error)
 
@@ -123,6 +129,7 @@ type look struct {
 func (c *Check) newLook() *look {
 	l := &look{Check: c, live: origin.Live(), runCollector: func() { c.collect() }}
 	l.owned = sync.OnceValue(func() *ownership { return ownedBy(l.live) })
+	l.signed = sync.OnceValue(func() func(origin.Signature) bool { return c.test.Signed(c.since) })
 	l.children = sync.OnceValues(func() ([]procfs.Process, error) { return procfs.Children(procfs.Self) })
 	return l
 }

@@ -136,11 +136,19 @@ func (c *Check) reportOf(f *findings) Report {
 	return r
 }
 
-func largestFirst(items []item) (leaks []Leak) {
+// leaksOf has one for each site, in order of appearance.
+func leaksOf(items []item) (leaks []Leak) {
 	_, order := group(fold(items))
 	for _, leak := range order {
-		leak.Stack = chook.NameStatics(leak.Stack)
 		leaks = append(leaks, *leak)
+	}
+	return leaks
+}
+
+func largestFirst(items []item) []Leak {
+	leaks := leaksOf(items)
+	for i := range leaks {
+		leaks[i].Stack = chook.NameStatics(leaks[i].Stack)
 	}
 	slices.SortStableFunc(leaks, func(a, b Leak) int {
 		return cmp.Or(cmp.Compare(b.size(), a.size()), cmp.Compare(b.bytes(), a.bytes()))

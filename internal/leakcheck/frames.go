@@ -12,11 +12,11 @@ const (
 	innerCFrames = 5 // begin with the allocator
 	outerCFrames = 2 // end with the entry point, and cgo's name for it
 	usersShown   = 4
-	shownFrames  = innerCFrames + 1 + outerCFrames + 1 + usersShown
+	shownFrames  = innerCFrames + 1 + outerCFrames + 1 + usersShown + 1
 )
 
 // chooseFrames returns the frames that help: both ends of the C part, the call into the
-// standard library or Tenure, and the first of the user's own.
+// standard library or Tenure, the first of the user's own, and the line of the test.
 func chooseFrames(stack []origin.Frame) (shown []origin.Frame) {
 	firstGo := slices.IndexFunc(stack, origin.Frame.IsGo)
 	if firstGo < 0 {
@@ -35,12 +35,17 @@ func chooseFrames(stack []origin.Frame) (shown []origin.Frame) {
 		shown = append(shown, inGo[first-1])
 	}
 	room := len(shown) + usersShown
+	var inTest []origin.Frame
 	for _, f := range inGo[first:] {
-		if isUsers(f) && len(shown) < room {
+		switch {
+		case !isUsers(f):
+		case len(shown) < room:
 			shown = append(shown, f)
+		case strings.HasSuffix(f.File, "_test.go"):
+			inTest = append(inTest[:0], f)
 		}
 	}
-	return shown
+	return append(shown, inTest...)
 }
 
 // withoutSharedCall cuts off the call from Go into C, if the stack above it in a report has
@@ -51,6 +56,14 @@ func withoutSharedCall(stack, above []origin.Frame) (_ []origin.Frame, cut bool)
 		return stack, false
 	}
 	return stack[:stub], true
+}
+
+// Culprit returns the innermost of the user's frames, or else the innermost of all, if there is one.
+func (l Leak) Culprit() origin.Frame {
+	if len(l.Stack) == 0 {
+		return origin.Frame{}
+	}
+	return l.Stack[max(slices.IndexFunc(l.Stack, isUsers), 0)]
 }
 
 // isUsers takes package unix for a part of the standard library, as its users do.

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
 )
 
@@ -42,10 +44,14 @@ func gainedGoroutines(l *look, before map[goroutineID]bool) (items []item) {
 	if l.test != nil {
 		suspects = l.test.Started(suspects, all)
 	}
+	starters := sync.OnceValue(syshook.Starters)
 	for _, g := range suspects {
 		it := item{id: goroutineID(g.ID)}
 		if !l.config.ignoresStack(g.Stack) {
 			it.kind, it.count, it.name, it.stack = Goroutine, 1, whereabouts(g), []origin.Frame{g.Go}
+			if starter := starters()(g.ID); starter != 0 {
+				it.stack = signedFrames(origin.Signature{Starter: starter})
+			}
 		}
 		items = append(items, it)
 	}

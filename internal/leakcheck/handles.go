@@ -1,12 +1,15 @@
 package leakcheck
 
-import "github.com/tenure/tenure/internal/chook"
+import (
+	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
+)
 
 // Handle is a cgo.Handle that was never deleted.
 const Handle Kind = "cgo-handle"
 
 var handles = detector{
-	what: "cgo handles", finalizable: true,
+	what: "cgo handles", finalizable: true, signed: true,
 	kinds: map[Kind]wording{
 		Handle: {"cgo.Handle", "never deleted", "call its Delete once C is done with it; if it is kept for life, pass IgnoreFunction", failing},
 	},
@@ -29,7 +32,8 @@ func (w *handleWatch) gained(*look) (items []item, _ error) {
 	try := func(h uintptr) {
 		if value, ok := chook.Current.HandleType(h); ok {
 			name := "of a " + value
-			live, items = append(live, h), append(items, item{kind: Handle, id: handleID(h), count: 1, name: name, class: name, clue: handleClue(h)})
+			it := item{kind: Handle, id: handleID(h), count: 1, name: name, class: name, clue: handleClue(h)}
+			live, items = append(live, h), append(items, it.signedBy(syshook.Handle(h)))
 		}
 	}
 	for _, h := range w.live {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -29,6 +30,8 @@ var lostBlocks = detector{
 	},
 	begin: func(c *Check) (probe, error) {
 		switch calls := runtime.NumCgoCall(); {
+		case !chook.Imported && syshook.On: // The command links ctrace wherever there is C to trace.
+			return probe{gained: gainedNothing}, nil
 		case !chook.Imported:
 			return probe{gained: func(*look) ([]item, error) { return nil, untracedC(calls) }}, nil
 		case !c.intrusive:
@@ -50,7 +53,7 @@ func untracedC(calls int64) error {
 
 func gainedBlocks(l *look) (items []item, _ error) {
 	held := heldByC(l.earlier)
-	search := chook.Search{Since: l.cSince, Collect: l.runCollector, Forget: l.test != nil}
+	search := chook.Search{Since: l.cSince, Collect: l.runCollector, Forget: l.test != nil || l.untilExit}
 	for value := range held {
 		search.Values = append(search.Values, value)
 	}

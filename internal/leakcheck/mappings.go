@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
@@ -15,7 +17,7 @@ import (
 const Mapping Kind = "mapping"
 
 var mappings = detector{
-	what: "unowned mappings",
+	what: "unowned mappings", signed: true,
 	kinds: map[Kind]wording{
 		Mapping: {"mapping", "that no scope owns", "unmap it, or close whatever made it; if a library keeps it for life, pass IgnoreFile or IgnoreFunction", failing},
 	},
@@ -28,6 +30,7 @@ var mappings = detector{
 type mappingID struct {
 	span
 	file sys.FileID
+	made origin.Stamp // is zero unless its maker is known
 }
 
 func gainedMappings(l *look, before []procfs.Mapping) (items []item, _ error) {
@@ -43,16 +46,53 @@ func gainedMappings(l *look, before []procfs.Mapping) (items []item, _ error) {
 			fresh = append(fresh, procfs.Mapping{Start: m.Start, End: m.End})
 		}
 	}
-	for _, m := range fresh {
-		for _, s := range (span{m.Start, m.End}).without(l.owned().memory) {
-			it := describeMapping(m, s)
-			if i := firstAfter(made, s.start, func(m chook.Mapping) uintptr { return m.End }); i < len(made) && made[i].Start < s.end {
-				it.stack = made[i].Stack
-			}
-			items = append(items, it)
+	byGo := syshook.Mappings()
+	for _, m := range byGo {
+		if m.Private && m.Stamp > l.since && !isLibrarys(m.Signature) {
+			fresh = append(fresh, m.Mapping)
 		}
 	}
-	return items, nil
+	for _, m := range fresh {
+		for _, s := range (span{m.Start, m.End}).without(l.owned().memory) {
+			for _, part := range s.cutAt(byGo) {
+				it := describeMapping(m, part)
+				if i := firstAfter(byGo, part.start, endOfGos); i < len(byGo) && byGo[i].Start < part.end {
+					it = it.signedBy(byGo[i].Signature)
+				} else if i := firstAfter(made, part.start, func(m chook.Mapping) uintptr { return m.End }); i < len(made) && made[i].Start < part.end {
+					it.stack = made[i].Stack
+				}
+				it.id = mappingID{part, m.File, it.maker.Stamp}
+				if it.maker.Known() { // A record may have another number for the file than /proc has.
+					it.id = mappingID{span: span{start: part.start}, made: it.maker.Stamp}
+				}
+				items = append(items, it)
+			}
+		}
+	}
+	if l.growth { // It has its own way of counting what finalizers release.
+		return items, nil
+	}
+	for _, m := range syshook.ForgottenMappings(l.since) {
+		it := describeMapping(m.Was, span{m.Was.Start, m.Was.End}).forgottenBy(m.Signature, m.Count)
+		it.id = mappingID{span: span{start: m.Was.Start}, made: m.Stamp}
+		items = append(items, it)
+	}
+	return distinct(items), nil
+}
+
+func endOfGos(m syshook.Mapping) uintptr { return m.End }
+
+// cutAt divides s where each mapping begins, since the kernel joins neighbours that different lines have made.
+func (s span) cutAt(list []syshook.Mapping) (parts []span) {
+	for _, m := range list[firstAfter(list, s.start, endOfGos):] {
+		if m.Start >= s.end {
+			break
+		}
+		if m.Start > s.start {
+			parts, s.start = append(parts, span{s.start, m.Start}), m.Start
+		}
+	}
+	return append(parts, s)
 }
 
 // newMappings returns the parts of now that were not there before. It compares by
@@ -93,7 +133,7 @@ func isSystemCache(file string) bool {
 
 func describeMapping(m procfs.Mapping, s span) item {
 	it := item{
-		kind: Mapping, id: mappingID{s, m.File}, count: 1, usage: units.Usage{Mappings: 1, Bytes: int64(s.end - s.start)},
+		kind: Mapping, count: 1, usage: units.Usage{Mappings: 1, Bytes: int64(s.end - s.start)},
 		class: classOf(m.Path), file: filePath(m.Path), inode: m.File,
 	}
 	switch {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/leakcheck/dirwatch"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/plain"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
@@ -19,6 +20,9 @@ import (
 // watchNames begins a probe for what this process leaves in a directory that other
 // programs use too.
 func watchNames(kind Kind, dir string) (probe, error) {
+	if syshook.On {
+		syshook.WatchDir(dir)
+	}
 	w, err := dirwatch.Begin(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return probe{gained: gainedNothing}, nil
@@ -47,8 +51,8 @@ func gainedNames(l *look, kind Kind, w *dirwatch.Watch) (items []item, _ error) 
 			continue
 		}
 		it := describeName(kind, f, held)
-		// The hooks know a file by its inode, which may since have passed to another program's.
-		isOurs := f.Doubt == nil || held.holders[f.ID] > 0 || len(it.stack) > 0 && w.InodesAreUnique()
+		// C's hooks know a file by its inode, which may since have passed to another program's.
+		isOurs := f.Doubt == nil || it.maker.Known() || held.holders[f.ID] > 0 || len(it.stack) > 0 && w.InodesAreUnique()
 		if isOurs {
 			items = append(items, it)
 		} else if !l.config.ignoresFile(f.Path) {
@@ -65,6 +69,9 @@ func describeName(kind Kind, f dirwatch.File, held *holdings) item {
 	it := item{
 		kind: kind, id: nameID{f.Path, f.ID}, count: 1, name: f.Path, class: filepath.Dir(f.Path), file: f.Path,
 		stack: chook.Current.File(f.ID.Dev, f.ID.Ino), clue: pathClue(f.Path),
+	}
+	if syshook.On {
+		it = it.signedBy(syshook.Name(filepath.Split(f.Path)))
 	}
 	size, inodes := f.Size, []sys.FileID{f.ID}
 	if f.IsDir {

@@ -17,20 +17,23 @@ type (
 	Kind string
 
 	Report struct {
-		Leaks []Leak
-		Notes []string
+		Leaks []Leak   `json:"leaks,omitempty"`
+		Notes []string `json:"notes,omitempty"`
 	}
 
 	Leak struct {
-		Kind                  Kind
-		Count                 int
-		Usage                 units.Usage
-		Names, Holds          []string
-		Stack                 []origin.Frame
-		PerStep, BytesPerStep float64
-		Workers               []int
+		Kind         Kind           `json:"kind"`
+		Count        int            `json:"count"`
+		Usage        units.Usage    `json:"usage"`
+		Names        []string       `json:"names,omitempty"`
+		Holds        []string       `json:"holds,omitempty"`
+		Stack        []origin.Frame `json:"stack,omitempty"`
+		PerStep      float64        `json:"per_step,omitempty"`
+		BytesPerStep float64        `json:"bytes_per_step,omitempty"`
+		Workers      []int          `json:"workers,omitempty"`
 
-		PerSecond, BytesPerSecond float64
+		PerSecond      float64 `json:"per_second,omitempty"`
+		BytesPerSecond float64 `json:"bytes_per_second,omitempty"`
 	}
 )
 

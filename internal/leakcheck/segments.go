@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
@@ -14,7 +15,7 @@ import (
 const Segment Kind = "sysv-segment"
 
 var segments = detector{
-	what: "System V segments", finalizable: true,
+	what: "System V segments", finalizable: true, signed: true,
 	kinds: map[Kind]wording{
 		Segment: {
 			"System V segment", "never removed",
@@ -48,7 +49,7 @@ func gainedSegments(l *look, before map[int]bool) (items []item, _ error) {
 		it := item{
 			kind: Segment, id: segmentID(s.ID), count: 1, usage: units.Usage{Bytes: s.Size},
 			name: fmt.Sprintf("id %d, key %#x", s.ID, s.Key), stack: chook.Current.Segment(s.ID),
-		}
+		}.signedBy(syshook.Segment(s.ID))
 		file, isAttached := attached[s.ID]
 		if isAttached {
 			it.parts = held.asParts(file)

@@ -6,14 +6,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/wait"
 )
 
-// judge looks in an order that lets no step hide what another would find. The
+// find looks in an order that lets no step hide what another would find. The
 // collector comes last, since it closes forgotten files and frees the clues.
-func (c *Check) judge() Report {
+func (c *Check) find() *findings {
 	c.endProfile()
-	if !c.alone() {
+	if !c.alone() && !syshook.On { // The command checks what is left after the last test.
 		c.notes = append(c.notes, "the kernel layer was skipped, and the C heap too, because they cannot tell parallel tests apart; VerifyTestMain covers them")
 	} else if c.hold.GaveWay() {
 		c.notes = append(c.notes, "the collector was let run, because C memory had grown by 256 MiB; it may have closed forgotten files unseen")
@@ -29,7 +30,7 @@ func (c *Check) judge() Report {
 	if c.test != nil {
 		markJudged(f.seen)
 	}
-	return c.reportOf(f)
+	return f
 }
 
 // lookPatiently looks again for as long as another goroutine may be about to release
@@ -41,12 +42,21 @@ func (c *Check) lookPatiently() *findings {
 		if len(c.config.Functions) > 0 {
 			c.explain(f) // What is ignored is not worth a wait.
 		}
-		worthWaiting := f.unsettled || slices.ContainsFunc(f.items, func(it item) bool { return c.config.standing(it.kind) == failing })
-		if !worthWaiting || !time.Now().Before(deadline) {
+		if !c.isWorthWaiting(f) || !time.Now().Before(deadline) {
 			return f
 		}
 		sleep(min(pause, time.Until(deadline)))
 	}
+}
+
+func (c *Check) isWorthWaiting(f *findings) bool {
+	leaked := slices.DeleteFunc(slices.Clone(f.items), func(it item) bool {
+		return c.config.standing(it.kind) != failing || it.forgotten || c.untilExit && !isLost(it)
+	})
+	if f.unsettled || len(leaked) == 0 || c.config.Forgives == nil {
+		return f.unsettled && !c.untilExit || len(leaked) > 0
+	}
+	return !c.config.Forgives(leaksOf(leaked))
 }
 
 // sleep lets other goroutines close what they are about to, on the caller's clock.
@@ -87,7 +97,7 @@ func (c *Check) look(chosen func(*detector) bool, earlier []item) *findings {
 	f, l, alone := new(findings), c.newLook(), c.alone()
 	l.earlier = earlier
 	for _, p := range c.probes {
-		if !chosen(p.detector) || !alone && !p.perTest {
+		if !chosen(p.detector) || !alone && !c.tellsApart(p.detector) {
 			continue
 		}
 		var items []item
@@ -105,12 +115,15 @@ func (c *Check) look(chosen func(*detector) bool, earlier []item) *findings {
 			f.note(fmt.Sprintf("%s were not checked: %v", p.what, err))
 		}
 		for _, it := range items {
+			if !l.answersFor(p.detector, it) {
+				continue
+			}
 			if it.id != nil {
 				f.seen = append(f.seen, it.id)
 			}
 			f.unsettled = f.unsettled || it.unsettled && !c.config.ignoresStack(it.stack)
 			if it.kind != "" && !c.wasJudged(it.id) && !c.config.ignores(it) {
-				f.items = append(f.items, it)
+				f.items = append(f.items, c.namingSubtest(it))
 			}
 		}
 	}

@@ -21,7 +21,6 @@ import (
 type Test struct {
 	*lineage
 	record    testRecord
-	name      string
 	label     goroutine.Label
 	inherited goroutine.Label
 	crowded   atomic.Bool // an unrelated check has run beside it
@@ -35,10 +34,12 @@ type Test struct {
 // outlive it.
 type lineage struct {
 	outer     *lineage // is that of the check whose label it inherited
+	name      string
 	goroutine uint32
 	number    string // is the value of its label numberLabel
 
 	goroutinesJudged atomic.Bool
+	staysLast        bool // says that later checks of the same test are judged before it
 }
 
 var lineages sync.Map // goroutine.Label, and number, to *lineage
@@ -86,15 +87,11 @@ func IsParallel(t Runner) bool { return recordOf(reflect.ValueOf(t)).parallel() 
 
 // Identify makes the calling goroutine, and those that it starts, t's until End.
 func Identify(t Runner) *Test {
-	id := &Test{record: recordOf(reflect.ValueOf(t)), name: t.Name(), inherited: goroutine.CurrentLabel()}
-	self, _ := goroutine.Lineage()
-	id.lineage = &lineage{outer: lineageOf(id.inherited), goroutine: uint32(self), number: nextNumber()}
+	id := &Test{record: recordOf(reflect.ValueOf(t)), inherited: goroutine.CurrentLabel()}
+	id.lineage = enter(t.Name())
+	id.label = goroutine.CurrentLabel()
 	alreadyChecked := id.outer != nil && id.outer.goroutine == id.goroutine
 	id.MadeEntriesEarlier = !alreadyChecked && makerSlot(id.goroutine).Load() == id.goroutine
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(numberLabel, id.number, "test", id.name)))
-	id.label = goroutine.CurrentLabel()
-	lineages.Store(id.label, id.lineage)
-	lineages.Store(id.number, id.lineage)
 
 	// Tests also overlap without Parallel: under another runner, or when t.Run
 	// is called from several goroutines.
@@ -115,6 +112,23 @@ func Identify(t Runner) *Test {
 	runningTests.list = append(runningTests.list, id)
 	return id
 }
+
+// EnterSubtest names the subtest that the calling goroutine has just begun to run, which has
+// no check of its own. What it makes is still the doing of the test around it.
+func EnterSubtest(name string) { enter(name) }
+
+// enter gives the calling goroutine a label of its own.
+func enter(name string) *lineage {
+	self, _ := goroutine.Lineage()
+	l := &lineage{outer: lineageOf(goroutine.CurrentLabel()), name: name, goroutine: uint32(self), number: nextNumber()}
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(numberLabel, l.number, "test", name)))
+	lineages.Store(goroutine.CurrentLabel(), l)
+	lineages.Store(l.number, l)
+	return l
+}
+
+// Name returns the name that the test gave.
+func (id *Test) Name() string { return id.name }
 
 // End undoes Identify.
 func (id *Test) End() {
@@ -167,10 +181,22 @@ func (id *Test) Blames(live []*Record, since Stamp) func(*Record) bool {
 
 // IsAnotherTests reports whether a goroutine began in a different test function.
 func (id *Test) IsAnotherTests(stack []Frame) bool {
-	if len(stack) == 0 {
-		return false
-	}
+	return id.record.IsValid() && testFunctionOf(stack) != "" && !id.IsOwn(stack)
+}
+
+// IsOwn reports whether a goroutine began in the function of this test.
+func (id *Test) IsOwn(stack []Frame) bool {
 	ours, _, _ := strings.Cut(id.name, "/")
+	return ours != "" && testFunctionOf(stack) == ours
+}
+
+func testFunctionOf(stack []Frame) string {
+	if len(stack) == 0 {
+		return ""
+	}
 	names := strings.Split(stack[len(stack)-1].ShortFunction(), ".")
-	return id.record.IsValid() && len(names) > 1 && strings.HasPrefix(names[1], "Test") && names[1] != ours
+	if len(names) < 2 || !strings.HasPrefix(names[1], "Test") {
+		return ""
+	}
+	return names[1]
 }

@@ -12,14 +12,15 @@ import (
 
 // A Frame has the fields of lifecycle.Frame, which converts to it and back.
 type Frame struct {
-	Function string
-	File     string
-	Line     int
-	Library  string
-	Offset   uint64
+	Function string `json:"function,omitempty"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	Library  string `json:"library,omitempty"`
+	Offset   uint64 `json:"offset,omitempty"`
 }
 
-// Module is the import path of the library, with a closing slash.
+// Module begins the names of the library's functions: its import path, with a closing slash.
+// In a program that the tenure command has built, "vendor/" comes before that.
 var Module = strings.TrimSuffix(reflect.TypeFor[Frame]().PkgPath(), "internal/origin")
 
 // Expand names the frames of a stack from runtime.Callers or from a profile.
@@ -27,7 +28,7 @@ func Expand(pcs []uintptr) (frames []Frame) {
 	for iter, more := runtime.CallersFrames(pcs), len(pcs) > 0; more; {
 		var f runtime.Frame
 		f, more = iter.Next()
-		frames = append(frames, Frame{Function: f.Function, File: f.File, Line: f.Line})
+		frames = append(frames, Frame{Function: f.Function, File: relocated(f.File), Line: f.Line})
 	}
 	return frames
 }
@@ -69,7 +70,7 @@ func (f Frame) IsStandard() bool {
 	first, _, _ := strings.Cut(pkg, "/")
 	// Under -trimpath the sources have no root, and a module's files look the same.
 	dir, inSources := strings.CutPrefix(path.Dir(f.File), standardSources)
-	return !strings.Contains(first, ".") && first != mainModuleRoot() && inSources && dir == pkg
+	return !strings.Contains(first, ".") && first != mainModuleRoot() && inSources && dir == pkg && !f.IsLibrary()
 }
 
 var standardSources = func() string {
@@ -77,6 +78,22 @@ var standardSources = func() string {
 	file, _ := runtime.FuncForPC(pc).FileLine(pc)
 	return strings.TrimSuffix(path.Dir(file), "runtime")
 }()
+
+var relocation struct{ from, to string }
+
+// Relocate makes frames name the GOROOT that the user knows, in place of the copy that the
+// program was built with. It must be called before any frame is made.
+func Relocate(from, to string) {
+	relocation.from, relocation.to = from+"/", to+"/"
+	standardSources = relocated(standardSources)
+}
+
+func relocated(file string) string {
+	if rest, ok := strings.CutPrefix(file, relocation.from); ok && relocation.from != "" {
+		return relocation.to + rest
+	}
+	return file
+}
 
 // mainModuleRoot returns the first element of the main module's path.
 var mainModuleRoot = sync.OnceValue(func() (first string) {

@@ -50,7 +50,7 @@ func parseGoroutine(text string) *Goroutine {
 		if colon < 0 {
 			continue
 		}
-		f := Frame{File: place[:colon], Line: int(leadingNumber(place[colon+1:]))}
+		f := Frame{File: relocated(place[:colon]), Line: int(leadingNumber(place[colon+1:]))}
 		starter, isStart := strings.CutPrefix(call, "created by ")
 		if isStart { // What follows is about its ancestors, under GODEBUG=tracebackancestors.
 			name, creator, _ := strings.Cut(starter, " in goroutine ")

@@ -45,15 +45,31 @@ func Here() Stack {
 	if !ok {
 		n = runtime.Callers(1, buf[:])
 	}
-	addresses, hash := buf[:n], uint64(0)
+	if known := bucketOf(buf[:n]).Load().find(buf[:n]); known != nil {
+		return known.id
+	}
+	var pcs [maxFrames]uintptr
+	const ownFrames = 2 // Callers and Here
+	return intern(buf[:n], pcs[:runtime.Callers(ownFrames, pcs[:])])
+}
+
+// StackOf returns the Stack of a result of runtime.Callers.
+func StackOf(pcs []uintptr) Stack {
+	if len(pcs) == 0 {
+		return 0
+	}
+	if known := bucketOf(pcs).Load().find(pcs); known != nil {
+		return known.id
+	}
+	return intern(pcs, pcs)
+}
+
+func bucketOf(addresses []uintptr) *atomic.Pointer[interned] {
+	hash := uint64(0)
 	for _, pc := range addresses {
 		hash = hash<<7 + hash>>57 + uint64(pc)
 	}
-	bucket := &stacks.buckets[hash*0x9e3779b97f4a7c15>>52]
-	if known := bucket.Load().find(addresses); known != nil {
-		return known.id
-	}
-	return intern(bucket, addresses)
+	return &stacks.buckets[hash*0x9e3779b97f4a7c15>>52]
 }
 
 func (s *interned) find(addresses []uintptr) *interned {
@@ -63,10 +79,8 @@ func (s *interned) find(addresses []uintptr) *interned {
 	return s
 }
 
-func intern(bucket *atomic.Pointer[interned], addresses []uintptr) Stack {
-	var pcs [maxFrames]uintptr
-	const ownFrames = 3 // Callers, intern and Here
-	s := &interned{addresses: slices.Clone(addresses), pcs: slices.Clone(pcs[:runtime.Callers(ownFrames, pcs[:])])}
+func intern(addresses, pcs []uintptr) Stack {
+	s, bucket := &interned{addresses: slices.Clone(addresses), pcs: slices.Clone(pcs)}, bucketOf(addresses)
 	s.frames = sync.OnceValue(func() []Frame { return Trim(Expand(s.pcs)) })
 
 	stacks.Lock()
@@ -84,6 +98,14 @@ func (s Stack) interned() *interned {
 	stacks.Lock()
 	defer stacks.Unlock()
 	return stacks.byID[s-1]
+}
+
+// AllFrames returns the stack with nothing left out.
+func (s Stack) AllFrames() []Frame {
+	if s == 0 {
+		return nil
+	}
+	return Expand(s.interned().pcs)
 }
 
 // Frames returns the stack as Trim leaves it. The result is shared.

@@ -83,7 +83,23 @@ func (id *Test) CleanupLast(t Runner, fn func()) {
 	defer mu.Unlock()
 	if fns := *list; len(fns) == before+1 { // A wrapper may keep its own list.
 		ours := fns[before]
+		if before > 0 && id.isWithinOneThatStaysLast() {
+			fns = fns[1:]
+		}
 		copy(fns[1:], fns)
 		fns[0] = ours
 	}
+}
+
+// StayLast keeps the next CleanupLast after those of later checks of the same test, so that
+// what their options excuse is excused here too.
+func (id *Test) StayLast() { id.staysLast = true }
+
+func (id *Test) isWithinOneThatStaysLast() bool {
+	for l := id.outer; l != nil && l.name == id.name; l = l.outer {
+		if l.staysLast {
+			return true
+		}
+	}
+	return false
 }

@@ -31,7 +31,7 @@ func Descriptors() ([]Descriptor, error) {
 	}
 	list := make([]Descriptor, 0, len(numbers))
 	for _, fd := range slices.DeleteFunc(numbers, func(fd int) bool { return fd == own }) {
-		if d, ok := identify(fd); ok {
+		if d, ok := Identify(fd); ok {
 			list = append(list, d)
 		}
 	}

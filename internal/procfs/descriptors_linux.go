@@ -23,8 +23,8 @@ func everyNumber() []int {
 	return numbers
 }
 
-// identify reports false for a descriptor that has been closed meanwhile.
-func identify(fd int) (Descriptor, bool) {
+// Identify describes a descriptor of this process, and reports false if it is closed.
+func Identify(fd int) (Descriptor, bool) {
 	var st unix.Stat_t
 	if unix.Fstat(fd, &st) != nil {
 		return Descriptor{}, false

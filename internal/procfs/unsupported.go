@@ -9,7 +9,9 @@ func readNumbers(string) ([]int, int, error) { return nil, -1, sys.ErrUnsupporte
 func groupOf(int) int                        { return -1 }
 func childless() bool                        { return false }
 func everyNumber() []int                     { return nil }
-func identify(int) (Descriptor, bool)        { return Descriptor{}, false }
+
+// Identify needs Linux.
+func Identify(int) (Descriptor, bool) { return Descriptor{}, false }
 
 func (d Descriptor) Describe() string              { return d.Target }
 func (d Descriptor) IsNonblockingAndPrivate() bool { return false }

@@ -7,8 +7,12 @@ import (
 
 // Usage has the fields of lifecycle.Usage, which converts to it and back.
 type Usage struct {
-	Resources, FDs, Mappings, Processes int
-	Bytes, FileBytes                    int64
+	Resources int   `json:"resources,omitempty"`
+	FDs       int   `json:"fds,omitempty"`
+	Mappings  int   `json:"mappings,omitempty"`
+	Processes int   `json:"processes,omitempty"`
+	Bytes     int64 `json:"bytes,omitempty"`
+	FileBytes int64 `json:"file_bytes,omitempty"`
 }
 
 // A Field is one of the fields of Usage.

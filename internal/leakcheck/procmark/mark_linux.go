@@ -70,6 +70,19 @@ func Set() *Mark {
 	return m
 }
 
+// Advance gives the children that are started from now on a value that no earlier child
+// has, and returns it. It returns zero if no Mark is set.
+func Advance() uint64 {
+	state.Lock()
+	defer state.Unlock()
+	if state.users == 0 {
+		return 0
+	}
+	state.latest++
+	_ = unix.Prlimit(0, state.carrier.resource, &unix.Rlimit{Cur: state.latest, Max: state.original.Max}, nil) // Set has done the like.
+	return state.latest
+}
+
 // chooseCarrier returns the first carrier that has room and holds no mark, or else the
 // last that has room. If none has, the limit that it returns has none either.
 func chooseCarrier() (chosen carrier, limit unix.Rlimit) {

@@ -45,6 +45,12 @@ func (m *Mark) Bearers() (list []procfs.Process, _ error) {
 	return list, nil
 }
 
+// ValueOf returns the value that a bearer has inherited, or zero if it has gone.
+func (m *Mark) ValueOf(pid int) uint64 {
+	value, _ := procfs.SoftLimit(pid, m.carrier.title)
+	return value
+}
+
 // recent returns the test of whether a pid may have been given out since the Mark was set.
 func (m *Mark) recent() func(pid int) bool {
 	from, to := m.lastPID, procfs.LastPID()

@@ -1,0 +1,49 @@
+//go:build amd64 || arm64
+
+package syshook
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/sys"
+)
+
+func endOf(start, size uintptr) uintptr {
+	page := uintptr(sys.PageSize) - 1
+	return (start + size + page) &^ page
+}
+
+func mapped(c call) {
+	flags := c.args[3]
+	m := Mapping{Signature: sign(), Private: flags&unix.MAP_ANONYMOUS != 0 && flags&unix.MAP_TYPE == unix.MAP_PRIVATE}
+	m.Start, m.End = c.result, endOf(c.result, c.args[1])
+	if flags&unix.MAP_ANONYMOUS == 0 {
+		d, _ := procfs.Identify(c.fd(4)) // If it has been closed meanwhile, the mapping goes unnamed.
+		m.File, m.Path = d.File, d.Target
+	}
+	replaceMappings(m.Start, m.End, m)
+}
+
+// remapped leaves a mapping to whoever first made it.
+func remapped(c call) {
+	if old := replaceMappings(c.args[0], endOf(c.args[0], c.args[1])); len(old) > 0 {
+		m := old[0]
+		m.Start, m.End = c.result, endOf(c.result, c.args[2])
+		replaceMappings(m.Start, m.End, m)
+	}
+}
+
+// attached records the first page of a segment, which is enough to find it by.
+func attached(c call) {
+	m := Mapping{Signature: sign(), Mapping: procfs.Mapping{Start: c.result, End: endOf(c.result, 1), Path: "/SYSV"}}
+	replaceMappings(m.Start, m.End, m)
+}
+
+func unmapping(start, size uintptr) {
+	for _, m := range replaceMappings(start, endOf(start, size)) {
+		if patched.InFinalizer() {
+			forgottenMappings.add(m.Signature, m.Mapping)
+		}
+	}
+}

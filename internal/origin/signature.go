@@ -1,0 +1,35 @@
+package origin
+
+import "github.com/tenure/tenure/internal/goroutine"
+
+// A Signature says who made a thing that is no entry, such as a bare descriptor. The zero
+// Signature is nobody's.
+type Signature struct {
+	Maker
+	Stack Stack
+	// Starter is the stack that started the goroutine.
+	Starter Stack
+}
+
+// Sign returns the Signature of its caller. It allocates only for a stack that is new.
+func Sign(starter []uintptr) Signature {
+	self, creator := goroutine.Lineage()
+	return Signature{Maker{Now(), goroutine.CurrentLabel(), uint32(self), uint32(creator)}, Here(), StackOf(starter)}
+}
+
+// Known reports whether s is anybody's.
+func (s Signature) Known() bool { return s.Stack != 0 }
+
+// TestName returns the name of the test or subtest that signed, or "".
+func (s Signature) TestName() string {
+	if l := lineageOf(s.label); l != nil {
+		return l.name
+	}
+	return ""
+}
+
+// Signed returns the test of whether a thing is this test's doing, as Blames does for an entry.
+func (id *Test) Signed(since Stamp) func(Signature) bool {
+	blames := id.Blames(nil, since)
+	return func(s Signature) bool { return blames(&Record{Maker: s.Maker, Stack: s.Stack}) }
+}
