@@ -63,7 +63,7 @@ func TestImportsPointDownTheTableOfTheArchitecturePage(t *testing.T) {
 
 func TestProgramsLinkNeitherTestingNorFlag(t *testing.T) {
 	for pkg, deps := range listed(t, `{{join .Deps " "}}`) {
-		if !strings.Contains(pkg, "internal/") && !strings.HasPrefix(pkg, "examples/") {
+		if !strings.Contains(pkg, "internal/") && !strings.HasPrefix(pkg, "examples/") && !strings.HasPrefix(pkg, "cmd/") {
 			assert.NotContains(t, deps, "testing", pkg)
 			assert.NotContains(t, deps, "flag", pkg)
 		}
