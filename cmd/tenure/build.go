@@ -97,12 +97,15 @@ func (b *build) instrument(a *arguments) error {
 	} else if err != nil {
 		return err
 	}
-	b.trimCache(root)
-	b.goCommand, b.changed["GOROOT"], b.changed["GOTOOLCHAIN"] = filepath.Join(root, "bin", "go"), root, "local"
+	if stderr, err := os.Stderr.Stat(); err == nil && stderr.Mode()&os.ModeCharDevice != 0 && root.New {
+		say("a first run compiles the standard library with the checker in it, which may take a minute")
+	}
+	b.trimCache(root.Dir)
+	b.goCommand, b.changed["GOROOT"], b.changed["GOTOOLCHAIN"] = filepath.Join(root.Dir, "bin", "go"), root.Dir, "local"
 	if len(used) == 0 {
 		return nil
 	}
-	return b.substituteTenure(a, used)
+	return b.substituteTenure(a, used, root)
 }
 
 // hasC reports whether there is C code that is neither Go's nor Tenure's.

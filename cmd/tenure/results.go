@@ -16,7 +16,7 @@ import (
 )
 
 // conclude acts on what the test binaries have left in a directory, if there is one.
-func (t *testRun) conclude(dir string) error {
+func (t *testRun) conclude(dir string, passed bool) error {
 	if dir == "" {
 		return nil
 	}
@@ -26,6 +26,8 @@ func (t *testRun) conclude(dir string) error {
 		return err
 	case slices.ContainsFunc(results, func(r agent.Result) bool { return r.Misuse }):
 		return misusef("a flag is neither Tenure's, nor go test's, nor the tests' own; see tenure test -h")
+	case passed && len(results) == 0 && t.hasWrapper():
+		return misusef("nothing was checked; the program of -exec must pass the environment on, as sudo -E does, and share this file system")
 	case t.report != "":
 		err = saveReport(t.report, results)
 	}

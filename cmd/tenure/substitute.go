@@ -52,7 +52,7 @@ func (b *build) usedOfTenure() (used []string, _ error) {
 }
 
 // substituteTenure compiles the command's copy of some packages, and has later go commands use it.
-func (b *build) substituteTenure(a *arguments, used []string) error {
+func (b *build) substituteTenure(a *arguments, used []string, root goroot.Copy) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (b *build) substituteTenure(a *arguments, used []string) error {
 	b.changed["GOFLAGS"] = fmt.Sprintf(`%s -vet=off -pgo=off "-toolexec='%s' %s %s"`, b.GOFLAGS, self, substituteCommand, a.take("toolexec"))
 	a.take("vet")
 	a.take("pgo")
-	s := substitution{Salt: fmt.Sprintf("%.8x", sha256.Sum256([]byte(b.changed["GOROOT"]+b.GOFLAGS+a.value("tags")))), Archives: map[string]string{}}
+	s := substitution{Salt: fmt.Sprintf("%.8x", sha256.Sum256([]byte(root.Digest+b.GOFLAGS+a.value("tags")))), Archives: map[string]string{}}
 	b.changed[substituteVariable] = s.String()
 	copies, err := b.list(slices.Concat([]string{"-export", "-json=ImportPath,Export"}, a.buildFlags(), []string{goroot.Agent}))
 	for _, p := range copies {

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/tenure/tenure/internal/agent/known"
@@ -83,6 +84,11 @@ func (t *testRun) prepareFiles() (err error) {
 	return misuse{err}
 }
 
+// hasWrapper reports whether another program runs the test binaries.
+func (t *testRun) hasWrapper() bool {
+	return t.value("exec") != "" || strings.Contains(t.GOFLAGS, "-exec")
+}
+
 // onlyFile drops the values by which go env says that there is no such file.
 func onlyFile(value string) string {
 	if value == os.DevNull || value == "off" {
@@ -98,7 +104,7 @@ func (t *testRun) run() (err error) {
 		settings.Known, settings.KnownDigest = t.knownFile, fmt.Sprintf("%x", sha256.Sum256(t.known.Encode()))
 	}
 	// A new directory among the settings keeps go test from answering out of its cache of results.
-	if t.record || t.report != "" || t.foreign {
+	if t.record || t.report != "" || t.foreign || t.hasWrapper() {
 		if settings.Results, err = os.MkdirTemp(t.cache, "results-"); err != nil {
 			return err
 		}
@@ -126,7 +132,7 @@ func (t *testRun) run() (err error) {
 			if interrupted {
 				return errors.New("interrupted; nothing was saved")
 			}
-			return cmp.Or(t.conclude(settings.Results), verdict)
+			return cmp.Or(t.conclude(settings.Results, verdict == nil), verdict)
 		}
 	}
 }

@@ -176,6 +176,8 @@ func TestMisuseGetsOneLine(t *testing.T) {
 		assert.Regexp(t, `^tenure: .*\n$`, o.stderr, args)
 		assert.Contains(t, o.stderr, want)
 	}
+	assert.Contains(t, m.expect(misused, "test", "-exec", "env -i").stderr, "nothing was checked")
+	m.expect(0, "test", "-exec", "env")
 	m.expect(misused, "test", "-count=many")
 	assert.Contains(t, m.expect(0, "help", "test").stdout, "-record")
 }

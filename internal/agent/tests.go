@@ -126,6 +126,9 @@ func (ts *Tests) BeginTest(t T, isSubtest bool) {
 // Exit is called when the process is about to end, and reports whether it must fail. It checks
 // nothing if a test has cut the run short.
 func (ts *Tests) Exit() (leaked bool) {
+	if ts.duringTests == nil && tracing.TestFlag("list") == "" {
+		fmt.Fprintln(os.Stderr, "tenure: no test has run in this process, so nothing was checked")
+	}
 	if !ts.ran.Load() {
 		return false
 	}
@@ -172,7 +175,7 @@ func (ts *Tests) save(result Result) {
 	result.Package = ts.pkg
 	ts.saving.Lock()
 	defer ts.saving.Unlock()
-	f, err := os.OpenFile(filepath.Join(ts.settings.Results, fmt.Sprint(os.Getpid())), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	f, err := os.OpenFile(filepath.Join(ts.settings.Results, fmt.Sprint(os.Getpid())), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err == nil {
 		err = errors.Join(json.NewEncoder(f).Encode(result), f.Close())
 	}

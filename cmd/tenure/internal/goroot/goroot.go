@@ -60,31 +60,50 @@ func CheckVersion(goVersion string) error {
 	return nil
 }
 
-// Make returns the directory of the copy, which it makes below cache unless it is there already.
-// Its error matches errors.ErrUnsupported if the installation cannot be patched.
-func Make(cache string, plan Plan) (string, error) {
+// A Copy is a directory to use as GOROOT.
+type Copy struct {
+	Dir string
+	// Digest is the same for copies that differ only in what they link.
+	Digest string
+	// New says that it was not there before.
+	New bool
+}
+
+// Make returns the copy, which it makes below cache unless it is there already. Its error
+// matches errors.ErrUnsupported if the installation cannot be patched.
+func Make(cache string, plan Plan) (Copy, error) {
 	t, err := plan.tree()
 	if err != nil {
-		return "", fmt.Errorf("%w: %s cannot be instrumented, because %w; update tenure, or use Go 1.25 to 1.27", errors.ErrUnsupported, plan.GOVERSION, err)
+		return Copy{}, fmt.Errorf("%w: %s cannot be instrumented, because %w; update tenure, or use Go 1.25 to 1.27", errors.ErrUnsupported, plan.GOVERSION, err)
 	}
-	dir := filepath.Join(cache, "go-"+t.digest(plan))
-	if _, err := os.Stat(dir); err == nil {
-		return dir, nil
+	c := Copy{Digest: t.digest(plan)}
+	imports := "package wiring\n"
+	for _, pkg := range plan.Imports {
+		imports += fmt.Sprintf("\nimport _ %q\n", pkg)
+	}
+	t.files[home+"wiring/imports.go"] = imports
+	c.Dir = filepath.Join(cache, fmt.Sprintf("go-%s-%.4x", c.Digest, sha256.Sum256([]byte(imports))))
+	if _, err := os.Stat(c.Dir); err == nil {
+		return c, nil
 	}
 	// It appears whole or not at all, since the ranks of a job may all be making it.
 	draft, err := os.MkdirTemp(cache, "draft-")
 	if err != nil {
-		return "", err
+		return c, err
 	}
 	defer os.RemoveAll(draft) //nolint:errcheck // The cache is trimmed later.
 	if err := t.write(draft, plan.GOROOT); err != nil {
-		return "", err
+		return c, err
 	}
-	if err := os.Rename(draft, dir); err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
+	if err := os.Rename(draft, c.Dir); !errors.Is(err, fs.ErrExist) {
+		c.New = true
+		return c, err
 	}
-	return dir, nil
+	return c, nil
 }
+
+// home is where Tenure lies in the copy.
+var home = Vendored + origin.Module
 
 // A tree is how the copy differs from the original, by path below src.
 type tree struct {
@@ -106,12 +125,6 @@ func (plan Plan) tree() (t tree, err error) {
 	for pkg, dir := range plan.Borrowed {
 		t.links[Vendored+pkg] = dir
 	}
-	home := Vendored + origin.Module
-	imports := "package wiring\n"
-	for _, pkg := range plan.Imports {
-		imports += fmt.Sprintf("\nimport _ %q\n", pkg)
-	}
-	t.files[home+"wiring/imports.go"] = imports
 	return t, errors.Join(
 		t.add(source.Files, func(name string) string { return home + name }),
 		t.add(added, func(name string) string {
