@@ -1,6 +1,6 @@
 //go:build amd64 || arm64
 
-package syshook
+package syshook_test
 
 import (
 	"math/rand/v2"
@@ -14,18 +14,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/internal/leakcheck/procmark"
+	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/lifecycle"
 )
 
 // The tests of the command run these hooks as they ship. These stand in for the patched package
-// syscall, to reach the cases that are hard to bring about there. They cannot use AssertNoLeaks,
-// which imports this package.
+// syscall, to reach the cases that are hard to bring about there.
 
 var inFinalizer bool
 
 func TestMain(m *testing.M) {
-	Install(Runtime{InFinalizer: func() bool { return inFinalizer }, Starter: func() (pcs [32]uintptr, n int) { return }})
+	syshook.Install(syshook.Runtime{InFinalizer: func() bool { return inFinalizer }, Starter: func() (pcs [32]uintptr, n int) { return }, EachStarter: func(func(uint64, [32]uintptr, int)) {}})
 	os.Exit(m.Run())
 }
 
@@ -45,14 +47,14 @@ func hooked(t *testing.T, trap int, arguments ...any) int {
 		}
 		args[i] = uintptr(pointers[i+1])
 	}
-	before, after, p, q := Interest(trap)
+	before, after, p, q := syshook.Interest(trap)
 	if before {
-		Before(uintptr(trap), args[0], args[1])
+		syshook.Before(uintptr(trap), args[0], args[1])
 	}
 	result, _, errno := unix.Syscall6(uintptr(trap), args[0], args[1], args[2], args[3], args[4], args[5])
 	require.Zero(t, errno, "system call %d", trap)
 	if after {
-		After(uintptr(trap), args, result, pointers[p], pointers[q])
+		syshook.After(uintptr(trap), args, result, pointers[p], pointers[q])
 	}
 	escaped = pointers
 	return int(result)
@@ -61,12 +63,13 @@ func hooked(t *testing.T, trap int, arguments ...any) int {
 // escaped keeps arguments off the stack, which may move.
 var escaped [7]unsafe.Pointer
 
-func makerOf(fd int) Opening {
-	file, _ := fileOf(fd)
-	return Descriptor(fd, file)
+func makerOf(fd int) syshook.Opening {
+	d, _ := procfs.Identify(fd)
+	return syshook.Descriptor(fd, d.File)
 }
 
 func TestADescriptorLosesItsMakerWithItsFile(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
 	var ends [2]int32
 	hooked(t, unix.SYS_PIPE2, unsafe.Pointer(&ends), 0)
 	fd := hooked(t, unix.SYS_FCNTL, int(ends[0]), unix.F_DUPFD, 0)
@@ -79,28 +82,30 @@ func TestADescriptorLosesItsMakerWithItsFile(t *testing.T) {
 	for _, fd := range []int{fd, null, int(ends[0]), int(ends[1])} {
 		hooked(t, unix.SYS_CLOSE, fd)
 	}
-	assert.Empty(t, openings.byKey)
 }
 
 func TestWhatFinalizersCloseIsCountedInBoundedMemory(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
 	since := origin.Now()
-	defer func() { inFinalizer, forgottenDescriptors.list, forgottenDescriptors.byStack = false, nil, nil }()
-	for range mostFromOneStack + 5 {
+	defer syshook.ClearForgotten()
+	defer func() { inFinalizer = false }()
+	for range syshook.MostFromOneStack + 5 {
 		inFinalizer = false
 		fd := hooked(t, unix.SYS_EVENTFD2, 0, 0)
 		inFinalizer = true
 		hooked(t, unix.SYS_CLOSE, fd)
 		hooked(t, unix.SYS_CLOSE, hooked(t, unix.SYS_EVENTFD2, 0, 0)) // This one is the finalizer's own.
 	}
-	forgotten := ForgottenDescriptors(since)
-	require.Len(t, forgotten, mostFromOneStack)
-	assert.Equal(t, 6, forgotten[mostFromOneStack-1].Count)
-	assert.Empty(t, ForgottenDescriptors(origin.Now()))
+	forgotten := syshook.ForgottenDescriptors(since)
+	require.Len(t, forgotten, syshook.MostFromOneStack)
+	assert.Equal(t, 6, forgotten[syshook.MostFromOneStack-1].Count)
+	assert.Empty(t, syshook.ForgottenDescriptors(origin.Now()))
 }
 
 func TestANameKeepsItsFirstMakerUntilItIsRemoved(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
 	dir, elsewhere := t.TempDir(), t.TempDir()
-	WatchDir(dir)
+	syshook.WatchDir(dir)
 	at := testenv.Must(unix.Open(dir, unix.O_DIRECTORY, 0))
 	defer hooked(t, unix.SYS_CLOSE, at)
 	create := func(name string) origin.Stamp {
@@ -111,13 +116,13 @@ func TestANameKeepsItsFirstMakerUntilItIsRemoved(t *testing.T) {
 	first := create("a")
 	create(dir + "/a")
 	hooked(t, unix.SYS_RENAMEAT, at, "a", unix.AT_FDCWD, dir+"/b")
-	assert.Equal(t, first, Name(dir, "b").Stamp)
-	assert.False(t, Name(dir, "a").Known())
+	assert.Equal(t, first, syshook.Name(dir, "b").Stamp)
+	assert.False(t, syshook.Name(dir, "a").Known())
 	hooked(t, unix.SYS_UNLINKAT, at, "b", 0)
-	assert.Equal(t, create("b"), Name(dir, "b").Stamp)
+	assert.Equal(t, create("b"), syshook.Name(dir, "b").Stamp)
 
 	create(elsewhere + "/c")
-	assert.False(t, Name(elsewhere, "c").Known())
+	assert.False(t, syshook.Name(elsewhere, "c").Known())
 	hooked(t, unix.SYS_RENAMEAT, at, elsewhere+"/c", at, "c")
 	hooked(t, unix.SYS_MKDIRAT, at, "d/", 0o700)
 	hooked(t, unix.SYS_LINKAT, at, "b", at, "e", 0)
@@ -127,11 +132,12 @@ func TestANameKeepsItsFirstMakerUntilItIsRemoved(t *testing.T) {
 	address.Path[0], address.Path[1] = 'f', 'x'
 	hooked(t, unix.SYS_BIND, socket, unsafe.Pointer(&address), 3)
 	for _, name := range []string{"c", "d", "e", "f"} {
-		assert.True(t, Name(dir, name).Known(), name)
+		assert.True(t, syshook.Name(dir, name).Known(), name)
 	}
 }
 
 func TestEachPageHasTheMakerThatMappedItLast(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
 	const pages, flags = 32, unix.MAP_PRIVATE | unix.MAP_ANON
 	page, random := os.Getpagesize(), rand.New(rand.NewPCG(1, 2))
 	base := hooked(t, unix.SYS_MMAP, 0, pages*page, 0, flags, -1, 0)
@@ -142,7 +148,7 @@ func TestEachPageHasTheMakerThatMappedItLast(t *testing.T) {
 		since := origin.Now()
 		hooked(t, unix.SYS_MMAP, base+from*page, (to-from)*page-1, 0, flags|unix.MAP_FIXED, -1, 0)
 		var got [pages]origin.Stamp
-		for _, m := range Mappings() {
+		for _, m := range syshook.Mappings() {
 			for i := (int(m.Start) - base) / page; i < (int(m.End)-base)/page; i++ {
 				require.Zero(t, got[i])
 				got[i] = m.Stamp
@@ -155,25 +161,27 @@ func TestEachPageHasTheMakerThatMappedItLast(t *testing.T) {
 		require.Equal(t, want, got)
 	}
 	hooked(t, unix.SYS_MMAP, base, pages*page, 0, flags|unix.MAP_FIXED, -1, 0)
-	maker := Mappings()[0].Signature
+	maker := syshook.Mappings()[0].Signature
 	moved := hooked(t, unix.SYS_MREMAP, base, pages*page, 2*pages*page, unix.MREMAP_MAYMOVE)
-	assert.Equal(t, []any{maker, uintptr(moved + 2*pages*page)}, []any{Mappings()[0].Signature, Mappings()[0].End})
+	assert.Equal(t, []any{maker, uintptr(moved + 2*pages*page)}, []any{syshook.Mappings()[0].Signature, syshook.Mappings()[0].End})
 	hooked(t, unix.SYS_MUNMAP, moved, 2*pages*page)
-	assert.Empty(t, Mappings())
+	assert.Empty(t, syshook.Mappings())
 }
 
 func TestASegmentAndItsAttachmentHaveMakers(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
 	testenv.Native(t)
 	id := hooked(t, unix.SYS_SHMGET, unix.IPC_PRIVATE, 1, 0o600)
 	defer hooked(t, unix.SYS_SHMCTL, id, unix.IPC_RMID, 0)
 	address := hooked(t, unix.SYS_SHMAT, id, 0, 0)
-	assert.Greater(t, Mappings()[0].Stamp, Segment(id).Stamp)
-	assert.True(t, Segment(id).Known())
+	assert.Greater(t, syshook.Mappings()[0].Stamp, syshook.Segment(id).Stamp)
+	assert.True(t, syshook.Segment(id).Known())
 	hooked(t, unix.SYS_SHMDT, address)
-	assert.Empty(t, Mappings())
+	assert.Empty(t, syshook.Mappings())
 }
 
 func TestAMarkLeadsOnlyToItsOwnLaunch(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
 	testenv.Native(t)
 	mark := procmark.Set()
 	defer mark.End()
@@ -184,10 +192,10 @@ func TestAMarkLeadsOnlyToItsOwnLaunch(t *testing.T) {
 	}
 	for range 2 {
 		cmd := exec.Command("sleep", "600")
-		Launch(func() (int, int) { return start(cmd) })
-		assert.True(t, Child(cmd.Process.Pid).Known())
-		assert.Equal(t, Child(cmd.Process.Pid), Launcher(mark.ValueOf(cmd.Process.Pid)))
+		syshook.Launch(func() (int, int) { return start(cmd) })
+		assert.True(t, syshook.Child(cmd.Process.Pid).Known())
+		assert.Equal(t, syshook.Child(cmd.Process.Pid), syshook.Launcher(mark.ValueOf(cmd.Process.Pid)))
 		unhooked, _ := start(exec.Command("sleep", "600"))
-		assert.False(t, Launcher(mark.ValueOf(unhooked)).Known())
+		assert.False(t, syshook.Launcher(mark.ValueOf(unhooked)).Known())
 	}
 }

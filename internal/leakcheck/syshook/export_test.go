@@ -1,0 +1,5 @@
+package syshook
+
+const MostFromOneStack = mostFromOneStack
+
+func ClearForgotten() { forgottenDescriptors.list, forgottenDescriptors.byStack = nil, nil }
