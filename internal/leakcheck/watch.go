@@ -47,7 +47,7 @@ func Watch(ctx context.Context, config Config, duration time.Duration) (Report, 
 // take the place of older ones would look like growth.
 type watch struct {
 	*Check
-	traced   bool                    // says that the older entries are known too
+	traced   bool                    // says that every entry is known
 	borrowed func() map[uintptr]bool // is as in Borrowing, and nil outside a worker
 
 	taken   []lookTime
@@ -69,9 +69,8 @@ func startWatch(config Config, borrowed func() map[uintptr]bool) *watch {
 	}
 	w.notes = config.unknownKinds()
 	w.config.Also = append(slices.Clip(config.Also), countedInGrowth()...)
-	tracing.BeginCheck()
 	chook.Current.Begin(chook.Objects)
-	w.undo = append(w.undo, tracing.EndCheck, func() { chook.Current.End(chook.Objects) })
+	w.undo = append(w.undo, func() { chook.Current.End(chook.Objects) })
 	w.beginProbes()
 	w.beginHeaps()
 	w.beginMemory()
@@ -124,8 +123,7 @@ func (w *watch) sample(at lookTime) {
 // conclude judges the looks.
 func (w *watch) conclude() conclusion {
 	t := newTimeline(w.taken)
-	found, doubtful := w.grownSites(t)
-	notes := slices.Concat(notesOfUntraced(doubtful), w.notes, w.latestNotes)
+	found, notes := w.grownSites(t), slices.Concat(w.notes, w.latestNotes)
 	for _, h := range w.heaps {
 		inHeap, remarks := h.conclude(t, &w.config, found)
 		found, notes = append(found, inHeap...), append(notes, remarks...)

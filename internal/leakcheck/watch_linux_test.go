@@ -140,7 +140,7 @@ func TestWatchSaysWhatItCannotSee(t *testing.T) {
 	testenv.Tracing(t, tracing.Off)
 	r := watchHolding(checked(t), leakcheck.Defaults(), holdEntry, rising)
 	assert.Empty(t, r.Leaks, r.String())
-	for _, note := range []string{"may only be replacing older ones", "set TENURE_TRACE=1", `lacks import _ "`, "does not count cgo handles"} {
+	for _, note := range []string{"set TENURE_TRACE=1", `lacks import _ "`, "does not count cgo handles"} {
 		assert.Contains(t, r.String(), note)
 	}
 }

@@ -24,7 +24,7 @@ func (w *watch) beginProbes() {
 		all      func(*look) ([]item, error)
 	}{
 		{&scopes, allEntries},
-		{&descriptors, func(l *look) ([]item, error) { return gainedDescriptors(l, nil) }},
+		{&descriptors, new(openDescriptors).all},
 		{&mappings, func(l *look) ([]item, error) { return gainedMappings(l, nil) }},
 		{&children, gainedChildren},
 		{&segments, func(l *look) ([]item, error) { return gainedSegments(l, nil) }},
@@ -32,12 +32,13 @@ func (w *watch) beginProbes() {
 		{&threads, gainedThreads},
 	} {
 		all := func(l *look) ([]item, error) {
-			if !w.traced { // Only the newer owners are known, and their growth is no more than a note.
+			if !w.traced { // Another check may be recording the newer owners, but they are not counted.
 				l.owned = func() *ownership { return nothingOwned }
 			}
 			return p.all(l)
 		}
-		if w.wants(p.detector) {
+		// With tracing off the older entries are unknown, so a turnover would look like growth.
+		if w.wants(p.detector) && (w.traced || p.detector != &scopes) {
 			w.probes = append(w.probes, activeProbe{detector: p.detector, probe: probe{gained: all}})
 		}
 	}
@@ -136,8 +137,8 @@ func (w *watch) replacesOlder(t timeline, s *watchedSite) bool {
 	return 2*t.gained(w.classes[classKey(s.latest.Kind, s.class)]) < t.gained(&s.count)
 }
 
-// grownSites returns what has grown, and apart from that the entries that only seem to.
-func (w *watch) grownSites(t timeline) (found, doubtful []grown) {
+// grownSites returns what has grown among the things that are counted.
+func (w *watch) grownSites(t timeline) (found []grown) {
 	for key, s := range w.sites {
 		if t.grows(&s.count, 1) && !w.replacesOlder(t, s) {
 			found = append(found, t.grownBy(s.latest, key.class, t.gained(&s.count), t.gained(&s.bytes)))
@@ -146,15 +147,7 @@ func (w *watch) grownSites(t timeline) (found, doubtful []grown) {
 	slices.SortFunc(found, func(a, b grown) int { // Ties are then always broken alike.
 		return cmp.Compare(fmt.Sprint(a.Kind, a.Class, a.Stack), fmt.Sprint(b.Kind, b.Class, b.Stack))
 	})
-	var sure []grown
-	for _, f := range withScopesWhole(found) {
-		if !w.traced && (f.Kind == Scope || f.Kind == Entry) {
-			doubtful = append(doubtful, f)
-		} else {
-			sure = append(sure, f)
-		}
-	}
-	return sure, doubtful
+	return withScopesWhole(found)
 }
 
 // withScopesWhole moves what grows inside scopes that themselves pile up into those.
@@ -183,18 +176,10 @@ func withScopesWhole(found []grown) (kept []grown) {
 	return kept
 }
 
-func notesOfUntraced(doubtful []grown) (notes []string) {
-	const most = 3
-	for _, f := range doubtful[:min(len(doubtful), most)] {
-		notes = append(notes, strings.Join(f.lines(nil), "\n")+"\n    they may only be replacing older ones, which cannot be counted with tracing off")
-	}
-	return notes
-}
-
 // unwatched says what a watch cannot see.
 func (w *watch) unwatched() (notes []string) {
 	if !w.traced && w.wants(&scopes) {
-		notes = append(notes, "tracing is off, so entries were not judged, and what they own counts as unowned; set TENURE_TRACE=1")
+		notes = append(notes, "tracing is off, so entries were not counted, and what they own counts as unowned; set TENURE_TRACE=1")
 	}
 	var names []string
 	for _, d := range []*detector{&handles, &descendants, &tempFiles, &sharedNames} {

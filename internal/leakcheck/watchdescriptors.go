@@ -1,0 +1,53 @@
+package leakcheck
+
+import (
+	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/sys"
+)
+
+// openDescriptors counts them all at each look. A server has thousands, so it asks about
+// each only once.
+type openDescriptors struct {
+	list  []procfs.Descriptor
+	known map[procfs.Descriptor]*openDescriptor // is nil before the first look
+}
+
+type openDescriptor struct {
+	item
+	isNew bool // says that it was opened during the watch
+}
+
+func (o *openDescriptors) all(l *look) (items []item, err error) {
+	o.list, err = procfs.DescriptorsAgain(o.list)
+	known, ends := make(map[procfs.Descriptor]*openDescriptor, len(o.list)), make(map[sys.FileID]int, len(o.list))
+	for _, d := range o.list {
+		ends[d.File]++
+	}
+	items = make([]item, 0, len(o.list))
+	for _, d := range o.list {
+		open := o.known[d]
+		if open == nil {
+			open = &openDescriptor{describeOpen(d, ends[d.File]), o.known != nil}
+		} else if open.isNew && open.name == "" {
+			// Only those that have come and stayed are worth showing as examples.
+			open.name = d.Describe()
+		}
+		known[d] = open
+		if !l.owned().fds[d.FD] {
+			items = append(items, open.item)
+		}
+	}
+	o.known = known
+	return items, err
+}
+
+// describeOpen gives no kind to a descriptor that is not the program's to close.
+func describeOpen(d procfs.Descriptor, ends int) item {
+	if pid, _ := d.Process(); pid > 0 || runtimeHolds(d, ends) { // A process speaks for its pidfd.
+		return item{}
+	}
+	it := describeDescriptor(d, "")
+	it.stack = chook.Current.Descriptor(d.FD)
+	return it
+}
