@@ -126,15 +126,14 @@ static void *hooked_malloc(size_t size) {
 
 HOOK void *malloc(size_t size) __attribute__((alias("hooked_malloc")));
 
-HOOK void free(void *p) {
+// is_unrecorded reports whether a block can be freed with no more ado.
+static inline int is_unrecorded(const void *p) {
   size_t mode = LOAD(ct_heap_mode);
-  if (__builtin_expect(mode == 0, 1) ||
-      __builtin_expect(!(mode & CT_CHECKING) && !ct_may_be_sampled(p), 1)) {
-    next_free(p);
-  } else {
-    traced_free(p, CALLER);
-  }
+  return __builtin_expect(mode == 0, 1) ||
+         __builtin_expect(!(mode & CT_CHECKING) && !ct_may_be_sampled(p), 1);
 }
+
+HOOK void free(void *p) { is_unrecorded(p) ? next_free(p) : traced_free(p, CALLER); }
 
 // Some allocators define glibc's other names too, so only the library that holds malloc tells.
 int ct_heap_is_glibcs(void) {
@@ -219,7 +218,10 @@ static void *resize(void *old, size_t size, const char *call, void *caller) {
   return allocated(wiped(p, kept, size), size, call, caller);
 }
 
-HOOK void *realloc(void *old, size_t size) { return resize(old, size, __func__, CALLER); }
+HOOK void *realloc(void *old, size_t size) {
+  return is_unrecorded(old) && ct_passes_over(size) ? NEXT(realloc)(old, size)
+                                                    : resize(old, size, __func__, CALLER);
+}
 
 HOOK void *reallocarray(void *old, size_t n, size_t size) {
   if (__builtin_mul_overflow(n, size, &size)) {
