@@ -128,6 +128,9 @@ func (w *watch) conclude() conclusion {
 		inHeap, remarks := h.conclude(t, &w.config, found)
 		found, notes = append(found, inHeap...), append(notes, remarks...)
 	}
-	found = append(found, w.memory.conclude(t, &w.config, found, w.heapGrowth(t))...)
+	if w.wants(&processMemory) {
+		own, remarks := w.memory.concludeOwn(t, found, w.heapGrowth(t))
+		found, notes = slices.Concat(found, own, w.memory.grownPrograms(t, &w.config)), append(notes, remarks...)
+	}
 	return conclusion{withoutEchoes(&w.config, found), append(notes, w.unwatched()...)}
 }

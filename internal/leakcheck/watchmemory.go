@@ -7,13 +7,18 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/units"
 )
 
 // watchedMemory is the anonymous memory of this process and of the programs that it had
 // started by the first look. It is the only sign of a leak that no profile sees.
 type watchedMemory struct {
-	own, outsideGo, addressSpace levels
-	programs                     map[int]*watchedProgram
+	own, inGo, outsideGo, addressSpace levels
+
+	kept    levels // is what malloc keeps of the memory that has been freed, if ctrace can tell
+	keptNow int64  // comes with each look at the C heap
+
+	programs map[int]*watchedProgram
 }
 
 type watchedProgram struct {
@@ -44,7 +49,8 @@ func (w *watch) beginMemory() {
 func (m *watchedMemory) sample(n int) {
 	status, _ := procfs.StatusOf(procfs.Self) // The detectors say if there is no /proc.
 	m.own[n], m.addressSpace[n] = status.Anonymous+status.Swapped, status.AddressSpace
-	m.outsideGo[n] = m.own[n] - readMetric("/memory/classes/total:bytes") + readMetric("/memory/classes/heap/released:bytes")
+	m.inGo[n] = readMetric("/memory/classes/total:bytes") - readMetric("/memory/classes/heap/released:bytes")
+	m.outsideGo[n], m.kept[n] = m.own[n]-m.inGo[n], m.keptNow
 	for pid, p := range m.programs {
 		status, err := procfs.StatusOf(pid)
 		if now, _ := procfs.Stat(pid); err != nil || now.Started != p.Started {
@@ -54,20 +60,31 @@ func (m *watchedMemory) sample(n int) {
 	}
 }
 
-// conclude is given what has been found so far, and the growth of the heaps, which may
+// concludeOwn is given what has been found so far, and the growth of the heaps, which may
 // account for this process's. The race detector multiplies memory, so a part will do.
-func (m *watchedMemory) conclude(t timeline, config *Config, others []grown, inHeaps int64) (found []grown) {
+func (m *watchedMemory) concludeOwn(t timeline, others []grown, inHeaps int64) (found []grown, notes []string) {
 	explained := inHeaps
+	if t.grows(&m.inGo, heapFloor) { // It may be garbage, which no profile shows.
+		explained += t.gained(&m.inGo)
+	}
 	for _, f := range others {
 		if !f.Kind.isHeap() {
 			explained += f.Usage.Bytes
 		}
 	}
-	gain := t.gained(&m.outsideGo)
-	if t.grows(&m.own, processFloor) && t.grows(&m.outsideGo, processFloor) && 4*explained < gain {
-		const name = "this process, outside Go's heap"
-		found = append(found, t.grownBy(Leak{Kind: ProcessMemory, Names: []string{name}}, name, 0, gain))
+	const name = "this process, outside Go's heap"
+	switch gain := t.gained(&m.outsideGo); {
+	case !t.grows(&m.own, processFloor) || !t.grows(&m.outsideGo, processFloor) || 4*explained >= gain:
+		return nil, nil
+	case 2*t.gained(&m.kept) >= gain:
+		return nil, []string{"the process has gained " + units.Bytes(gain) + ", but that is memory which has been freed and malloc keeps; " +
+			"if it goes on, set MALLOC_ARENA_MAX=2, or call malloc_trim now and then"}
+	default:
+		return []grown{t.grownBy(Leak{Kind: ProcessMemory, Names: []string{name}}, name, 0, gain)}, nil
 	}
+}
+
+func (m *watchedMemory) grownPrograms(t timeline, config *Config) (found []grown) {
 	for _, pid := range slices.Sorted(maps.Keys(m.programs)) {
 		p := m.programs[pid]
 		program, _, _ := strings.Cut(p.command, " ")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/heapdump"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -17,7 +18,7 @@ func (w *watch) beginHeaps() {
 	if w.wants(&goHeap) {
 		w.collector = &collector{first: readMetric(cyclesMetric)}
 		w.heaps = append(w.heaps, &watchedHeap{
-			kind: GoHeap, rate: int64(runtime.MemProfileRate), read: readGoHeap, caveats: w.collector.caveats, sites: map[heapSite]*heapLevels{},
+			kind: GoHeap, rate: int64(heapdump.ProfileRate()), read: readGoHeap, caveats: w.collector.caveats, sites: map[heapSite]*heapLevels{},
 		})
 	}
 	if w.config.standing(CHeap) == onRequest {
@@ -44,6 +45,7 @@ func (w *watch) beginCHeap() error {
 			each(s.Site, s.Blocks, s.Bytes)
 		}
 		totals, _ := p.Totals() // It has worked once.
+		w.memory.keptNow = totals.Kept
 		return totals.InUse
 	}
 	caveats := func(grew, named bool) []string {
@@ -70,7 +72,7 @@ func readMetric(name string) int64 {
 
 // readGoHeap describes the heap as a recent collection has left it.
 func readGoHeap(each func(heapSite, int64, int64)) int64 {
-	total, rate := readMetric("/gc/heap/live:bytes"), float64(runtime.MemProfileRate)
+	total, rate := readMetric("/gc/heap/live:bytes"), float64(heapdump.ProfileRate())
 	for _, r := range memProfile() {
 		if count, bytes := r.InUseObjects(), r.InUseBytes(); count > 0 {
 			weight := 1.0
@@ -118,7 +120,7 @@ func (w *watch) collectIfDue(elapsed time.Duration) {
 
 func (c *collector) caveats(grew, named bool) []string {
 	switch cycles := c.latest - c.first; {
-	case grew && !named && runtime.MemProfileRate == 0:
+	case grew && !named && heapdump.ProfileRate() == 0:
 		return []string{"Go's objects have no lines, because runtime.MemProfileRate is zero"}
 	case grew && !named:
 		return []string{"no line of Go stands out among the samples; watch for longer, or lower runtime.MemProfileRate"}

@@ -10,10 +10,9 @@ import (
 
 // adviceOfWatch replaces the advice that speaks of steps, or of what only a search can tell.
 var adviceOfWatch = map[Kind]string{
-	GoHeap: "stop referring to it; if it is a cache that is still filling, watch again later or pass IgnoreFunction",
-	CHeap:  "free it, or close whatever made it; if it is a cache that is still filling, watch again later or pass IgnoreFunction",
-	ProcessMemory: "run tenure watch on another program; in this one, import ctrace, " +
-		"and see on leakhttp's memory page whether the allocator is keeping what has been freed",
+	GoHeap:        "stop referring to it; if it is a cache that is still filling, watch again later or pass IgnoreFunction",
+	CHeap:         "free it, or close whatever made it; if it is a cache that is still filling, watch again later or pass IgnoreFunction",
+	ProcessMemory: "for this process, import ctrace, and if that names no line look for a raw mmap; for another, run tenure watch on its pid",
 }
 
 func (l Leak) isWatched() bool { return l.PerSecond > 0 || l.BytesPerSecond > 0 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -80,6 +81,8 @@ func TestWatchNamesTheLineOfCThatOpens(t *testing.T) {
 
 func TestWatchPassesWhatOnlyReplacesOlderThings(t *testing.T) {
 	engine := loadEngine(t)
+	runtime.LockOSThread() // Another thread would take its blocks from another arena, and so use more memory.
+	defer runtime.UnlockOSThread()
 	replace := func(n, size int) {
 		for range n {
 			engine.Call("evict", 0)
