@@ -1,0 +1,5 @@
+//go:build ctrace
+
+package main
+
+import _ "github.com/tenure/tenure/lifecycle/ctrace"
