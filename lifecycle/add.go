@@ -16,10 +16,11 @@ import (
 // c, even on error: if s refuses it ([ErrClosed], [ErrLimit]), c is closed
 // before Add returns.
 func (s *Scope) Add(name string, c io.Closer, opts ...OwnOption) (Handle, error) {
+	in := s.inner()
 	if c == nil {
-		return Handle{}, errs.Op("add", s.pathTo(name), errors.New("the closer or function is nil; pass one"))
+		return Handle{}, errs.Op("add", in.pathTo(name), errors.New("the closer or function is nil; pass one"))
 	}
-	return s.adopt(nil, name, c, opts)
+	return in.adopt(nil, name, c, opts, false)
 }
 
 // Defer is [Scope.Add] for a function: release runs exactly once, and at once
@@ -31,31 +32,33 @@ func (s *Scope) Defer(name string, release func() error, opts ...OwnOption) (Han
 	return s.Add(name, closerFunc(release), opts...)
 }
 
-// adopt takes over a resource that already exists, or releases it. e is the
-// entry of a Ref, or nil for a plain one.
-func (s *Scope) adopt(e *entry, name string, target io.Closer, opts []OwnOption) (Handle, error) {
+// adopt takes over a resource that already exists, or releases it unless the caller is
+// to keep it. e is the entry of a Ref, or nil for a plain one.
+func (s *scope) adopt(e *entry, name string, target io.Closer, opts []OwnOption, keep bool) (Handle, error) {
 	h, opening, err := s.insert(e, name, target, opts, false)
 	switch {
+	case err != nil && keep:
+		return Handle{}, errs.Op("add", s.pathTo(name), err)
 	case err != nil:
 		return Handle{}, multierr.Append(errs.Op("add", s.pathTo(name), err), s.releaseRefused(name, target))
 	case opening:
-		return reservation{s, h.e}.commit("add")
+		return reservation{s, h.entry()}.commit("add", keep)
 	}
 	return h, nil
 }
 
 // releaseRefused releases a resource on the thread of s, while there is one.
-func (s *Scope) releaseRefused(name string, target io.Closer) error {
+func (s *scope) releaseRefused(name string, target io.Closer) error {
 	var t *wait.Thread
 	if !s.missing() {
 		t = s.thread
 	}
-	return errs.Op("close", s.pathTo(name), wait.Finish(releaseOn(t, target)))
+	return releaseError(s.pathTo(name), wait.Finish(releaseOn(t, target)))
 }
 
 // insert charges the limits for a new entry, links it and ties its dependencies. If it
 // has any, or is yet to be opened, it is left opening, as the caller's reservation.
-func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption, unopened bool) (h Handle, opening bool, err error) {
+func (s *scope) insert(e *entry, name string, target io.Closer, opts []OwnOption, unopened bool) (h Handle, opening bool, err error) {
 	if s.missing() {
 		return Handle{}, false, errNoScope
 	}
@@ -65,7 +68,7 @@ func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 		x = new(extras)
 	}
 	for i := range opts {
-		if err := opts[i].apply(x); err != nil {
+		if err := opts[i].apply(s, x); err != nil {
 			return Handle{}, false, err
 		}
 		opening = opening || len(opts[i].needs) > 0
@@ -75,7 +78,7 @@ func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 	s.mu.Lock()
 	if s.sealed {
 		s.mu.Unlock()
-		return Handle{}, false, ErrClosed
+		return Handle{}, false, s.closedError()
 	}
 	if s.budget != nil {
 		if over := s.budget.charge(x.weight()); over != nil {
@@ -100,7 +103,7 @@ func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 
 	for i := range opts {
 		for _, on := range opts[i].needs {
-			if err := x.tie(h, on); err != nil {
+			if err := x.tie(h, on.whole()); err != nil {
 				return Handle{}, false, multierr.Append(err, reservation{s, e}.cancel())
 			}
 		}
@@ -111,21 +114,24 @@ func (s *Scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 // A reservation is an entry in stateOpening, claimed by the caller, who must commit
 // or cancel it. Until then, closing its scope or a dependency waits.
 type reservation struct {
-	s *Scope
+	s *scope
 	e *entry
 }
 
 // commit opens the entry for use. If a close came meanwhile, it releases the
-// resource instead.
-func (r reservation) commit(op string) (Handle, error) {
+// resource instead, unless the caller is to keep it.
+func (r reservation) commit(op string, keep bool) (Handle, error) {
 	s, e := r.s, r.e
 	s.mu.Lock()
 	s.opening--
 	if s.sealed || e.more != nil && len(e.more.postponed) > 0 {
+		err := errs.Op(op, e.path(), closedError(s.closedBy))
+		if keep {
+			return Handle{}, multierr.Append(err, discard(s, e))
+		}
 		e.state = stateClosing
 		c := closer{self: e.claimedBy}
 		c.stack.push(e)
-		err := errs.Op(op, e.path(), ErrClosed)
 		s.mu.Unlock()
 		return Handle{}, multierr.Append(err, c.run(nil))
 	}

@@ -70,7 +70,7 @@ func AssertEmpty(t TestingT, owner interface{ Usage() Usage }) {
 	}
 	u := owner.Usage()
 	if s, ok := owner.(*Scope); ok && u != (Usage{}) {
-		t.Errorf("scope %s is not empty: it holds %s%s", s.Path(), u, s.largestHolders(units.Resources))
+		t.Errorf("scope %s is not empty: it holds %s%s", s.Path(), u, s.inner().largestHolders(units.Resources))
 	} else if u != (Usage{}) {
 		t.Errorf("%T is not empty: it holds %s", owner, u)
 	}

@@ -18,7 +18,7 @@ func testIsOutsideBubbles() bool {
 }
 
 // place says where the threads and goroutines of the entries of s run.
-func (s *Scope) place() wait.Place {
+func (s *scope) place() wait.Place {
 	p := wait.Place{Thread: s.thread}
 	if s.flags&flagOutlastsBubbles != 0 {
 		p.Origin = wait.Outside

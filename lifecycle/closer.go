@@ -1,6 +1,9 @@
 package lifecycle
 
-import "github.com/tenure/tenure/internal/wait"
+import (
+	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/wait"
+)
 
 // A closer carries out one call of Close. Every entry ends here, by one path.
 //
@@ -10,6 +13,7 @@ import "github.com/tenure/tenure/internal/wait"
 // deferred call after a release has panicked, or move to another goroutine.
 type closer struct {
 	self  wait.Task
+	by    origin.Stack // is that of the call, while tracing
 	cause error
 	out   *outcome // is nil until there is something to report
 
@@ -27,7 +31,7 @@ type closer struct {
 // even when the call ends in a panic or a Goexit.
 func (h Handle) close(cause error, into *error) error {
 	var c closer // A literal would be built aside and copied, which costs a tenth of a close.
-	c.self, c.cause, c.next = wait.Self(), cause, h
+	c.self, c.by, c.cause, c.next = wait.Self(), callerIfTracing(), cause, h
 	return c.run(into)
 }
 
@@ -92,16 +96,24 @@ func (c *closer) outcome() *outcome {
 	return c.out
 }
 
+// root returns what the Close was called on.
+func (c *closer) root() Handle {
+	if c.stack.depth > 0 {
+		return c.stack.at(0).handle()
+	}
+	return c.next
+}
+
 func (c *closer) work() {
 	for {
 		switch e := c.stack.top(); {
 		case e != nil:
 			c.step(e.lock(), e)
-		case c.next.e != nil && c.group != nil:
+		case c.next.entry() != nil && c.group != nil:
 			h := c.next
 			c.next = Handle{}
 			c.closeFirstIfLive(h)
-		case c.next.e != nil:
+		case c.next.entry() != nil:
 			c.begin()
 		case len(c.postponed) > 0 && c.group == nil:
 			c.next, c.postponed = c.postponed[0], c.postponed[1:]
@@ -117,9 +129,13 @@ func (c *closer) work() {
 // that cannot end before this one has.
 func (c *closer) begin() {
 	h := c.next
+	if c.by != 0 && c.refusesOwnUse(h) {
+		c.next = Handle{}
+		return
+	}
 	if s := h.lockIfIndependent(); s != nil {
 		c.next = Handle{}
-		c.claim(s, h.e)
+		c.claim(s, h.entry())
 		return
 	}
 	blocker, stuck := c.findBlocker(h)
@@ -129,14 +145,14 @@ func (c *closer) begin() {
 		}
 		return
 	}
-	switch s := h.e.lock(); {
+	switch s := h.entry().lock(); {
 	case !h.live():
 		s.mu.Unlock()
 		c.next = Handle{}
-		c.takeUnreported(h.e)
-	case h.e.claimedBy == 0:
+		c.takeUnreported(h.entry())
+	case h.entry().claimedBy == 0:
 		c.next = Handle{}
-		c.claim(s, h.e)
+		c.claim(s, h.entry())
 	default:
 		c.awaitClaimant(s, h) // A blocker that this finds is found again next time.
 	}
@@ -144,9 +160,9 @@ func (c *closer) begin() {
 
 // closeFirst claims h, which the top entry needs closed, or waits for its claimant.
 // It unlocks s, which guards h.
-func (c *closer) closeFirst(s *Scope, h Handle) {
-	if h.e.claimedBy == 0 {
-		c.claim(s, h.e)
+func (c *closer) closeFirst(s *scope, h Handle) {
+	if h.entry().claimedBy == 0 {
+		c.claim(s, h.entry())
 	} else if blocker, stuck := c.awaitClaimant(s, h); stuck {
 		c.abandon(blocker)
 	}
@@ -155,7 +171,7 @@ func (c *closer) closeFirst(s *Scope, h Handle) {
 // closeFirstIfLive is closeFirst for an entry that may have ended, and reports
 // whether it was live.
 func (c *closer) closeFirstIfLive(h Handle) bool {
-	s := h.e.lock()
+	s := h.entry().lock()
 	if !h.live() {
 		s.mu.Unlock()
 		return false
@@ -165,10 +181,11 @@ func (c *closer) closeFirstIfLive(h Handle) bool {
 }
 
 // claim puts e on the stack, and unlocks s, which guards it.
-func (c *closer) claim(s *Scope, e *entry) {
+func (c *closer) claim(s *scope, e *entry) {
 	e.state, e.claimedBy = stateClosing, c.self
 	c.stack.push(e)
 	if e.kind != kindScope {
+		e.noteCloser(c.by)
 		c.step(s, e)
 		return
 	}
@@ -177,11 +194,11 @@ func (c *closer) claim(s *Scope, e *entry) {
 		cause = s.rare.cause
 	}
 	s.mu.Unlock()
-	e.asScope().seal(cause)
+	e.asScope().seal(cause, c.by)
 }
 
 // step makes some progress on e, the top entry, and unlocks s, which guards it.
-func (c *closer) step(s *Scope, e *entry) {
+func (c *closer) step(s *scope, e *entry) {
 	switch {
 	case e.state == stateReleasing && c.rest != nil:
 		s.mu.Unlock()
@@ -203,7 +220,7 @@ func (c *closer) step(s *Scope, e *entry) {
 
 // stepScope closes an entry of s, or finishes with s if it is empty. It unlocks
 // guard, which guards s as an entry.
-func (c *closer) stepScope(guard, s *Scope) {
+func (c *closer) stepScope(guard, s *scope) {
 	if guard != s {
 		guard.mu.Unlock()
 		s.mu.Lock()

@@ -10,31 +10,35 @@ import (
 // An edge says that dependent must close before on. It is a node in the list of
 // on's dependents, and is guarded as on is.
 type edge struct {
-	dependent, on Handle
-	older, newer  *edge
-	isCut         atomic.Bool
+	dependent    Handle
+	on           Handle // is read through target, since HandOver may change it
+	older, newer *edge
+	isCut        atomic.Bool
 }
+
+func (d *edge) target() Handle { return Handle{atomic.LoadPointer(&d.on.at), d.on.gen} }
 
 // attach makes an edge. The entry on is locked and open.
 func attach(dependent, on Handle) *edge {
-	x := on.e.extras()
-	d := &edge{dependent: dependent, on: on, older: x.dependents}
+	d := &edge{dependent: dependent, on: on}
+	d.link()
+	return d
+}
+
+func (d *edge) link() {
+	x := d.target().entry().extras()
+	d.older = x.dependents
 	if d.older != nil {
 		d.older.newer = d
 	}
 	x.dependents = d
-	return d
 }
 
-// cut takes d out of its list, which is locked.
-func (d *edge) cut() {
-	if d.isCut.Swap(true) {
-		return
-	}
+func (d *edge) unlink() {
 	if d.newer != nil {
 		d.newer.older = d.older
 	} else {
-		d.on.e.more.dependents = d.older
+		d.target().entry().more.dependents = d.older
 	}
 	if d.older != nil {
 		d.older.newer = d.newer
@@ -42,19 +46,39 @@ func (d *edge) cut() {
 	d.older, d.newer = nil, nil
 }
 
+// cut takes d out of its list, which is locked.
+func (d *edge) cut() {
+	if !d.isCut.Swap(true) {
+		d.unlink()
+	}
+}
+
+// redirect moves d from one Ref to another. Both are locked, and all live Refs have the same generation.
+func (d *edge) redirect(to Handle) {
+	d.unlink()
+	atomic.StorePointer(&d.on.at, to.at)
+	d.link()
+}
+
 func (d *edge) untie() {
-	s := d.on.e.lock()
-	d.cut()
-	s.mu.Unlock()
+	for done := false; !done; {
+		on := d.target()
+		s := on.entry().lock()
+		done = d.target() == on
+		if done {
+			d.cut()
+		}
+		s.mu.Unlock()
+	}
 }
 
 // tie makes h, which is opening and has the extras x, depend on another entry.
 // Nothing can depend on h yet, so there can be no cycle.
 func (x *extras) tie(h, on Handle) error {
-	if on.e == nil {
+	if on.entry() == nil {
 		return fmt.Errorf("dependency: %w", errNoHandle)
 	}
-	s := on.e.lock()
+	s := on.entry().lock()
 	if !on.open() {
 		s.mu.Unlock()
 		return closedDependency(on)
@@ -65,7 +89,7 @@ func (x *extras) tie(h, on Handle) error {
 }
 
 func closedDependency(on Handle) error {
-	return fmt.Errorf("its dependency %s is %w", on.path(), ErrClosed)
+	return fmt.Errorf("its dependency %s is %w", on.path(), on.closedError())
 }
 
 func (e *entry) hasDependents() bool { return e.more != nil && e.more.dependents != nil }
@@ -78,11 +102,12 @@ func (h Handle) AddDependency(hs ...Handle) error {
 }
 
 func (h Handle) dependOn(hs []Handle) error {
-	if h.e == nil || slices.Contains(hs, Handle{}) {
+	if h.entry() == nil || slices.Contains(hs, Handle{}) {
 		return errNoHandle
 	}
 	topology.Lock()
 	defer topology.Unlock()
+	hs = convert(hs, Handle.whole)
 	for _, on := range hs {
 		if h.needs(on) {
 			return fmt.Errorf("on %s: %w", on.path(), errCycle)
@@ -90,12 +115,12 @@ func (h Handle) dependOn(hs []Handle) error {
 	}
 
 	var locks lockSet
-	locks.addOwner(h.e)
+	locks.addOwner(h.entry())
 	if !h.open() {
 		locks.unlock()
 		return ErrClosed
 	}
-	if x := h.e.more; x != nil && x.shared != nil && x.shared.owners.Load() > 1 {
+	if x := h.entry().more; x != nil && x.shared != nil && x.shared.owners.Load() > 1 {
 		locks.unlock()
 		return errors.New("it has other owners, which would outlive the dependency; add it before sharing")
 	}
@@ -103,7 +128,7 @@ func (h Handle) dependOn(hs []Handle) error {
 		locks.unlock()
 		return closedDependency(closed)
 	}
-	x := h.e.extras()
+	x := h.entry().extras()
 	for _, on := range hs {
 		x.need(h, on)
 	}
@@ -120,7 +145,7 @@ func (x *extras) need(h, on Handle) {
 		x.needs = slices.DeleteFunc(x.needs, func(d *edge) bool { return d.isCut.Load() })
 		x.needs, x.needed = slices.Grow(x.needs, len(x.needs)+1), map[Handle]bool{}
 		for _, d := range x.needs {
-			x.needed[d.on] = true
+			x.needed[d.target()] = true
 		}
 	}
 	if !x.needed[on] {

@@ -88,10 +88,10 @@ func (e *entry) extras() *extras {
 	return e.more
 }
 
-func (e *entry) scope() *Scope { return (*Scope)(atomic.LoadPointer(&e.owner)) }
+func (e *entry) scope() *scope { return (*scope)(atomic.LoadPointer(&e.owner)) }
 
 // lock locks the scope that guards e, and returns it.
-func (e *entry) lock() *Scope {
+func (e *entry) lock() *scope {
 	for {
 		s := e.scope()
 		s.mu.Lock()
@@ -102,12 +102,14 @@ func (e *entry) lock() *Scope {
 	}
 }
 
-func (e *entry) handle() Handle { return Handle{e, e.gen} }
+func (e *entry) handle() Handle { return Handle{at: unsafe.Pointer(e), gen: e.gen} }
 
-func (e *entry) asScope() *Scope { return e.target.(*Scope) }
+func (e *entry) asScope() *scope { return e.target.(*scope) }
+
+func (e *entry) gate() *gate { return e.target.(guarded).users() }
 
 // parent returns the scope that owns e, or nil for a root.
-func (e *entry) parent() *Scope {
+func (e *entry) parent() *scope {
 	if s := e.scope(); &s.self != e {
 		return s
 	}
@@ -143,7 +145,7 @@ func (e *entry) announceChange() {
 }
 
 // link makes e the newest entry of s, which is locked.
-func (s *Scope) link(e *entry) {
+func (s *scope) link(e *entry) {
 	e.older = s.newest
 	if s.newest != nil {
 		s.newest.newer = e
@@ -151,7 +153,7 @@ func (s *Scope) link(e *entry) {
 	s.newest = e
 }
 
-func (s *Scope) unlink(e *entry) {
+func (s *scope) unlink(e *entry) {
 	if e.newer != nil {
 		e.newer.older = e.older
 	} else {

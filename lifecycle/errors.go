@@ -8,7 +8,8 @@ import (
 
 var (
 	// ErrClosed means that a scope or resource is closed, or has begun to
-	// close. It also matches [io/fs.ErrClosed].
+	// close. It also matches [io/fs.ErrClosed]. While tracing, the text of the
+	// error goes on to say who closed it.
 	ErrClosed error = errs.ErrClosed
 
 	// ErrLimit means that a resource does not fit within a [Limit], or within
@@ -28,6 +29,34 @@ var (
 	errCycle    = errors.New("that would make a dependency cycle, in which each must close before the other; remove one dependency")
 	errThread   = errors.New("the two scopes are not on the same thread; keep a resource within the OnThread scope that opened it")
 )
+
+// Verbatim marks an error that an open or release function returns, so that the caller of
+// [Acquire] or of Close gets err itself, with no path before it. It is for a binding whose users
+// compare its errors, or their text. It returns nil for nil.
+func Verbatim(err error) error {
+	if err == nil {
+		return nil
+	}
+	return verbatim{err}
+}
+
+type verbatim struct{ error }
+
+func (v verbatim) Unwrap() error { return v.error }
+
+// asVerbatim takes the mark off an error. One that has been wrapped since is no longer the library's own.
+func asVerbatim(err error) (_ error, marked bool) { //nolint:staticcheck // The error is the value.
+	v, marked := err.(verbatim) //nolint:errorlint // See above.
+	return v.error, marked
+}
+
+// releaseError is what a Close returns for the error of a release.
+func releaseError(path string, err error) error {
+	if v, ok := asVerbatim(err); ok {
+		return v
+	}
+	return errs.Op("close", path, err)
+}
 
 // unwindError describes why a function did not return, given what recover said.
 func unwindError(recovered any) error {

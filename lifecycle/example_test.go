@@ -47,7 +47,7 @@ func ExampleAcquire() {
 		if err := model.Close(); err != nil {
 			return err
 		}
-		fmt.Println(data.Use(func(string) error { return nil }))
+		fmt.Println(errors.Is(data.Use(func(string) error { return nil }), lifecycle.ErrClosed))
 		return nil
 	})
 	if err != nil {
@@ -56,7 +56,7 @@ func ExampleAcquire() {
 	// Output:
 	// freed the data
 	// freed the model
-	// use binding/data: already closed
+	// true
 }
 
 func ExampleLimit() {

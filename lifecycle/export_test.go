@@ -2,16 +2,18 @@ package lifecycle
 
 // Posted returns how many resources have reached the running total of s, which has a Limit.
 func Posted(s *Scope) int64 {
+	in := s.inner()
 	budgets.Lock()
 	defer budgets.Unlock()
-	return s.budget.used[0]
+	return in.budget.used[0]
 }
 
 // Footprint counts the entries, spare entries and edges that s keeps.
 func Footprint(s *Scope) (n int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, list := range []*entry{s.newest, s.spare} {
+	in := s.inner()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, list := range []*entry{in.newest, in.spare} {
 		for e := list; e != nil; e = e.older {
 			n++
 			if e.more != nil {

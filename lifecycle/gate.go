@@ -1,24 +1,63 @@
 package lifecycle
 
 import (
-	"sync"
+	"errors"
 	"sync/atomic"
+	"unsafe"
 
+	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A gate is the entry of a Ref, with the count of its users.
 //
 // One word holds both the count and whether the gate is open, so that no user can
 // slip in after a close. It is the number of users, plus gateOpen until the entry's
-// claimant takes that away. So the zero gate is shut. A caller who is refused is
-// counted for a moment too, and leaves like any other.
+// claimant takes that away. A caller who is refused is counted for a moment too, and
+// leaves like any other.
 type gate struct {
 	users atomic.Int64
+	rare  atomic.Pointer[gateExtras] // is set under the entry's lock
 	entry
 }
 
+// gateExtras holds what most gates do without.
+type gateExtras struct {
+	threadBound bool                 // is constant
+	heir        atomic.Pointer[gate] // guards the value, once that has been handed over
+
+	// These are guarded as the entry is.
+	holding  *gate // is the first heir, which this gate stays inside until its own users have left
+	closedBy origin.Stack
+}
+
 const gateOpen = 1 << 62
+
+// extras is for the holder of the entry's lock.
+func (g *gate) extras() *gateExtras {
+	if g.rare.Load() == nil {
+		g.rare.Store(new(gateExtras))
+	}
+	return g.rare.Load()
+}
+
+// lifelong returns the handle that the gate's entry has for all of its life.
+func (g *gate) lifelong() Handle { return Handle{at: unsafe.Pointer(&g.entry)} }
+
+// current returns the gate that guards the value now, which is g unless that has been handed over.
+func (g *gate) current() *gate {
+	x := g.rare.Load()
+	if x == nil || x.heir.Load() == nil {
+		return g
+	}
+	for next := x; next != nil && next.heir.Load() != nil; next = g.rare.Load() {
+		g = next.heir.Load()
+	}
+	x.heir.Store(g) // A long line of heirs is walked once.
+	return g
+}
 
 // enter counts the caller, who must leave even if it reports false.
 func (g *gate) enter() bool { return g.users.Add(1) > gateOpen/2 }
@@ -30,48 +69,63 @@ func (g *gate) leave() {
 }
 
 func (g *gate) wakeCloser() {
-	if g.scope() != nil { // The zero Ref has none.
-		s := g.lock()
-		g.announceChange()
-		s.mu.Unlock()
+	var heir *gate
+	s := g.lock()
+	g.announceChange()
+	if x := g.rare.Load(); x != nil && !g.inUse() {
+		heir, x.holding = x.holding, nil
+	}
+	s.mu.Unlock()
+	if heir != nil {
+		heir.leave()
 	}
 }
 
+func (g *gate) isOpen() bool { return g.users.Load() > gateOpen/2 }
+
 // shut refuses newcomers. It reports whether this call did so under users.
-func (g *gate) shut() (underUsers bool) {
-	return g.users.Load() > gateOpen/2 && g.users.Add(-gateOpen) > 0
-}
+func (g *gate) shut() (underUsers bool) { return g.isOpen() && g.users.Add(-gateOpen) > 0 }
 
 // inUse reports whether anybody is still inside a gate that has been shut.
 func (g *gate) inUse() bool { return g.users.Load() > 0 }
 
-// A ticket makes all copies of one Loan count as one. Loans have one only while
-// tracing is on. Tickets are reused, so that Borrow still allocates nothing.
-type ticket struct{ serial atomic.Uint64 }
+// isPlain reports whether enter and leave are all that a user has to do. g may be nil.
+func (g *gate) isPlain() bool { return g != nil && g.rare.Load() == nil && !tracing.Recording() }
 
-var tickets = sync.Pool{New: func() any { return new(ticket) }}
+var (
+	errNoRef       = errs.Op("use", "(nil or zero Ref)", ErrClosed)
+	errWrongThread = errors.New("it is bound to the thread of its scope, and the caller is on another; use it inside Scope.DoOnThread")
+)
 
-// A pass is a Loan's right to leave a gate once.
-type pass struct {
-	gate   *gate
-	ticket *ticket
-	serial uint64
-}
-
-func newPass(g *gate) pass {
-	if !tracing.Enabled() {
-		return pass{gate: g}
+// find returns the gate that guards the value, if that is open to the caller. g may be nil.
+func (g *gate) find() (*gate, error) {
+	if g == nil {
+		return nil, errNoRef
 	}
-	t := tickets.Get().(*ticket)
-	return pass{g, t, t.serial.Load()}
-}
-
-func (p pass) giveUp() {
-	if p.ticket != nil {
-		if !p.ticket.serial.CompareAndSwap(p.serial, p.serial+1) {
-			return // A copy has already left.
+	for g = g.current(); !g.isOpen(); g = g.current() {
+		if g.current() == g { // Otherwise it has just been handed over.
+			return nil, errs.Op("use", g.path(), g.lifelong().closedError())
 		}
-		tickets.Put(p.ticket)
 	}
-	p.gate.leave()
+	if x := g.rare.Load(); x != nil && x.threadBound && g.scope().thread != wait.CurrentThread() {
+		return nil, errs.Op("use", g.path(), errWrongThread)
+	}
+	return g, nil
+}
+
+// admit enters the gate that guards the value. While tracing, it lists the caller among users.
+func (g *gate) admit(users *userTable) (pass, error) {
+	for {
+		found, err := g.find()
+		switch {
+		case err != nil:
+			return pass{}, err
+		case !found.enter():
+			found.leave()
+		case tracing.Enabled():
+			return users.add(found), nil
+		default:
+			return pass{gate: found}, nil
+		}
+	}
 }

@@ -12,15 +12,17 @@ import (
 // are safe, and so are handles kept after their entry has closed: they never
 // come to mean another. The zero Handle names nothing.
 type Handle struct {
-	e   *entry
+	at  unsafe.Pointer // is an *entry, which is kept from reflection as in Scope
 	gen uint32
 }
 
+func (h Handle) entry() *entry { return (*entry)(h.at) }
+
 // live reports whether h's entry still exists. The entry is locked.
-func (h Handle) live() bool { return h.e.gen == h.gen }
+func (h Handle) live() bool { return h.entry().gen == h.gen }
 
 // open reports whether h's entry exists and has not begun to close.
-func (h Handle) open() bool { return h.live() && h.e.state == stateOpen }
+func (h Handle) open() bool { return h.live() && h.entry().state == stateOpen }
 
 // Close releases the entry ahead of its scope, after any that depend on it, and
 // the scope forgets it. It waits for users of the entry, and for a close that
@@ -29,15 +31,15 @@ func (h Handle) Close() error { return h.close(nil, nil) }
 
 // path returns the entry's path, for as long as that can be known.
 func (h Handle) path() string {
-	if h.e == nil {
+	if h.entry() == nil {
 		return "(zero Handle)"
 	}
-	s := h.e.lock()
+	s := h.entry().lock()
 	defer s.mu.Unlock()
-	if h.e.kind == kindPlain && !h.live() {
+	if h.entry().kind == kindPlain && !h.live() {
 		return "(closed entry)"
 	}
-	return h.e.path()
+	return h.entry().path()
 }
 
 // fail returns err as the error of an operation on h, or nil.
@@ -45,24 +47,36 @@ func (h Handle) fail(op string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return errs.Op(op, h.path(), err)
+	return errs.Op(op, h.path(), h.explain(err))
+}
+
+// explain turns a bare ErrClosed into the reason why h is not open, if it is not.
+func (h Handle) explain(err error) error {
+	if v := h.visit(); err == ErrClosed && (v.at == nil || v.state != stateOpen) { //nolint:errorlint // One that is wrapped says more already.
+		return h.closedError()
+	}
+	return err
 }
 
 // Detach makes the scope forget the entry without releasing it: for what a C
 // call has consumed. It may be called inside the entry's own [Ref.Use], even
 // while a Close waits for that; later uses get [ErrClosed]. Entries that depended
 // on it no longer do. A shared value stays usable through its other owners, and
-// is never released.
+// is never released. For what C has made a part of something else, see [HandOver].
 //
 // Detaching a child scope makes it a root, which the caller must close.
 func (h Handle) Detach() error {
-	if h.e == nil {
+	if h.entry() == nil {
 		return h.fail("detach", errNoHandle)
 	}
-	if h.e.kind == kindScope {
+	if h.entry().kind == kindScope {
 		return h.fail("detach", move(h, nil))
 	}
-	e := h.e
+	return h.fail("detach", h.detach())
+}
+
+func (h Handle) detach() error {
+	e, by := h.entry(), callerIfTracing()
 	s := e.lock()
 	if h.live() && e.state == stateClosing {
 		// The closer may be waiting for the very Use that has consumed it.
@@ -72,10 +86,11 @@ func (h Handle) Detach() error {
 	}
 	if !h.open() {
 		s.mu.Unlock()
-		return h.fail("detach", ErrClosed)
+		return ErrClosed
 	}
 	if e.kind == kindRef {
-		e.target.(guarded).users().shut()
+		e.noteCloser(by)
+		e.gate().shut()
 	}
 	return discard(s, e)
 }
@@ -84,21 +99,21 @@ func (h Handle) Detach() error {
 // is known only once it is open. If the new cost breaks a limit, the error is
 // [ErrLimit] and nothing changes. A scope has no cost of its own.
 func (h Handle) SetCost(u Usage) error {
-	if h.e == nil {
+	if h.entry() == nil {
 		return h.fail("set cost of", errNoHandle)
 	}
-	if h.e.kind == kindScope {
+	if h.entry().kind == kindScope {
 		return h.fail("set cost of", errScopeCost)
 	}
 	if err := u.validate(); err != nil {
 		return h.fail("set cost of", err)
 	}
-	s := h.e.lock()
+	s := h.entry().lock()
 	if !h.live() {
 		s.mu.Unlock()
 		return h.fail("set cost of", ErrClosed)
 	}
-	over := s.budget.reprice(h.e, u.atLeastOne())
+	over := s.budget.reprice(h.entry(), u.atLeastOne())
 	s.mu.Unlock()
 	return h.fail("set cost of", over.explain())
 }
@@ -108,15 +123,15 @@ func (h Handle) SetCost(u Usage) error {
 // usually quick the cost of the option. It does nothing to a scope, to a shared
 // value or to a closed entry.
 func (h Handle) SetInterrupt(fn func()) {
-	if h.e == nil || h.e.kind == kindScope || fn == nil {
+	if h.entry() == nil || h.entry().kind == kindScope || fn == nil {
 		return
 	}
-	s := h.e.lock()
+	s := h.entry().lock()
 	defer s.mu.Unlock()
 	if !h.live() {
 		return
 	}
-	if x := h.e.extras(); x.interrupt == nil && x.shared == nil {
+	if x := h.entry().extras(); x.interrupt == nil && x.shared == nil {
 		x.interrupt = &interrupter{fn: fn}
 	}
 }
@@ -133,16 +148,16 @@ type Backing struct {
 // [Snapshot] shows the memory of the processes. It is optional, and does
 // nothing to a closed entry.
 func (h Handle) SetBacking(b Backing) {
-	if h.e == nil {
+	if h.entry() == nil {
 		return
 	}
-	s := h.e.lock()
+	s := h.entry().lock()
 	defer s.mu.Unlock()
-	if !h.live() || len(b.PIDs) == 0 && h.e.origin == nil && (h.e.more == nil || h.e.more.backing == nil) {
+	if !h.live() || len(b.PIDs) == 0 && h.entry().origin == nil && (h.entry().more == nil || h.entry().more.backing == nil) {
 		return // Nobody will ask.
 	}
 	start := uintptr(unsafe.Pointer(unsafe.SliceData(b.Memory)))
-	h.e.extras().backing = &origin.Backing{
+	h.entry().extras().backing = &origin.Backing{
 		FDs: slices.Clone(b.FDs), PIDs: slices.Clone(b.PIDs), Start: start, End: start + uintptr(cap(b.Memory)),
 	}
 }

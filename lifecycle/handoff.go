@@ -22,9 +22,13 @@ type departure struct {
 // await waits for ev, or else moves the work off the caller's thread. Either way
 // the step that called it is taken again.
 func (c *closer) await(ev *wait.Event) {
-	if !ev.IsSet() && !c.leaveThread() {
-		_ = wait.For(ev, wait.Exits{}) // By rules 3 and 6, a Close has no exit.
+	if ev.IsSet() || c.leaveThread() {
+		return
 	}
+	if c.by != 0 {
+		defer c.warnIfStuck()()
+	}
+	_ = wait.For(ev, wait.Exits{}) // By rules 3 and 6, a Close has no exit.
 }
 
 // leaveThread moves all of c's work to a new goroutine, if the caller is a scope's
@@ -34,10 +38,7 @@ func (c *closer) leaveThread() bool {
 	if t == nil {
 		return false
 	}
-	d := &departure{root: c.next}
-	if c.stack.depth > 0 {
-		d.root = c.stack.at(0).handle()
-	}
+	d := &departure{root: c.root()}
 	c.outcome()
 	moved := *c
 	moved.home = t

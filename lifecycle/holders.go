@@ -56,10 +56,10 @@ func (b *budget) sample(f units.Field) *census {
 	budgets.Lock()
 	heaviest := b.heaviest
 	budgets.Unlock()
-	if heaviest.e != nil {
-		guard := heaviest.e.lock()
-		if heaviest.live() && heaviest.e.isWithin(b.scope) {
-			c.count(heaviest.e)
+	if heaviest.entry() != nil {
+		guard := heaviest.entry().lock()
+		if heaviest.live() && heaviest.entry().isWithin(b.scope) {
+			c.count(heaviest.entry())
 		}
 		guard.mu.Unlock()
 	}
@@ -75,7 +75,7 @@ func (b *budget) sample(f units.Field) *census {
 }
 
 // isWithin reports whether e, which is locked, lies in s or in a descendant.
-func (e *entry) isWithin(s *Scope) bool {
+func (e *entry) isWithin(s *scope) bool {
 	owner := e.parent()
 	for owner != nil && owner != s {
 		owner = owner.self.parent()
@@ -84,8 +84,8 @@ func (e *entry) isWithin(s *Scope) bool {
 }
 
 // explainShortage adds advice to an error that means the kernel has run out.
-func (s *Scope) explainShortage(err error) error {
-	root := func() *Scope {
+func (s *scope) explainShortage(err error) error {
+	root := func() *scope {
 		for s.self.parent() != nil {
 			s = s.self.parent()
 		}
@@ -106,9 +106,9 @@ func (s *Scope) explainShortage(err error) error {
 
 // largestHolders names the paths under s that hold the most of f, as a clause
 // to add to an error. It is empty if none holds any.
-func (s *Scope) largestHolders(f units.Field) string { return s.census(f).clause("largest holders") }
+func (s *scope) largestHolders(f units.Field) string { return s.census(f).clause("largest holders") }
 
-func (s *Scope) census(f units.Field) *census {
+func (s *scope) census(f units.Field) *census {
 	c := &census{field: f}
 	for e := range s.resources {
 		c.count(e)
@@ -127,7 +127,7 @@ type census struct {
 }
 
 type holder struct {
-	scope *Scope
+	scope *scope
 	name  string
 }
 
@@ -155,9 +155,9 @@ func (c *census) clause(title string) string {
 		parent int
 		name   string
 	}
-	numbers, steps := map[*Scope]int{nil: 0}, map[step]int{}
-	number := func(s *Scope) int {
-		var unknown []*Scope
+	numbers, steps := map[*scope]int{nil: 0}, map[step]int{}
+	number := func(s *scope) int {
+		var unknown []*scope
 		n, known := numbers[s]
 		for ; !known; n, known = numbers[s] {
 			unknown, s = append(unknown, s), s.self.parent()
@@ -169,7 +169,7 @@ func (c *census) clause(title string) string {
 		}
 		return n
 	}
-	byPath, example := map[step]int64{}, map[step]*Scope{}
+	byPath, example := map[step]int64{}, map[step]*scope{}
 	for h, n := range c.byName {
 		key := step{number(h.scope), h.name}
 		byPath[key], example[key] = units.Sum(byPath[key], n), h.scope

@@ -21,7 +21,7 @@ var budgets sync.Mutex
 // posts its charges to the next one out only when the cursor leaves. A charge so
 // costs its distance from the one before, however deep they both are.
 type budget struct {
-	scope *Scope
+	scope *scope
 	max   Usage
 
 	outer, root *budget // are those of the nearest and the farthest scope above with a Limit

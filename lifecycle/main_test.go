@@ -108,6 +108,8 @@ func nothing() error { return nil }
 
 func ignore[T any](T) error { return nil }
 
+func errorOf[T any](_ T, err error) error { return err }
+
 // A stage holds a function at the moment that a test wants.
 type stage struct{ entered, resume chan struct{} }
 

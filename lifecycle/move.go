@@ -15,9 +15,9 @@ import (
 var topology sync.Mutex
 
 // A lockSet is the scopes that the holder of topology has locked.
-type lockSet map[*Scope]bool
+type lockSet map[*scope]bool
 
-func (l *lockSet) add(s *Scope) {
+func (l *lockSet) add(s *scope) {
 	if *l == nil {
 		*l = lockSet{}
 	}
@@ -30,7 +30,7 @@ func (l *lockSet) add(s *Scope) {
 // addOwner locks the scope that guards e. That can change even now, if e has ended
 // and its memory is being reused.
 func (l *lockSet) addOwner(e *entry) {
-	for s := (*Scope)(nil); s != e.scope(); l.add(s) {
+	for s := (*scope)(nil); s != e.scope(); l.add(s) {
 		s = e.scope()
 	}
 }
@@ -38,7 +38,7 @@ func (l *lockSet) addOwner(e *entry) {
 // addOpen locks the entries hs, and returns the first that is not open.
 func (l *lockSet) addOpen(hs []Handle) (closed Handle, ok bool) {
 	for _, h := range hs {
-		l.addOwner(h.e)
+		l.addOwner(h.entry())
 		if !h.open() {
 			return h, false
 		}
@@ -61,25 +61,26 @@ var errIntoItself = errors.New("a scope cannot move into itself or its descendan
 // from an [OnThread] scope, which takes its thread along. On error ([ErrClosed],
 // [ErrLimit], a dependency cycle) nothing changes.
 func (h Handle) MoveTo(s *Scope) error {
+	in := s.inner()
 	switch {
-	case h.e == nil:
+	case h.entry() == nil:
 		return h.fail("move", errNoHandle)
-	case s.missing():
+	case in.missing():
 		return h.fail("move", errNoScope)
 	}
-	if err := move(h, s); err != nil {
-		return h.fail("move", fmt.Errorf("to %s: %w", s.Path(), err))
+	if err := move(h, in); err != nil {
+		return h.fail("move", fmt.Errorf("to %s: %w", in.Path(), h.explain(err)))
 	}
 	return nil
 }
 
 // move gives h to dst. A nil dst makes a root of a scope.
-func move(h Handle, dst *Scope) error {
+func move(h Handle, dst *scope) error {
 	topology.Lock()
 	defer topology.Unlock()
 	if dst != nil && h.needs(dst.Handle()) {
 		for s := dst; s != nil; s = s.self.parent() {
-			if &s.self == h.e {
+			if &s.self == h.entry() {
 				return errIntoItself
 			}
 		}
@@ -94,8 +95,8 @@ func move(h Handle, dst *Scope) error {
 	return err
 }
 
-func (l *lockSet) move(h Handle, dst *Scope) (*overrun, error) {
-	e := h.e
+func (l *lockSet) move(h Handle, dst *scope) (*overrun, error) {
+	e := h.entry()
 	l.addOwner(e)
 	if !h.open() {
 		return nil, ErrClosed
@@ -143,7 +144,7 @@ func (l *lockSet) move(h Handle, dst *Scope) (*overrun, error) {
 // rebudget carries the charges of e, and of all within it, to other limits.
 func (l *lockSet) rebudget(e *entry, from, to *budget) *overrun {
 	var weights []weight
-	var scopes []*Scope
+	var scopes []*scope
 	for todo := []*entry{e}; len(todo) > 0; {
 		e, todo = todo[len(todo)-1], todo[:len(todo)-1]
 		if e.kind != kindScope {

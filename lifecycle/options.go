@@ -2,24 +2,25 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tenure/tenure/internal/errs"
 )
 
 // A ScopeOption configures a new scope.
-type ScopeOption interface{ applyScope(*Scope) }
+type ScopeOption interface{ applyScope(*scope) }
 
-type scopeOption func(*Scope)
+type scopeOption func(*scope)
 
-func (f scopeOption) applyScope(s *Scope) { f(s) }
+func (f scopeOption) applyScope(s *scope) { f(s) }
 
 // Limit caps the [Usage] of a scope with its descendants. A zero field is
 // unlimited, and a negative one allows none. What does not fit is refused with
 // [ErrLimit], in an error that names the scope, the limit and the largest
 // holders.
 func Limit(max Usage) ScopeOption {
-	return scopeOption(func(s *Scope) {
+	return scopeOption(func(s *scope) {
 		s.budget = &budget{scope: s, max: max}
 		s.budget.placeUnder(nil)
 	})
@@ -29,7 +30,7 @@ func Limit(max Usage) ScopeOption {
 // same time, each on a goroutine of its own: 100 processes take one grace
 // period. [DependsOn] still holds, and child scopes keep their own order.
 func Unordered() ScopeOption {
-	return scopeOption(func(s *Scope) { s.flags |= flagUnordered })
+	return scopeOption(func(s *scope) { s.flags |= flagUnordered })
 }
 
 // OnThread gives the scope an operating-system thread, shared with its
@@ -38,7 +39,7 @@ func Unordered() ScopeOption {
 // The thread ends with the scope. See also [Scope.DoOnThread] and
 // [RunOnMainThread].
 func OnThread() ScopeOption {
-	return scopeOption(func(s *Scope) {
+	return scopeOption(func(s *scope) {
 		if s.flags&flagOwnsThread == 0 {
 			s.startThread()
 		}
@@ -49,18 +50,19 @@ func OnThread() ScopeOption {
 // a binding's package-level default. The leak checker does not report the scope
 // itself, but still reports entries that a test leaves in it.
 func Permanent() ScopeOption {
-	return scopeOption(func(s *Scope) { s.flags |= flagPermanent })
+	return scopeOption(func(s *scope) { s.flags |= flagPermanent })
 }
 
 // An OwnOption describes a resource as it is handed to a scope.
 type OwnOption struct {
 	// A value rather than a function, so that options cost no allocation.
-	cost      Usage
-	hasCost   bool
-	needs     []Handle
-	interrupt func()
-	nilFunc   bool
-	giveUp    context.Context // is as in unexported.GiveUpOn
+	cost        Usage
+	hasCost     bool
+	needs       []Handle
+	interrupt   func()
+	nilFunc     bool
+	threadBound bool
+	giveUp      context.Context // is as in unexported.GiveUpOn
 }
 
 // Cost says what a resource weighs, for [Scope.Usage] and for limits. Every
@@ -82,9 +84,16 @@ func DependsOn(hs ...Handle) OwnOption { return OwnOption{needs: hs} }
 // the entry has closed. It should return promptly, and not wait for a Close.
 func Interrupt(fn func()) OwnOption { return OwnOption{interrupt: fn, nilFunc: fn == nil} }
 
+// ThreadBound says that a Ref may be used only on the thread of its [OnThread] scope, that is, inside
+// [Scope.DoOnThread]. While tracing, a use from anywhere else is an error, and never reaches the value.
+// A scope that has no thread refuses it.
+func ThreadBound() OwnOption { return OwnOption{threadBound: true} }
+
 // apply records the option in x, apart from its dependencies.
-func (o *OwnOption) apply(x *extras) error {
+func (o *OwnOption) apply(s *scope, x *extras) error {
 	switch {
+	case o.threadBound && s.thread == nil:
+		return errors.New("option ThreadBound: the scope has no thread; make it with lifecycle.OnThread")
 	case o.nilFunc:
 		return fmt.Errorf("option Interrupt: %w", errs.ErrNilFunc)
 	case o.interrupt != nil:

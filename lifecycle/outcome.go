@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/multierr"
 
@@ -18,6 +19,9 @@ type outcome struct {
 	recovered any      // is the first panic
 	postponed []Handle // were left to another close
 	complete  bool     // nothing more will be added
+
+	hasDeadline bool        // says that this is a Shutdown, which tells of a wait in its error
+	warned      atomic.Bool // a wait has been told of on stderr
 }
 
 func (o *outcome) add(err error) { o.merge(nil, err) }
@@ -87,7 +91,7 @@ func (o *outcome) exhausted() bool {
 }
 
 // leaveUnreported leaves o for whoever next closes s.
-func (s *Scope) leaveUnreported(o *outcome) {
+func (s *scope) leaveUnreported(o *outcome) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	x := s.extras()

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"syscall"
+	"unsafe"
 
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -17,55 +19,89 @@ import (
 // pointer. The value is reached through [Ref.Use] or [Ref.Borrow], which hold
 // off the release. A Ref is safe for concurrent use, and a nil or zero Ref
 // acts as a closed one.
+//
+// Printing or comparing a Ref reads neither its value nor its scope. A Ref equals only itself.
 type Ref[T any] struct {
+	_ [0]*T // This keeps a Ref of one type from being converted to another.
+
+	// These are constant, and are kept from reflection as in Scope.
+	gate  unsafe.Pointer // is a *gate
+	value unsafe.Pointer // is a *T
+}
+
+// guard returns the gate that r was made with, or nil for a nil or zero Ref.
+func (r *Ref[T]) guard() *gate {
+	if r == nil {
+		return nil
+	}
+	return (*gate)(r.gate)
+}
+
+func (r *Ref[T]) get() T { return *(*T)(r.value) }
+
+// An owned is a Ref that has an entry. It is the target of that entry, so its Close is the release itself.
+type owned[T any] struct {
+	ref     Ref[T]
 	gate    gate
 	value   T
 	release func(T) error
 }
 
-// guarded is a Ref of any type, as its entry sees it.
+// guarded is an owned of any type, as its entry sees it.
 type guarded interface {
 	users() *gate
 	held() any
-	drop() // forgets the value unreleased, for an owner that is not the last
 }
 
-// refTarget is a Ref whose Close is the release itself.
-type refTarget[T any] Ref[T]
+func (o *owned[T]) users() *gate { return &o.gate }
+func (o *owned[T]) held() any    { return o.value }
 
-func (r *refTarget[T]) users() *gate { return &r.gate }
-func (r *refTarget[T]) held() any    { return r.value }
+// Close forgets the value only afterwards, since Peek may read it until the release has its lock.
+func (o *owned[T]) Close() error {
+	defer o.forget()
+	return o.release(o.value)
+}
 
-func (r *refTarget[T]) drop() {
+func (o *owned[T]) forget() {
 	var zero T
-	r.value, r.release = zero, nil
+	o.value, o.release = zero, nil
 }
 
-func (r *refTarget[T]) Close() error {
-	value, release := r.value, r.release
-	r.drop()
-	return release(value)
-}
-
-func newRef[T any](v T, release func(T) error) *Ref[T] {
-	r := &Ref[T]{value: v, release: release}
-	r.gate.kind = kindRef
-	r.gate.users.Store(gateOpen)
-	return r
+func newOwned[T any](v T, release func(T) error, opts []OwnOption) *owned[T] {
+	o := &owned[T]{value: v, release: release}
+	o.ref.gate, o.ref.value = unsafe.Pointer(&o.gate), unsafe.Pointer(&o.value)
+	o.gate.kind = kindRef
+	o.gate.users.Store(gateOpen)
+	for i := range opts {
+		if opts[i].threadBound && tracing.Enabled() {
+			o.gate.extras().threadBound = true
+		}
+	}
+	return o
 }
 
 // Own hands v over to s, which calls release(v) exactly once. If s refuses it
 // ([ErrClosed], [ErrLimit]), v is released before Own returns. Only when
 // release is nil does v stay the caller's.
 func Own[T any](s *Scope, name string, v T, release func(T) error, opts ...OwnOption) (*Ref[T], error) {
+	return own(s.inner(), name, v, release, opts, false)
+}
+
+// TryOwn is [Own], except that on any error v stays the caller's, and release has not been called. It is
+// for a caller who holds a lock that release takes, as in a library with one lock around all of its calls.
+func TryOwn[T any](s *Scope, name string, v T, release func(T) error, opts ...OwnOption) (*Ref[T], error) {
+	return own(s.inner(), name, v, release, opts, true)
+}
+
+func own[T any](s *scope, name string, v T, release func(T) error, opts []OwnOption, keep bool) (*Ref[T], error) {
 	if release == nil {
 		return nil, errs.Op("add", s.pathTo(name), fmt.Errorf("release: %w", errs.ErrNilFunc))
 	}
-	r := newRef(v, release)
-	if _, err := s.adopt(&r.gate.entry, name, (*refTarget[T])(r), opts); err != nil {
+	o := newOwned(v, release, opts)
+	if _, err := s.adopt(&o.gate.entry, name, o, opts, keep); err != nil {
 		return nil, err
 	}
-	return r, nil
+	return &o.ref, nil
 }
 
 // Acquire opens a resource and hands it to s in one step, and is the way for
@@ -77,17 +113,19 @@ func Own[T any](s *Scope, name string, v T, release func(T) error, opts ...OwnOp
 //
 // When open fails or panics, release is not called and nothing stays charged.
 // An error that means a shortage in the kernel (EMFILE, ENOMEM, ENOSPC) comes
-// back with the largest holders of what ran short.
+// back with the largest holders of what ran short. Any error of open has the path put before it,
+// unless it is marked with [Verbatim].
 func Acquire[T any](s *Scope, name string, open func() (T, error), release func(T) error, opts ...OwnOption) (*Ref[T], error) {
+	in := s.inner()
 	if open == nil || release == nil {
-		return nil, errs.Op("open", s.pathTo(name), fmt.Errorf("open or release: %w", errs.ErrNilFunc))
+		return nil, errs.Op("open", in.pathTo(name), fmt.Errorf("open or release: %w", errs.ErrNilFunc))
 	}
 	var zero T
-	r := newRef(zero, release)
-	if _, _, err := s.insert(&r.gate.entry, name, (*refTarget[T])(r), opts, true); err != nil {
-		return nil, errs.Op("open", s.pathTo(name), err)
+	r := newOwned(zero, release, opts)
+	if _, _, err := in.insert(&r.gate.entry, name, r, opts, true); err != nil {
+		return nil, errs.Op("open", in.pathTo(name), err)
 	}
-	reserved := reservation{s, &r.gate.entry}
+	reserved := reservation{in, &r.gate.entry}
 	returned := false
 	defer func() {
 		if !returned {
@@ -95,24 +133,27 @@ func Acquire[T any](s *Scope, name string, open func() (T, error), release func(
 		}
 	}()
 	var err error
-	if s.thread == nil {
+	if in.thread == nil {
 		r.value, err = open()
 	} else {
-		err = s.openOnThread(opts, func() (err error) { r.value, err = open(); return err })
+		err = in.openOnThread(opts, func() (err error) { r.value, err = open(); return err })
 	}
 	returned = true
 	if err != nil {
 		late := reserved.cancel()
-		return nil, multierr.Append(errs.Op("open", s.pathTo(name), s.explainShortage(err)), late)
+		if v, ok := asVerbatim(err); ok {
+			return nil, multierr.Append(v, late)
+		}
+		return nil, multierr.Append(errs.Op("open", in.pathTo(name), in.explainShortage(err)), late)
 	}
-	if _, err := reserved.commit("open"); err != nil {
+	if _, err := reserved.commit("open", false); err != nil {
 		return nil, err
 	}
-	return r, nil
+	return &r.ref, nil
 }
 
 // openOnThread runs open on the thread of s, which the caller's reservation keeps alive.
-func (s *Scope) openOnThread(opts []OwnOption, open func() error) error {
+func (s *scope) openOnThread(opts []OwnOption, open func() error) error {
 	exits := wait.Exits{Owners: [2]wait.Owner{s}}
 	for i := range opts {
 		if opts[i].giveUp != nil {
@@ -130,7 +171,7 @@ func (s *Scope) openOnThread(opts []OwnOption, open func() error) error {
 // with [Own], a refused descriptor is closed. On Windows fd is a handle.
 func OwnFD(s *Scope, name string, fd int) (*Ref[int], error) {
 	if fd < 0 {
-		return nil, errs.Op("add", s.pathTo(name),
+		return nil, errs.Op("add", s.inner().pathTo(name),
 			fmt.Errorf("%w %d; check the result of the call that opened it", syscall.EBADF, fd))
 	}
 	r, err := Own(s, name, fd, sys.Close, Cost(Usage{FDs: 1}))
@@ -140,101 +181,43 @@ func OwnFD(s *Scope, name string, fd int) (*Ref[int], error) {
 	return r, err
 }
 
-var errNilUse = fmt.Errorf("use: %w", errs.ErrNilFunc)
-
-// Use calls fn with the value, on the caller's goroutine, and returns fn's
-// error. The value is not released while fn runs. Calls may overlap and nest,
-// and do not allocate. Once it is the entry's turn to close, Use returns
-// [ErrClosed] without calling fn.
-//
-// fn must not close r, a scope above it or a dependency: that would wait for fn.
-func (r *Ref[T]) Use(fn func(T) error) error {
-	if fn == nil {
-		return errNilUse
-	}
-	if r == nil || !r.gate.enter() {
-		return r.refuse()
-	}
-	defer r.gate.leave()
-	return fn(r.value)
-}
-
-// refuse turns away a caller who has found the gate shut.
-func (r *Ref[T]) refuse() error {
-	if r != nil {
-		r.gate.leave()
-	}
-	return r.closed()
-}
-
-func (r *Ref[T]) closed() error {
-	if r.Handle().e == nil {
-		return errs.Op("use", "(nil or zero Ref)", ErrClosed)
-	}
-	return errs.Op("use", r.gate.path(), ErrClosed)
-}
-
-// A Loan is a value that cannot be released until [Loan.Return] is called. It
-// belongs to one goroutine and must not be copied. While tracing is on, a loan and
-// its copies are returned only once between them; with tracing off, returning a
-// copy as well can free the value under another user.
-type Loan[T any] struct {
-	Value T
-	pass  pass
-}
-
-// Borrow is [Ref.Use] without a closure, for a call that takes many handles:
-//
-//	model, err := modelRef.Borrow()
-//	if err != nil {
-//		return err
-//	}
-//	defer model.Return()
-//
-// A loan that is never returned blocks Close for ever.
-func (r *Ref[T]) Borrow() (Loan[T], error) {
-	if r == nil || !r.gate.enter() {
-		return Loan[T]{}, r.refuse()
-	}
-	return Loan[T]{r.value, newPass(&r.gate)}, nil
-}
-
-// Return ends the loan and clears its Value. It does nothing a second time, or
-// on the zero Loan.
-func (l *Loan[T]) Return() {
-	if l != nil && l.pass.gate != nil {
-		p := l.pass
-		*l = Loan[T]{}
-		p.giveUp()
-	}
-}
-
 // Share makes s a second owner of the value, which is released when the last
 // owner closes. The new Ref is the newest entry of s, and has the dependencies
 // and the [Interrupt] function of r. s must be on the same thread as r. On
 // error nothing changes.
 func (r *Ref[T]) Share(s *Scope) (*Ref[T], error) {
-	if r.Handle().e == nil {
-		return nil, r.closed()
+	h := r.Handle()
+	if h.at == nil {
+		return nil, errNoRef
 	}
 	var zero T
-	twin := newRef(zero, nil)
-	twin.gate.name, twin.gate.target = r.gate.name, (*refTarget[T])(twin)
-	twin.gate.madeOutside = r.gate.madeOutside
-	err := share(r.Handle(), &twin.gate.entry, s, func() { twin.value, twin.release = r.value, r.release })
-	if err != nil {
-		return nil, errs.Op("share", r.gate.path(), err)
+	e, twin := h.entry(), newOwned(zero, nil, nil)
+	twin.gate.name, twin.gate.target, twin.gate.madeOutside = e.name, twin, e.madeOutside
+	if x := e.gate().rare.Load(); x != nil && x.threadBound {
+		twin.gate.extras().threadBound = true
 	}
-	return twin, nil
+	err := share(h, &twin.gate.entry, s.inner(), func() {
+		original := e.target.(*owned[T])
+		twin.value, twin.release = original.value, original.release
+	})
+	if err != nil {
+		return nil, h.fail("share", err)
+	}
+	return &twin.ref, nil
 }
 
 // Close ends this owner's hold ahead of its scope, as [Handle.Close] does.
 func (r *Ref[T]) Close() error { return r.Handle().Close() }
 
-// Handle returns the handle of r's entry.
+// Handle returns the handle of r's entry. That of a [Part] is good only to depend on.
 func (r *Ref[T]) Handle() Handle {
-	if r == nil || r.gate.target == nil {
+	g := r.guard()
+	if g == nil {
 		return Handle{}
 	}
-	return Handle{e: &r.gate.entry}
+	h := g.current().lifelong()
+	if o, ok := g.target.(*owned[T]); !ok || r.value != o.ref.value || h != g.lifelong() {
+		h.gen = borrowedGen
+	}
+	return h
 }

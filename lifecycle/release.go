@@ -6,7 +6,6 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -14,10 +13,10 @@ import (
 
 // clearOfUsers shuts new users out of e, and reports whether its release can begin.
 // If not, it unlocks s, and either interrupts or waits.
-func (c *closer) clearOfUsers(s *Scope, e *entry) bool {
+func (c *closer) clearOfUsers(s *scope, e *entry) bool {
 	interrupt, inUse := e.interrupter(), false
 	if e.kind == kindRef {
-		g := e.target.(guarded).users()
+		g := e.gate()
 		if g.shut() && interrupt != nil {
 			interrupt.due.Store(true)
 		}
@@ -39,12 +38,9 @@ func (c *closer) clearOfUsers(s *Scope, e *entry) bool {
 }
 
 // release calls the release of e, if that is due, and unlocks s, which guards e.
-func (c *closer) release(s *Scope, e *entry) {
+func (c *closer) release(s *scope, e *entry) {
 	e.state = stateReleasing
 	if x := e.more; x != nil && (x.detached || x.shared != nil && x.shared.owners.Add(-1) > 0) {
-		if !x.detached {
-			e.target.(guarded).drop()
-		}
 		x.leaveInterruptToOtherOwners()
 		c.end(s, e)
 		return
@@ -80,7 +76,7 @@ func releaseOn(t *wait.Thread, target io.Closer) error {
 func (c *closer) noteRelease(e *entry, err error) {
 	c.rest = wait.Rest(err)
 	if c.rest == nil && err != nil {
-		c.outcome().add(errs.Op("close", e.path(), err))
+		c.outcome().add(releaseError(e.path(), err))
 	}
 }
 
@@ -94,7 +90,7 @@ func (c *closer) finishRelease(e *entry) {
 }
 
 // end makes s forget e, the top entry, which has nothing more to release. It unlocks s.
-func (c *closer) end(s *Scope, e *entry) {
+func (c *closer) end(s *scope, e *entry) {
 	x := e.more
 	if x != nil && x.interrupt != nil && !x.interrupt.retire() {
 		s.mu.Unlock()
@@ -120,6 +116,9 @@ func (c *closer) end(s *Scope, e *entry) {
 	}
 	e.claimedBy = 0
 	e.gen++
+	if e.kind == kindScope {
+		e.asScope().ended.Store(true)
+	}
 	if e.kind == kindPlain {
 		e.target = nil
 		s.keepSpare(e)
@@ -137,7 +136,7 @@ func (c *closer) end(s *Scope, e *entry) {
 
 // discard ends e, which the caller has claimed or which is open, without a release.
 // It unlocks s, which guards e. An error comes from closes that were postponed behind e.
-func discard(s *Scope, e *entry) error {
+func discard(s *scope, e *entry) error {
 	c := closer{self: wait.Self()}
 	e.state, e.claimedBy = stateReleasing, c.self
 	if e.more != nil {

@@ -25,7 +25,7 @@ type block [blockSize]entry
 var blocks sync.Pool
 
 // newEntry returns an unlinked plain entry. s is locked.
-func (s *Scope) newEntry() (e *entry) {
+func (s *scope) newEntry() (e *entry) {
 	switch {
 	case s.spare != nil:
 		e, s.spare = s.spare, s.spare.older
@@ -43,7 +43,7 @@ func (s *Scope) newEntry() (e *entry) {
 	return e
 }
 
-func (s *Scope) takeBlock() {
+func (s *scope) takeBlock() {
 	// Only trying the old owner's lock keeps to the rule against waiting for two.
 	if b, ok := blocks.Get().(*block); ok {
 		if old := b[0].scope(); old.mu.TryLock() {
@@ -62,7 +62,7 @@ func (s *Scope) takeBlock() {
 }
 
 // keepSpare keeps an entry that has ended, if it is worth keeping. s is locked.
-func (s *Scope) keepSpare(e *entry) {
+func (s *scope) keepSpare(e *entry) {
 	if e.gen >= lastGen {
 		s.blockUnfit = true
 	} else if !s.sealed && !e.moved && s.spares < maxSpare {
@@ -72,7 +72,7 @@ func (s *Scope) keepSpare(e *entry) {
 }
 
 // returnBlock passes on the block of s, which is locked, sealed and empty.
-func (s *Scope) returnBlock() {
+func (s *scope) returnBlock() {
 	if s.block != nil && !s.blockUnfit {
 		blocks.Put(s.block)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"go.uber.org/multierr"
@@ -17,7 +18,24 @@ import (
 // when it is closed. Its methods may be called from any goroutine. Make one
 // with [NewScope]: a nil or zero Scope refuses every resource.
 type Scope struct {
-	self entry // this scope as its parent sees it
+	// Reflection does not follow an unsafe.Pointer. So printing or comparing what holds a Scope, a
+	// Ref or a Handle never walks all that the program owns, nor reads it without its lock.
+	state unsafe.Pointer // is a *scope
+}
+
+// noScope stands for a nil or zero Scope. It is never changed.
+var noScope scope
+
+func (s *Scope) inner() *scope {
+	if s == nil || s.state == nil {
+		return &noScope
+	}
+	return (*scope)(s.state)
+}
+
+type scope struct {
+	Scope       // is what the user has
+	self  entry // this scope as its parent sees it
 
 	mu     sync.Mutex
 	newest *entry
@@ -27,7 +45,9 @@ type Scope struct {
 	thread *wait.Thread // is constant
 	rare   *scopeExtras
 
-	opening    int32 // counts the entries in stateOpening
+	closedBy   origin.Stack // is that of the Close which sealed it, while tracing
+	ended      atomic.Bool  // says, with no lock, that its Handle is no longer live
+	opening    int32        // counts the entries in stateOpening
 	spares     uint8
 	blockUsed  uint8
 	blockUnfit bool       // an entry of the block has moved, or is worn out
@@ -55,7 +75,7 @@ type scopeExtras struct {
 	unreported []*outcome // are those of Shutdowns that gave up, here or in a child
 }
 
-func (s *Scope) extras() *scopeExtras {
+func (s *scope) extras() *scopeExtras {
 	if s.rare == nil {
 		s.rare = new(scopeExtras)
 	}
@@ -65,7 +85,7 @@ func (s *Scope) extras() *scopeExtras {
 // NewScope returns a scope with no parent. The caller must close it. The name
 // begins the path of everything in it, in errors and in reports.
 func NewScope(name string, opts ...ScopeOption) *Scope {
-	return newScope(nil, name, opts, false)
+	return &newScope(nil, name, opts, false).Scope
 }
 
 // Run is [Scope.Run] for a scope with no parent: the whole of a small program.
@@ -73,10 +93,10 @@ func Run(name string, fn func(*Scope) error, opts ...ScopeOption) error {
 	if fn == nil {
 		return errs.Op("run", name, errs.ErrNilFunc)
 	}
-	return NewScope(name, opts...).runAndClose(fn)
+	return newScope(nil, name, opts, false).runAndClose(fn)
 }
 
-func (s *Scope) runAndClose(fn func(*Scope) error) error {
+func (s *scope) runAndClose(fn func(*Scope) error) error {
 	err := s.call(fn)
 	return multierr.Append(err, s.Handle().close(err, nil))
 }
@@ -84,16 +104,18 @@ func (s *Scope) runAndClose(fn func(*Scope) error) error {
 // Child returns a scope that is one entry of s, and so closes with s unless it
 // is closed sooner. The child of a closed scope is a closed scope.
 func (s *Scope) Child(name string, opts ...ScopeOption) *Scope {
-	if s.missing() {
-		s = NewScope("(no scope)")
-		_ = s.Close() // empty, so it cannot fail
+	in := s.inner()
+	if in.missing() {
+		in = NewScope("(no scope)").inner()
+		_ = in.Close() // empty, so it cannot fail
 	}
-	return newScope(s, name, opts, true)
+	return &newScope(in, name, opts, true).Scope
 }
 
 // newScope makes a scope. kept says that it is a child which its maker leaves to parent.
-func newScope(parent *Scope, name string, opts []ScopeOption, kept bool) *Scope {
-	s := new(Scope)
+func newScope(parent *scope, name string, opts []ScopeOption, kept bool) *scope {
+	s := new(scope)
+	s.state = unsafe.Pointer(s)
 	s.self.name, s.self.kind, s.self.target = name, kindScope, s
 	s.self.owner = unsafe.Pointer(s)
 	if parent != nil {
@@ -117,7 +139,8 @@ func newScope(parent *Scope, name string, opts []ScopeOption, kept bool) *Scope 
 	parent.mu.Lock()
 	defer parent.mu.Unlock()
 	if parent.sealed {
-		s.sealed, s.self.gen = true, 1
+		s.sealed, s.closedBy, s.self.gen = true, parent.closedBy, 1
+		s.ended.Store(true)
 		if parent.rare != nil {
 			s.extras().cause = parent.rare.cause
 		}
@@ -134,29 +157,32 @@ func newScope(parent *Scope, name string, opts []ScopeOption, kept bool) *Scope 
 	return s
 }
 
-func (s *Scope) missing() bool { return s == nil || s.self.target == nil }
+func (s *scope) missing() bool { return s == &noScope }
 
 // Handle returns the handle of s as an entry: to move it, or to depend on it.
 func (s *Scope) Handle() Handle {
-	if s.missing() {
+	in := s.inner()
+	if in.missing() {
 		return Handle{}
 	}
-	return Handle{e: &s.self}
+	return Handle{at: unsafe.Pointer(&in.self)}
 }
 
 // Path returns the names of the scopes from the root down to s, joined by "/".
 func (s *Scope) Path() string {
-	if s.missing() {
+	in := s.inner()
+	if in.missing() {
 		return ""
 	}
-	return s.self.path()
+	return in.self.path()
 }
 
 // Run calls fn with a new child scope, and closes the child however fn ends:
 // by returning, panicking or calling runtime.Goexit. It returns fn's error
 // followed by any from closing. If s is closed, fn is not called.
 func (s *Scope) Run(name string, fn func(*Scope) error, opts ...ScopeOption) error {
-	_, err := s.enter("run", name, fn, opts, false)
+	in := s.inner()
+	_, err := in.enter("run", name, fn, opts, false)
 	return err
 }
 
@@ -164,10 +190,11 @@ func (s *Scope) Run(name string, fn func(*Scope) error, opts ...ScopeOption) err
 // by s, and is returned. It is the way to write a constructor of several
 // steps: one that fails or panics leaves nothing behind.
 func (s *Scope) Build(name string, fn func(*Scope) error, opts ...ScopeOption) (*Scope, error) {
-	return s.enter("build", name, fn, opts, true)
+	in := s.inner()
+	return in.enter("build", name, fn, opts, true)
 }
 
-func (s *Scope) enter(op, name string, fn func(*Scope) error, opts []ScopeOption, keep bool) (*Scope, error) {
+func (s *scope) enter(op, name string, fn func(*Scope) error, opts []ScopeOption, keep bool) (*Scope, error) {
 	if s.missing() {
 		return nil, errs.Op(op, name, errNoScope)
 	}
@@ -176,33 +203,33 @@ func (s *Scope) enter(op, name string, fn func(*Scope) error, opts []ScopeOption
 	}
 	child := newScope(s, name, opts, keep)
 	if child.isSealed() {
-		return nil, errs.Op(op, child.Path(), ErrClosed)
+		return nil, errs.Op(op, child.Path(), child.closedError())
 	}
 	err := child.call(fn)
 	if keep && err == nil {
 		if !child.isSealed() {
-			return child, nil
+			return &child.Scope, nil
 		}
-		err = errs.Op(op, child.Path(), ErrClosed)
+		err = errs.Op(op, child.Path(), child.closedError())
 	}
 	return nil, multierr.Append(err, child.Handle().close(err, nil))
 }
 
 // call returns fn(s), and closes s if fn does not return.
-func (s *Scope) call(fn func(*Scope) error) error {
+func (s *scope) call(fn func(*Scope) error) error {
 	returned := false
 	defer func() {
 		if !returned {
 			s.closeUnwinding(recover(), nil)
 		}
 	}()
-	err := fn(s)
+	err := fn(&s.Scope)
 	returned = true
 	return err
 }
 
 // closeUnwinding closes s during a panic or a Goexit, which then carries on.
-func (s *Scope) closeUnwinding(recovered any, into *error) {
+func (s *scope) closeUnwinding(recovered any, into *error) {
 	if recovered != nil {
 		// Deferred, so that it also outranks a later panic in a release.
 		defer panic(recovered)
@@ -218,10 +245,11 @@ func (s *Scope) closeUnwinding(recovered any, into *error) {
 // When Close is deferred and runs because of a panic, that panic is the cause
 // of [Scope.Context].
 func (s *Scope) Close() error {
+	in := s.inner()
 	if recovered := recover(); recovered != nil {
-		s.closeUnwinding(recovered, nil)
+		in.closeUnwinding(recovered, nil)
 	}
-	return s.Handle().close(nil, nil)
+	return in.Handle().close(nil, nil)
 }
 
 // CloseInto closes s and appends any error to *err, after the one already
@@ -231,14 +259,15 @@ func (s *Scope) Close() error {
 //		scope := lifecycle.NewScope("train")
 //		defer scope.CloseInto(&err)
 func (s *Scope) CloseInto(err *error) {
+	in := s.inner()
 	if recovered := recover(); recovered != nil {
-		s.closeUnwinding(recovered, err)
+		in.closeUnwinding(recovered, err)
 	}
 	var cause error
 	if err != nil {
 		cause = *err
 	}
-	_ = s.Handle().close(cause, err) // already appended to *err
+	_ = in.Handle().close(cause, err) // already appended to *err
 }
 
 // Context returns a context that ends when s starts to close; for a child,
@@ -247,28 +276,31 @@ func (s *Scope) CloseInto(err *error) {
 // deferred [Scope.Close] saw it, here or in the ancestor that is closing. After
 // an ordinary close the cause is exactly [ErrClosed].
 func (s *Scope) Context() context.Context {
-	if s.missing() {
-		return s.Child("").Context()
+	in := s.inner()
+	if in.missing() {
+		return in.Child("").Context()
 	}
-	s.mu.Lock()
-	x := s.extras()
+	in.mu.Lock()
+	x := in.extras()
 	if x.closing == nil {
-		x.closing = &wait.Event{Parent: s.place().Context()}
+		x.closing = &wait.Event{Parent: in.place().Context()}
 	}
-	if s.sealed {
+	if in.sealed {
 		x.endContext()
 	}
-	s.mu.Unlock()
+	in.mu.Unlock()
 	return x.closing.Context()
 }
 
 func (x *scopeExtras) endContext() { x.closing.SetCause(cmp.Or(x.cause, ErrClosed)) }
 
 // seal makes s refuse new entries, and ends its context. The first cause stays.
-func (s *Scope) seal(cause error) {
+func (s *scope) seal(cause error, by origin.Stack) {
 	s.mu.Lock()
 	first := !s.sealed
-	s.sealed = true
+	if first {
+		s.sealed, s.closedBy = true, by
+	}
 	if first && cause != nil {
 		s.extras().cause = cause
 	}
@@ -280,13 +312,13 @@ func (s *Scope) seal(cause error) {
 	}
 }
 
-func (s *Scope) isSealed() bool {
+func (s *scope) isSealed() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.sealed
 }
 
-func (s *Scope) pathTo(name string) string {
+func (s *scope) pathTo(name string) string {
 	if s.missing() {
 		return name
 	}

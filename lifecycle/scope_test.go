@@ -205,25 +205,24 @@ func TestBadInputIsAnErrorAndLosesNothing(t *testing.T) {
 	var noRef *lifecycle.Ref[int]
 	var zero lifecycle.Handle
 	release := func() error { j.note("released"); return nil }
-	second := func(_ any, err error) error { return err }
 	for want, errs := range map[string][]error{
 		"function is nil": {
-			second(s.Defer("x", nil)), second(s.Add("x", nil)), s.Run("x", nil), second(s.Build("x", nil)), s.DoOnThread(nil), r.Use(nil),
-			second(lifecycle.Own(s, "x", 1, nil)), second(lifecycle.Acquire(s, "x", nil, ignore[int])),
-			second(s.Defer("x", release, lifecycle.Interrupt(nil))), lifecycle.RunOnMainThread("x", nil),
+			errorOf(s.Defer("x", nil)), errorOf(s.Add("x", nil)), s.Run("x", nil), errorOf(s.Build("x", nil)), s.DoOnThread(nil), r.Use(nil),
+			errorOf(lifecycle.Own(s, "x", 1, nil)), errorOf(lifecycle.Acquire(s, "x", nil, ignore[int])),
+			errorOf(s.Defer("x", release, lifecycle.Interrupt(nil))), lifecycle.RunOnMainThread("x", nil),
 		},
 		"no scope was given": {
-			second(none.Defer("x", release)), second(new(lifecycle.Scope).Defer("x", release)), none.Run("x", ignore),
-			r.Handle().MoveTo(nil), second(r.Share(nil)), none.DoOnThread(nothing),
+			errorOf(none.Defer("x", release)), errorOf(new(lifecycle.Scope).Defer("x", release)), none.Run("x", ignore),
+			r.Handle().MoveTo(nil), errorOf(r.Share(nil)), none.DoOnThread(nothing),
 		},
 		"Handle is zero": {
 			zero.MoveTo(s), zero.Detach(), zero.SetCost(lifecycle.Usage{}), zero.AddDependency(s.Handle()),
-			second(s.Defer("x", release, lifecycle.DependsOn(zero))),
+			errorOf(s.Defer("x", release, lifecycle.DependsOn(zero))),
 		},
-		"FDs = -1":            {second(s.Defer("x", release, lifecycle.Cost(lifecycle.Usage{FDs: -1}))), r.Handle().SetCost(lifecycle.Usage{FDs: -1})},
+		"FDs = -1":            {errorOf(s.Defer("x", release, lifecycle.Cost(lifecycle.Usage{FDs: -1}))), r.Handle().SetCost(lifecycle.Usage{FDs: -1})},
 		"cost of an entry":    {s.Handle().SetCost(lifecycle.Usage{})},
-		"bad file descriptor": {second(lifecycle.OwnFD(s, "x", -1))},
-		"already closed":      {noRef.Use(ignore), second(noRef.Share(s)), none.Child("x").Run("y", ignore), context.Cause(none.Context())},
+		"bad file descriptor": {errorOf(lifecycle.OwnFD(s, "x", -1))},
+		"already closed":      {noRef.Use(ignore), errorOf(noRef.Share(s)), none.Child("x").Run("y", ignore), context.Cause(none.Context())},
 		"context is nil":      {s.Child("x").Shutdown(nil)}, //nolint:staticcheck // the bad input
 	} {
 		for _, err := range errs {

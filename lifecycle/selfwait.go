@@ -64,8 +64,8 @@ func awaitedBy(list []Handle, task wait.Task) []Handle {
 
 // awaitClaimant waits for a change in h, which another has claimed, unless h needs a
 // blocker. It unlocks s, which guards h.
-func (c *closer) awaitClaimant(s *Scope, h Handle) (blocker Handle, stuck bool) {
-	changed, claimant := h.e.nextChange(), h.e.claimedBy
+func (c *closer) awaitClaimant(s *scope, h Handle) (blocker Handle, stuck bool) {
+	changed, claimant := h.entry().nextChange(), h.entry().claimedBy
 	s.mu.Unlock()
 	if c.leaveThread() {
 		return Handle{}, false
@@ -85,8 +85,8 @@ func (c *closer) awaitClaimant(s *Scope, h Handle) (blocker Handle, stuck bool) 
 
 // lockIfIndependent locks h and returns its guard, if it is plain to see that h is
 // open and that its close needs no entry that anybody has claimed.
-func (h Handle) lockIfIndependent() *Scope {
-	e := h.e
+func (h Handle) lockIfIndependent() *scope {
+	e := h.entry()
 	guard := e.lock()
 	independent := h.open() && !e.hasDependents()
 	if independent && e.kind == kindScope {
@@ -115,7 +115,7 @@ func (e *entry) mayBlock() bool {
 }
 
 // anyMayBlock reports whether any entry of s, which is locked, may block.
-func (s *Scope) anyMayBlock() bool {
+func (s *scope) anyMayBlock() bool {
 	e := s.newest
 	for e != nil && !e.mayBlock() {
 		e = e.older
@@ -131,7 +131,7 @@ func (c *closer) findBlocker(h Handle) (blocker Handle, found bool) {
 		// The last blocker is likely to be the next, when each of many releases
 		// closes the same scope, so it is tried before that scope is searched.
 		for _, v := range [...]visit{v, v.blocker.visit()} {
-			if v.claimedBy != 0 && c.self.HoldsUp(v.claimedBy) && !c.holds(v.e) {
+			if v.claimedBy != 0 && c.self.HoldsUp(v.claimedBy) && !c.holds(v.entry()) {
 				return v.Handle, true
 			}
 		}
@@ -156,27 +156,27 @@ func (c *closer) holds(e *entry) bool {
 // if that claim has ended meanwhile.
 func (c *closer) postpone(h, blocker Handle) bool {
 	c.outcome().notePostponed(h)
-	s := h.e.lock()
-	unclaimed := h.live() && h.e.claimedBy == 0
+	s := h.entry().lock()
+	unclaimed := h.live() && h.entry().claimedBy == 0
 	if unclaimed {
-		h.e.state = stateClosing
+		h.entry().state = stateClosing
 	}
 	if h.live() {
-		h.e.extras().blocker = blocker
+		h.entry().extras().blocker = blocker
 	}
 	s.mu.Unlock()
 	if !unclaimed {
 		return true // Its claimant will finish it.
 	}
-	if h.e.kind == kindScope {
-		h.e.asScope().seal(c.cause)
+	if h.entry().kind == kindScope {
+		h.entry().asScope().seal(c.cause, c.by)
 	}
-	s = blocker.e.lock()
+	s = blocker.entry().lock()
 	defer s.mu.Unlock()
-	if !blocker.live() || blocker.e.claimedBy == 0 {
+	if !blocker.live() || blocker.entry().claimedBy == 0 {
 		return false
 	}
-	x := blocker.e.extras()
+	x := blocker.entry().extras()
 	x.postponed = append(x.postponed, h)
 	return true
 }

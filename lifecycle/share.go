@@ -19,8 +19,8 @@ type shared struct {
 
 // share makes twin, in dst, a second owner of the Ref h. It calls copyValue at
 // a moment when the value cannot be released.
-func share(h Handle, twin *entry, dst *Scope, copyValue func()) error {
-	if h.e == nil {
+func share(h Handle, twin *entry, dst *scope, copyValue func()) error {
+	if h.entry() == nil {
 		return errNoHandle
 	}
 	if dst.missing() {
@@ -40,13 +40,13 @@ func share(h Handle, twin *entry, dst *Scope, copyValue func()) error {
 		err = over.explain()
 	}
 	if err != nil {
-		return fmt.Errorf("with %s: %w", dst.Path(), err)
+		return fmt.Errorf("with %s: %w", dst.Path(), h.explain(err))
 	}
 	return nil
 }
 
-func (l *lockSet) share(h Handle, twin *entry, dst *Scope) (*overrun, error) {
-	src := h.e.scope()
+func (l *lockSet) share(h Handle, twin *entry, dst *scope) (*overrun, error) {
+	src := h.entry().scope()
 	l.add(src)
 	l.add(dst)
 	if !h.open() || dst.sealed {
@@ -55,12 +55,12 @@ func (l *lockSet) share(h Handle, twin *entry, dst *Scope) (*overrun, error) {
 	if src.thread != dst.thread {
 		return nil, errThread
 	}
-	x := h.e.extras()
+	x := h.entry().extras()
 	var needs []Handle
 	for _, d := range x.needs {
-		l.addOwner(d.on.e)
+		l.addOwner(d.target().entry())
 		if !d.isCut.Load() {
-			needs = append(needs, d.on)
+			needs = append(needs, d.target())
 		}
 	}
 	if _, ok := l.addOpen(needs); !ok {

@@ -3,8 +3,6 @@ package lifecycle
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/multierr"
@@ -35,25 +33,26 @@ const pacedTime = 10 * time.Second
 // The releases run on another goroutine. One that depends on the caller's
 // thread belongs in an [OnThread] scope.
 func (s *Scope) Shutdown(ctx context.Context) error {
+	in := s.inner()
 	if ctx == nil {
-		return multierr.Append(errs.Op("shut down", s.Path(), errs.ErrNilContext), s.Close())
+		return multierr.Append(errs.Op("shut down", in.Path(), errs.ErrNilContext), in.Close())
 	}
-	if s.missing() {
+	if in.missing() {
 		return nil
 	}
-	out := new(outcome)
+	out, by := &outcome{hasDeadline: true}, callerIfTracing()
 	if ctx.Err() != nil {
-		s.interruptAll(out)
+		in.interruptAll(out)
 	}
 	// The deadline is watched elsewhere, since a caller that is the scope's
 	// thread may be inside the very release that is stuck.
 	var closed, over wait.Event
-	crossing := s.self.madeOutside && goroutine.CurrentBubble() != 0
+	crossing := in.self.madeOutside && goroutine.CurrentBubble() != 0
 	var where wait.Origin
 	if crossing {
 		defer wait.Pace(pacedTime)()
 		// A close that Shutdown gives up on must be able to outlast the bubble.
-		if s.Handle().allMadeOutside() {
+		if in.Handle().allMadeOutside() {
 			where = wait.Outside
 		}
 	}
@@ -61,7 +60,7 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 		if crossing {
 			defer wait.Pace(escalationTime)()
 		}
-		s.escalate(out, &over)
+		in.escalate(out, &over)
 	})()
 
 	var job *wait.Job
@@ -73,7 +72,7 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 		defer closed.Set()
 		defer out.markComplete()
 		defer job.End()
-		c := closer{self: job.Worker, out: out, next: s.Handle()}
+		c := closer{self: job.Worker, by: by, out: out, next: in.Handle()}
 		c.persist()
 	})
 	_ = wait.For(&over, wait.Exits{}) // escalate provides the exit
@@ -82,12 +81,12 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 	if !closed.IsSet() {
 		_ = wait.For(&started, wait.Exits{}) // cannot fail with no exits
 		job.End()
-		s.leaveUnreported(out)
-		if parent := s.self.parent(); parent != nil {
+		in.leaveUnreported(out)
+		if parent := in.self.parent(); parent != nil {
 			parent.leaveUnreported(out)
 		}
-		busy = errs.Op("shut down", s.Path(),
-			fmt.Errorf("%w after %w: %s; Close waits for the end", ErrBusy, ctx.Err(), s.Handle().describeStuck()))
+		busy = errs.Op("shut down", in.Path(),
+			fmt.Errorf("%w after %w: %s; Close waits for the end", ErrBusy, ctx.Err(), in.Handle().describeStuck()))
 	}
 	return multierr.Append(out.report(nil), busy)
 }
@@ -95,7 +94,7 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 // escalate interrupts what remains until the close is over, or it is time to say that
 // it is. It looks more than once, because a child whose turn has not come still takes
 // new entries.
-func (s *Scope) escalate(out *outcome, over *wait.Event) {
+func (s *scope) escalate(out *outcome, over *wait.Event) {
 	const sweeps = 10
 	defer over.Set()
 	for range sweeps {
@@ -108,7 +107,7 @@ func (s *Scope) escalate(out *outcome, over *wait.Event) {
 
 // interruptAll interrupts what must close before s has. Each function gets a
 // goroutine, so that one which blocks delays neither the others nor Shutdown.
-func (s *Scope) interruptAll(out *outcome) {
+func (s *scope) interruptAll(out *outcome) {
 	var targets []visit
 	owners := map[*shared]int64{}
 	w := walk{todo: []Handle{s.Handle()}, follow: func(e *entry) bool { return e.more != nil || e.kind == kindScope }}
@@ -129,38 +128,4 @@ func (s *Scope) interruptAll(out *outcome) {
 			go v.interrupt.fire(func(recovered any) { out.unwound(v.path(), recovered) })
 		}
 	}
-}
-
-// stuck returns the resources that the close of h is waiting for.
-func (h Handle) stuck() (list []visit) {
-	w := walk{todo: []Handle{h}, follow: (*entry).mayBlock}
-	for v, ok := w.next(); ok; v, ok = w.next() {
-		if v.claimedBy != 0 && v.e.kind != kindScope && !v.hasDependents {
-			list = append(list, v)
-		}
-	}
-	return list
-}
-
-// waitsForUser reports whether the close of h is waiting for a Use or a loan.
-func (h Handle) waitsForUser() bool {
-	return slices.ContainsFunc(h.stuck(), func(v visit) bool { return v.state == stateClosing })
-}
-
-// describeStuck names the resources that the close of h is waiting for.
-func (h Handle) describeStuck() string {
-	const most = 3
-	stuck := h.stuck()
-	if len(stuck) == 0 {
-		return "releases are still running"
-	}
-	doing := map[state]string{stateOpening: " is being opened", stateClosing: " is in use", stateReleasing: " is in its release"}
-	var clauses []string
-	for _, v := range stuck[:min(len(stuck), most)] {
-		clauses = append(clauses, v.path()+doing[v.state])
-	}
-	if len(stuck) > most {
-		clauses = append(clauses, fmt.Sprintf("and %d more", len(stuck)-most))
-	}
-	return strings.Join(clauses, ", ")
 }

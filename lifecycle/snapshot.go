@@ -43,11 +43,12 @@ func (m Memory) String() string {
 // Snapshot copies the tree under s. Each scope is copied at one moment, but the
 // tree as a whole is not frozen meanwhile.
 func (s *Scope) Snapshot() Snapshot {
-	if s.missing() {
+	in := s.inner()
+	if in.missing() {
 		return Snapshot{Version: formatVersion}
 	}
-	guard := s.self.lock()
-	top := capture(&s.self)
+	guard := in.self.lock()
+	top := capture(&in.self)
 	guard.mu.Unlock()
 	snap, _ := top.expand()
 	snap.Version = formatVersion
@@ -57,7 +58,7 @@ func (s *Scope) Snapshot() Snapshot {
 // captured is what is copied from an entry under its lock.
 type captured struct {
 	Snapshot
-	scope  *Scope
+	scope  *scope
 	weight weight
 	stack  origin.Stack
 	pids   []int

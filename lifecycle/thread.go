@@ -12,7 +12,7 @@ import (
 // startThread gives s a thread of its own. Its goroutine never unlocks, so the OS
 // thread ends with it, and no other goroutine inherits what a library has left in
 // its thread-local storage.
-func (s *Scope) startThread() {
+func (s *scope) startThread() {
 	t := wait.NewThread()
 	s.ownThread(t)
 	go func() {
@@ -21,9 +21,9 @@ func (s *Scope) startThread() {
 	}()
 }
 
-func (s *Scope) ownThread(t *wait.Thread) { s.thread, s.flags = t, s.flags|flagOwnsThread }
+func (s *scope) ownThread(t *wait.Thread) { s.thread, s.flags = t, s.flags|flagOwnsThread }
 
-func (s *Scope) stopThread() {
+func (s *scope) stopThread() {
 	if s.flags&flagOwnsThread != 0 {
 		s.thread.Stop()
 	}
@@ -37,30 +37,37 @@ func (s *Scope) stopThread() {
 // [ErrClosed] once s has closed, even if it was waiting for the thread by then.
 // It does not hold off Close: use [Ref.Use] around it for that.
 //
+// When calls come in a run, the thread spins between them, for up to 50 µs. An idle thread sleeps.
+//
 // The thread runs one function at a time. But while fn waits in a call of this
 // module, such as a Close or a pool's Get, the thread runs those of other callers,
 // so fn must not hold a lock across such a call that they need.
 func (s *Scope) DoOnThread(fn func() error) error {
+	in := s.inner()
 	const op = "call on thread of"
 	switch {
-	case s.missing():
+	case in.missing():
 		return errs.Op(op, "(no scope)", errNoScope)
 	case fn == nil:
-		return errs.Op(op, s.Path(), errs.ErrNilFunc)
+		return errs.Op(op, in.Path(), errs.ErrNilFunc)
 	}
-	for {
-		guard := s.self.lock()
-		if !s.Handle().live() {
-			guard.mu.Unlock()
-			return errs.Op(op, s.Path(), ErrClosed)
-		}
-		if s.thread == nil || s.thread == wait.CurrentThread() {
-			guard.mu.Unlock()
+	if !in.ended.Load() {
+		if in.thread == nil || in.thread.IsCaller() {
 			return fn()
 		}
-		changed := s.self.nextChange()
+		if ran, err := in.thread.DoIfListening(fn); ran {
+			return err
+		}
+	}
+	for {
+		guard := in.self.lock()
+		if !in.Handle().live() {
+			guard.mu.Unlock()
+			return errs.Op(op, in.Path(), in.closedError())
+		}
+		changed := in.self.nextChange()
 		guard.mu.Unlock()
-		if ran, err := s.thread.Do(wait.Exits{Context: changed.Context()}, fn); ran {
+		if ran, err := in.thread.Do(wait.Exits{Context: changed.Context()}, fn); ran {
 			return err
 		}
 	}
@@ -88,7 +95,7 @@ func RunOnMainThread(name string, fn func(*Scope) error, opts ...ScopeOption) er
 		return errs.Op("run", name, errors.New("the main thread already serves a scope; make a child of that one"))
 	}
 	t := wait.NewThread()
-	onMain := scopeOption(func(s *Scope) { s.ownThread(t) })
-	s := NewScope(name, append([]ScopeOption{onMain}, opts...)...)
+	onMain := scopeOption(func(s *scope) { s.ownThread(t) })
+	s := newScope(nil, name, append([]ScopeOption{onMain}, opts...), false)
 	return t.ServeDuring(func() error { return s.runAndClose(fn) })
 }

@@ -12,9 +12,9 @@ func init() {
 }
 
 func (h Handle) setOnDeadline(fn func()) {
-	s := h.e.lock()
+	s := h.entry().lock()
 	defer s.mu.Unlock()
 	if h.live() {
-		h.e.extras().onDeadline = fn
+		h.entry().extras().onDeadline = fn
 	}
 }

@@ -21,7 +21,7 @@ type closerGroup struct {
 }
 
 // closeTogether closes all entries of s at once. It unlocks s.
-func (c *closer) closeTogether(s *Scope) {
+func (c *closer) closeTogether(s *scope) {
 	var entries []Handle
 	for e := s.newest; e != nil; e = e.older {
 		entries = append(entries, e.handle())
@@ -33,19 +33,19 @@ func (c *closer) closeTogether(s *Scope) {
 
 	g := &closerGroup{boss: c.self, claimed: c.stack, outer: c.group, running: len(entries)}
 	for _, h := range entries {
-		go g.close(h, c.cause, c.outcome())
+		go g.close(closer{by: c.by, cause: c.cause, out: c.outcome(), group: g, next: h})
 	}
 	c.await(&g.done)
 	c.postponed = append(c.postponed, g.postponed...)
-	if g.blocker.e != nil {
+	if g.blocker.entry() != nil {
 		c.abandon(g.blocker)
 	}
 }
 
-// close closes one entry. If another claims it meanwhile, the boss looks again.
-func (g *closerGroup) close(h Handle, cause error, out *outcome) {
+// close has c close one entry. If another claims it meanwhile, the boss looks again.
+func (g *closerGroup) close(c closer) {
 	job := wait.ActFor(g.boss)
-	c := closer{self: job.Worker, cause: cause, out: out, group: g, next: h}
+	c.self = job.Worker
 	defer func() {
 		job.End()
 		g.mu.Lock()

@@ -21,10 +21,10 @@ type visit struct {
 }
 
 func (h Handle) visit() (v visit) {
-	if h.e == nil {
+	if h.entry() == nil {
 		return v
 	}
-	e := h.e
+	e := h.entry()
 	guard := e.lock()
 	defer guard.mu.Unlock()
 	if !h.live() {
@@ -55,7 +55,7 @@ type walk struct {
 // next returns the next visit. The neighbours of an entry are looked at only by the
 // call after its own, so a walk that stops at a large scope does not pay for them.
 func (w *walk) next() (v visit, ok bool) {
-	if w.last.e != nil {
+	if w.last.entry() != nil {
 		if w.seen == nil {
 			w.seen = map[Handle]bool{}
 		}
@@ -69,7 +69,7 @@ func (w *walk) next() (v visit, ok bool) {
 		if w.seen[h] {
 			continue
 		}
-		if v = h.visit(); v.e != nil {
+		if v = h.visit(); v.entry() != nil {
 			w.last = h
 			return v, true
 		}
@@ -89,7 +89,7 @@ func (w *walk) look(h Handle, wanted bool) bool {
 }
 
 func (w *walk) queueNeighbours(h Handle) {
-	e := h.e
+	e := h.entry()
 	guard := e.lock()
 	live := h.live()
 	if live && w.upward {
@@ -118,7 +118,7 @@ func (w *walk) queueAbove(e *entry) {
 	}
 	if e.more != nil {
 		for _, d := range e.more.needs {
-			if !w.look(d.on, !d.isCut.Load()) {
+			if !w.look(d.target(), !d.isCut.Load()) {
 				return
 			}
 		}
@@ -148,11 +148,11 @@ func (h Handle) needs(other Handle) bool {
 
 // resources yields, under its owner's lock, every entry in s and its descendants that
 // is not itself a scope.
-func (s *Scope) resources(yield func(*entry) bool) { s.newestResources(math.MaxInt, yield) }
+func (s *scope) resources(yield func(*entry) bool) { s.newestResources(math.MaxInt, yield) }
 
 // newestResources is resources, but looks only at so many entries of each scope.
-func (s *Scope) newestResources(most int, yield func(*entry) bool) {
-	for todo := []*Scope{s}; len(todo) > 0; {
+func (s *scope) newestResources(most int, yield func(*entry) bool) {
+	for todo := []*scope{s}; len(todo) > 0; {
 		s, todo = todo[len(todo)-1], todo[:len(todo)-1]
 		s.mu.Lock()
 		for e, n := s.newest, 0; e != nil && n < most; e, n = e.older, n+1 {

@@ -1,8 +1,10 @@
 package origin
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -106,6 +108,18 @@ func (s Stack) AllFrames() []Frame {
 		return nil
 	}
 	return Expand(s.interned().pcs)
+}
+
+// Callers words the first few of the user's frames, for an error.
+func (s Stack) Callers() string {
+	const most = 3
+	var lines []string
+	for _, f := range s.Frames() {
+		if len(lines) < most && (!f.IsLibrary() && !f.IsStandard() || len(s.Frames()) == 1) {
+			lines = append(lines, f.String())
+		}
+	}
+	return cmp.Or(strings.Join(lines, ", called from "), "a goroutine that has no line of yours")
 }
 
 // Frames returns the stack as Trim leaves it. The result is shared.

@@ -24,6 +24,7 @@ func Self() Task {
 type Job struct {
 	Worker Task
 	bosses [2]Task
+	isCall bool // says that it runs on a Thread, and so that the first boss cannot give up on it
 }
 
 // jobs holds each Job under its Worker.
@@ -34,16 +35,15 @@ var jobs struct {
 
 // ActFor records that boss is blocked until the calling goroutine, which is new,
 // calls End.
-func ActFor(boss Task) *Job { return beginJob(Self(), boss, 0) }
+func ActFor(boss Task) *Job { return (&Job{Worker: Self(), bosses: [2]Task{boss}}).begin() }
 
-func beginJob(worker, boss, other Task) *Job {
-	j := &Job{worker, [2]Task{boss, other}}
+func (j *Job) begin() *Job {
 	jobs.Lock()
 	defer jobs.Unlock()
 	if jobs.byWorker == nil {
 		jobs.byWorker = map[Task]*Job{}
 	}
-	jobs.byWorker[worker] = j
+	jobs.byWorker[j.Worker] = j
 	return j
 }
 
@@ -55,6 +55,19 @@ func (j *Job) End() {
 	if jobs.byWorker[j.Worker] == j {
 		delete(jobs.byWorker, j.Worker)
 	}
+}
+
+// Sender returns the task that has sent t to a Thread, or zero if t is no such call.
+func (t Task) Sender() Task {
+	if goroutine.ID(t) == goroutine.Current() { // This spares most callers the lock.
+		return 0
+	}
+	jobs.Lock()
+	defer jobs.Unlock()
+	if j := jobs.byWorker[t]; j != nil && j.isCall {
+		return j.bosses[0]
+	}
+	return 0
 }
 
 // HeldUpBy yields t and then, nearest first, every task that cannot go on while t

@@ -19,9 +19,11 @@ import (
 // those have returned. So the library keeps long waits of its own off a thread
 // where it can; see [OffThread].
 type Thread struct {
-	calls  chan *call
-	stop   chan struct{}
-	bubble goroutine.Bubble
+	calls   chan *call
+	stop    chan struct{}
+	bubble  goroutine.Bubble
+	id      atomic.Uintptr // is that of its goroutine, while that serves
+	mailbox mailbox
 
 	// Only the thread itself uses these.
 	running *call     // is the innermost call
@@ -56,11 +58,16 @@ func threadOf(id goroutine.ID) *Thread {
 // CurrentThread returns the Thread that the caller is, or nil.
 func CurrentThread() *Thread { return threadOf(goroutine.Current()) }
 
+// IsCaller reports whether the caller is t.
+func (t *Thread) IsCaller() bool { return goroutine.ID(t.id.Load()) == goroutine.Current() }
+
 // Serve makes the calling goroutine the thread, and runs calls until Stop.
 func (t *Thread) Serve() {
 	id := goroutine.Current()
 	threads.byID.Store(id, t)
 	threadsLike(id).Add(1)
+	t.id.Store(uintptr(id))
+	defer t.id.Store(0)
 	defer threadsLike(id).Add(-1)
 	defer threads.byID.Delete(id)
 	t.serveUntilStopped()
@@ -73,10 +80,11 @@ func (t *Thread) serveUntilStopped() {
 			t.serveUntilStopped() // A call has used Goexit, and the thread must outlast it.
 		}
 	}()
+	t.runInARow(t.mailbox.close())
 	for !stopped {
 		select {
 		case c := <-t.calls:
-			t.run(c)
+			t.runInARow(c)
 		case <-t.stop:
 			stopped = true
 		}
@@ -111,6 +119,7 @@ type call struct {
 	boss  Task
 	label goroutine.Label
 	later []func() error
+	job   Job
 	result
 	done Event
 }
@@ -145,15 +154,20 @@ func (r *result) resume() error {
 	return r.err
 }
 
-func (t *Thread) run(c *call) {
+func (t *Thread) run(c *call) { t.runThen(c, func() {}) }
+
+// runThen calls ending once c has run, just before its sender is told.
+func (t *Thread) runThen(c *call, ending func()) {
 	outer, label := t.running, goroutine.CurrentLabel()
-	job := beginJob(c.task(), c.boss, outer.task())
+	c.job = Job{c.task(), [2]Task{c.boss, outer.task()}, true}
+	c.job.begin()
 	t.running = c
 	goroutine.SetLabel(c.label) // What fn creates belongs to the caller's test.
 	c.capture(c.fn, func() {
 		goroutine.SetLabel(label)
 		t.running = outer
-		job.End()
+		c.job.End()
+		ending()
 		c.done.Set()
 	})
 }
@@ -171,13 +185,36 @@ func (t *Thread) Do(x Exits, fn func() error) (ran bool, err error) {
 	if own == t {
 		return true, fn()
 	}
+	c := t.newCall(fn)
+	if !t.mailbox.post(c) {
+		if err := t.send(c, x, own); err != nil {
+			return false, err
+		}
+	}
+	return true, c.finish()
+}
+
+// DoIfListening is Do for a thread that is spinning for its next call, and so needs no exits. If it
+// is not, ran is false.
+func (t *Thread) DoIfListening(fn func() error) (ran bool, err error) {
+	if t.mailbox.isOpen() {
+		if c := t.newCall(fn); t.mailbox.post(c) {
+			return true, c.finish()
+		}
+	}
+	return false, nil
+}
+
+func (t *Thread) newCall(fn func() error) *call {
 	c := &call{fn: fn, boss: Self(), label: goroutine.CurrentLabel()}
 	c.done.Remote = t.bubble == 0
-	if err := t.send(c, x, own); err != nil {
-		return false, err
-	}
+	return c
+}
+
+// finish waits for a call that has been taken, and ends as it did.
+func (c *call) finish() error {
 	_ = For(&c.done, Exits{}) // cannot fail with no exits
-	err = c.resume()
+	err := c.resume()
 	for _, finish := range c.later {
 		// The checker uses this package, and the command builds that with nothing but what Go ships.
 		if late := finish(); err == nil {
@@ -186,7 +223,7 @@ func (t *Thread) Do(x Exits, fn func() error) (ran bool, err error) {
 			err = fmt.Errorf("%w; %w", err, late)
 		}
 	}
-	return true, err
+	return err
 }
 
 // send returns once t has taken c. own is the caller's thread, if it is one.
