@@ -9,11 +9,11 @@ import (
 )
 
 // A ScopeOption configures a new scope.
-type ScopeOption interface{ applyScope(*scope) }
+type ScopeOption interface{ applyScope(*Scope) }
 
 type scopeOption func(*scope)
 
-func (f scopeOption) applyScope(s *scope) { f(s) }
+func (f scopeOption) applyScope(s *Scope) { f(s.inner()) }
 
 // Limit caps the [Usage] of a scope with its descendants. A zero field is
 // unlimited, and a negative one allows none. What does not fit is refused with

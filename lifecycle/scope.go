@@ -127,7 +127,7 @@ func newScope(parent *scope, name string, opts []ScopeOption, kept bool) *scope 
 	}
 	for _, opt := range opts {
 		if opt != nil {
-			opt.applyScope(s)
+			opt.applyScope(&s.Scope)
 		}
 	}
 	born := origin.New()
