@@ -111,3 +111,29 @@ func TestCreateAndFreeDoesNotGrow(t *testing.T) {
 		require.NoError(t, model.Close())
 	}, lifecycle.Steps(80))
 }
+
+func TestABodyEndsWithItsData(t *testing.T) {
+	s, path := begin(t)
+	model, err := mj.LoadModel(s, path)
+	require.NoError(t, err)
+	data, err := model.NewData(s)
+	require.NoError(t, err)
+	_, err = data.Body(99)
+	assert.ErrorContains(t, err, "there is no body 99")
+	before := s.Usage()
+	cart, err := data.Body(1)
+	require.NoError(t, err)
+	assert.Equal(t, before, s.Usage())
+
+	require.NoError(t, data.Use(func(state *mj.State) error {
+		state.Position[0] = 0.25
+		state.Step()
+		return nil
+	}))
+	position, err := cart.Position()
+	require.NoError(t, err)
+	assert.InDelta(t, 0.25, position[0], 1e-9)
+	require.NoError(t, model.Close())
+	_, err = cart.Position()
+	assert.ErrorIs(t, err, lifecycle.ErrClosed)
+}

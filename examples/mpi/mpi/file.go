@@ -4,7 +4,7 @@ package mpi
 
 /*
 #include <mpi.h>
-#include <stdlib.h>
+#include <stdint.h>
 
 static int create(MPI_Comm comm, const char *path, MPI_File *file) {
 	return MPI_File_open(comm, path, MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_WRONLY, MPI_INFO_NULL, file);
@@ -23,6 +23,7 @@ import (
 	"unsafe"
 
 	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/lifecycle/scoped"
 )
 
 // A File is open on every rank of a communicator. All its methods are collective.
@@ -33,15 +34,21 @@ type File struct {
 
 // Create makes a file that must not exist. It belongs to s.
 func (c *Comm) Create(s *lifecycle.Scope, path string) (*File, error) {
-	name := C.CString(path)
-	defer C.free(unsafe.Pointer(name))
-	ref, err := lifecycle.Acquire(s, filepath.Base(path), func() (f C.MPI_File, err error) {
-		err = call(c.thread, c.ref, func(comm C.MPI_Comm) C.int { return C.create(comm, name, &f) })
-		return f, err
+	opening := s.Child("path")
+	defer opening.Close() //nolint:errcheck // Freeing a string cannot fail.
+	name, err := scoped.CString[C.char](opening, path)
+	if err != nil {
+		return nil, err
+	}
+	ref, err := lifecycle.Acquire(s, filepath.Base(path), func() (C.MPI_File, error) {
+		return lifecycle.Call(c.ref, func(comm C.MPI_Comm) (f C.MPI_File, err error) {
+			err = check(C.create(comm, name, &f))
+			return f, err
+		})
 	}, func(f C.MPI_File) error {
 		abortIfFailing(s)
 		return check(C.MPI_File_close(&f))
-	}, lifecycle.DependsOn(c.ref.Handle()), lifecycle.Cost(lifecycle.Usage{FDs: 1}))
+	}, lifecycle.DependsOn(c.ref.Handle()), lifecycle.Cost(lifecycle.Usage{FDs: 1}), lifecycle.ThreadBound())
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@
 // non-blocking requests.
 //
 // Everything lives under one OnThread scope, so MPI sees a single thread whichever
-// goroutine calls. Scopes close newest first, so ranks that make the same objects
+// goroutine calls, and ThreadBound has tests catch a call that goes astray. Scopes close newest first, so ranks that make the same objects
 // free them in the same order, as collective calls demand. A scope that closes
 // because of an error or a panic aborts the job instead: the other ranks would
 // never join the call.
@@ -67,7 +67,7 @@ func Run(parent *lifecycle.Scope, fn func(s *lifecycle.Scope, world *Comm) error
 		}, func(C.MPI_Comm) error {
 			abortIfFailing(s)
 			return check(C.MPI_Finalize())
-		})
+		}, lifecycle.ThreadBound())
 		if err != nil {
 			return err
 		}
@@ -101,21 +101,23 @@ func newComm(s *lifecycle.Scope, ref *lifecycle.Ref[C.MPI_Comm], runtime lifecyc
 
 // call runs an MPI function on MPI's thread, with a handle that stays alive.
 func call[T any](thread *lifecycle.Scope, ref *lifecycle.Ref[T], fn func(T) C.int) error {
-	return ref.Use(func(handle T) error {
-		return thread.DoOnThread(func() error { return check(fn(handle)) })
+	return thread.DoOnThread(func() error {
+		return ref.Use(func(handle T) error { return check(fn(handle)) })
 	})
 }
 
 // Dup returns a copy of c that belongs to s, a scope under the one that Run gave.
 // Making and closing it are collective.
 func (c *Comm) Dup(s *lifecycle.Scope) (*Comm, error) {
-	ref, err := lifecycle.Acquire(s, "communicator", func() (dup C.MPI_Comm, err error) {
-		err = call(c.thread, c.ref, func(comm C.MPI_Comm) C.int { return C.MPI_Comm_dup(comm, &dup) })
-		return dup, err
+	ref, err := lifecycle.Acquire(s, "communicator", func() (C.MPI_Comm, error) {
+		return lifecycle.Call(c.ref, func(comm C.MPI_Comm) (dup C.MPI_Comm, err error) {
+			err = check(C.MPI_Comm_dup(comm, &dup))
+			return dup, err
+		})
 	}, func(comm C.MPI_Comm) error {
 		abortIfFailing(s)
 		return check(C.MPI_Comm_free(&comm))
-	}, lifecycle.DependsOn(c.runtime))
+	}, lifecycle.DependsOn(c.runtime), lifecycle.ThreadBound())
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
 	"unsafe"
 
 	"github.com/tenure/tenure/lifecycle"
@@ -19,26 +20,21 @@ type Data struct{ ref *lifecycle.Ref[*State] }
 // NewData returns a simulation of m in its initial state. It belongs to s. If s is
 // nil, the caller must close it, or the model.
 func (m *Model) NewData(s *lifecycle.Scope) (*Data, error) {
-	var size int64
-	if err := m.ref.Use(func(c *C.mjModel) error {
-		size = C.sizeof_mjData + int64(c.nstack)*C.sizeof_mjtNum
-		return nil
-	}); err != nil {
+	size, err := lifecycle.Call(m.ref, func(c *C.mjModel) (int64, error) {
+		return C.sizeof_mjData + int64(c.nstack)*C.sizeof_mjtNum, nil
+	})
+	if err != nil {
 		return nil, err
 	}
-	ref, err := lifecycle.Acquire(orUnscoped(s), "data", func() (state *State, err error) {
-		err = m.ref.Use(func(c *C.mjModel) error {
+	ref, err := lifecycle.Acquire(orUnscoped(s), "data", func() (*State, error) {
+		return lifecycle.Call(m.ref, func(c *C.mjModel) (*State, error) {
 			// The pointer to the model may be kept: DependsOn closes this first.
-			state = newState(c, C.mj_makeData(c))
-			return nil
-		})
-		if err == nil {
+			state := newState(c, C.mj_makeData(c))
 			size += int64(state.data.nbuffer)
-		}
-		return state, err
+			return state, nil
+		})
 	}, func(state *State) error {
 		C.mj_deleteData(state.data)
-		*state = State{} // a view that was kept by mistake is now empty, not dangling
 		return nil
 	}, lifecycle.DependsOn(m.Handle()), lifecycle.Cost(lifecycle.Usage{Bytes: size}))
 	if err != nil {
@@ -60,6 +56,25 @@ func (d *Data) Close() error { return d.ref.Close() }
 
 // Handle returns the handle of the simulation's entry in its scope.
 func (d *Data) Handle() lifecycle.Handle { return d.ref.Handle() }
+
+// A Body is one rigid body of a simulation. It lies inside the Data, and needs no closing.
+type Body struct{ position *lifecycle.Ref[*[3]float64] }
+
+// Body returns the body with an index. The world is body zero.
+func (d *Data) Body(index int) (*Body, error) {
+	return lifecycle.Call(d.ref, func(s *State) (*Body, error) {
+		positions := unsafe.Slice((*[3]float64)(unsafe.Pointer(s.data.xpos)), s.model.nbody)
+		if index < 0 || index >= len(positions) {
+			return nil, fmt.Errorf("there is no body %d; the model has %d", index, len(positions))
+		}
+		return &Body{lifecycle.Part(d.ref, &positions[index])}, nil
+	})
+}
+
+// Position returns where the body was when the last step began, or [lifecycle.ErrClosed] once its Data has closed.
+func (b *Body) Position() ([3]float64, error) {
+	return lifecycle.Call(b.position, func(p *[3]float64) ([3]float64, error) { return *p, nil })
+}
 
 // A State is a view of MuJoCo's own memory, with no copying.
 type State struct {

@@ -23,9 +23,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/lifecycle/scoped"
 )
 
 // CartPole is the XML of a small model.
@@ -84,11 +84,12 @@ func LoadModel(s *lifecycle.Scope, path string) (*Model, error) {
 }
 
 func loadXML(path string) (*C.mjModel, error) {
-	if strings.Contains(path, "\x00") {
-		return nil, errors.New("the path contains NUL")
+	call := lifecycle.NewScope("path")
+	defer call.Close() //nolint:errcheck // Freeing a string cannot fail.
+	name, err := scoped.CString[C.char](call, path)
+	if err != nil {
+		return nil, err
 	}
-	name := C.CString(path)
-	defer C.free(unsafe.Pointer(name))
 	parser.Lock()
 	defer parser.Unlock()
 	C.set_handlers()

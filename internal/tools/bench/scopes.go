@@ -43,6 +43,14 @@ var scopeComparisons = []comparison{
 		work: "`Ref.Use` with a capturing closure", peerName: "the same closure under `RLock` and a deferred `RUnlock`",
 		faster: 1 / 1.5, maxAllocs: allocs(0), ours: timed(refUse), peer: timed(readLockedCall),
 	},
+	{
+		work: "`DoOnThread`, in a run of calls", peerName: "a channel hop to a locked goroutine",
+		faster: 8, ours: timed(callOnThread), peer: timed(channelHop),
+	},
+	{
+		work: "`DoOnThread`, from the thread itself", peerName: "`RWMutex.RLock` and `RUnlock`",
+		faster: 1, maxAllocs: allocs(0), ours: timed(callFromThread), peer: timed(readLock),
+	},
 }
 
 func repeat(fn func() error) side {
