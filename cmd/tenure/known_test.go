@@ -56,6 +56,19 @@ func TestOnlyNewLeaksFailOnceTheOldAreRecorded(t *testing.T) {
 	assert.NotContains(t, m.read(defaultKnownFile), "TestOther")
 }
 
+func TestKnownLeaksOutlastTheChoiceOfTests(t *testing.T) {
+	m := newModule(t, "", "1.21")
+	m.write("m_test.go", `package m
+import ("sync"; "syscall"; "testing")
+var shared = sync.OnceFunc(func() { syscall.Dup(0) })
+func TestA(t *testing.T) { shared() }
+func TestB(t *testing.T) { shared() }
+func BenchmarkC(b *testing.B) { syscall.Dup(0) }`)
+	assert.Contains(t, m.expect(0, "test", "-record", "-patience=0", "-bench=.", "-benchtime=1x").stderr, "now has 2 known leaks")
+	m.expect(0, "test", "-run=TestB")
+	assert.Contains(t, m.expect(0, "test", "-record").stderr, "now has 2 known leaks")
+}
+
 func TestADamagedFileOfKnownLeaksIsLeftAsItIs(t *testing.T) {
 	m := newModule(t, "", "1.21")
 	m.write("m_test.go", oldCode)

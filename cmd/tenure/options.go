@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenure/tenure/internal/leakcheck"
 )
@@ -28,9 +30,14 @@ func newOptions(name, synopsis string) *options {
 	o.Func("also", "count these `kinds` as leaks, which are otherwise notes: left-to-collector, running-thread, doubling", addKinds(&o.config.Also))
 	o.Func("ignore-kind", "do not look for these `kinds`, such as goroutine,temp-file", addKinds(&o.config.Without))
 	o.Func("ignore-function", "excuse what is made under this `function`, such as sql.Open; may be repeated", addTo(&o.config.Functions))
-	o.Func("ignore-file", "excuse the files and programs that match this `pattern`; may be repeated", addTo(&o.config.Files))
-	o.Func("ignore-scope", "excuse the scopes whose paths match this `pattern`; may be repeated", addTo(&o.config.Scopes))
-	o.DurationVar(&o.config.Patience, "patience", o.config.Patience, "wait this long for another goroutine to release what has been found")
+	o.Func("ignore-file", "excuse the files and programs that match this `pattern`; may be repeated", addPattern(&o.config.Files))
+	o.Func("ignore-scope", "excuse the scopes whose paths match this `pattern`; may be repeated", addPattern(&o.config.Scopes))
+	o.Func("patience", "the `duration` to wait for another goroutine to release what has been found (default 1s)", func(value string) (err error) {
+		if o.config.Patience, err = time.ParseDuration(value); err != nil || o.config.Patience < 0 {
+			return errors.New("give a duration of zero or more, such as 200ms")
+		}
+		return nil
+	})
 	o.StringVar(&o.report, "report", "", "also save the report in this `file`, as JSON")
 	return o
 }
@@ -39,6 +46,15 @@ func addTo(list *[]string) func(string) error {
 	return func(value string) error {
 		*list = append(*list, value)
 		return nil
+	}
+}
+
+func addPattern(list *[]string) func(string) error {
+	return func(value string) error {
+		if _, err := path.Match(value, ""); err != nil {
+			return fmt.Errorf(`%w; put a \ before a [ that stands for itself`, err)
+		}
+		return addTo(list)(value)
 	}
 }
 

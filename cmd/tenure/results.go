@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tenure/tenure/internal/agent"
 	"github.com/tenure/tenure/internal/agent/known"
@@ -97,7 +98,8 @@ func (t *testRun) recordKnown(results []agent.Result) error {
 	}
 	leaks.Add(t.known)
 	maps.DeleteFunc(leaks, func(key known.Key, _ int) bool {
-		return slices.Contains(finished, key.Package) && !partial[[2]string{key.Package, key.Test}] && !partial[[2]string{key.Package, ""}]
+		hasRun := !strings.HasPrefix(key.Test, "Benchmark") || t.value("bench") == "."
+		return hasRun && slices.Contains(finished, key.Package) && !partial[[2]string{key.Package, key.Test}] && !partial[[2]string{key.Package, ""}]
 	})
 	for _, r := range results {
 		leaks.Add(known.Of(r.Package, r.Test, r.Known))

@@ -55,6 +55,13 @@ func TestRunKeepsStreamsAndExitCode(t *testing.T) {
 	assert.Equal(t, before, m.files())
 }
 
+func TestRunLeavesTheProgramsOwnEndAsItIs(t *testing.T) {
+	m := newModule(t, "program", "1.16")
+	assert.Contains(t, m.expect(2, "run", ".", "deadlock").stderr, "all goroutines are asleep")
+	assert.Contains(t, m.expect(0, "run", "-patience=0", ".", "close").stderr, "tenure: at exit")
+	assert.Empty(t, m.read("data"))
+}
+
 func TestRunReportsOnASignal(t *testing.T) {
 	m := newModule(t, "program", "1.16")
 	for _, c := range []struct {

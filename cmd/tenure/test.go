@@ -43,6 +43,9 @@ func test(words []string) (err error) {
 	if t.value("c") == "true" {
 		return misusef("-c would leave a binary that checks nothing; to run the tests under another program, use -exec")
 	}
+	if t.value("fuzz") != "" {
+		say("fuzzing runs its inputs in other processes, which are not checked; run without -fuzz to check the seeds and the corpus in testdata")
+	}
 	if t.build, err = newBuild(t.arguments, "-test"); err != nil {
 		return err
 	}

@@ -64,17 +64,28 @@ func TestCCodeIsCheckedWithoutAnImport(t *testing.T) {
 
 func TestTestMainAndExamplesAreCheckedAtExit(t *testing.T) {
 	m := newModule(t, "setup", "1.21")
-	found, o := m.test("-run=Example")
+	found, o := m.test("-run=Example|KeepAlive")
 	marked := m.marked("setup_test.go")
-	assert.Equal(t, map[string][]string{"": append(marked["Example"], marked["TestMain"]...)}, found, o)
+	assert.Equal(t, map[string][]string{"": slices.Concat(marked["Example"], marked["TestMain"], marked["init"])}, found, o)
 	m.expect(0, "test", "-run=Example", "-ignore-function=m.Example", "-ignore-kind=temp-file")
 }
 
 func TestAResponseThatIsNeverClosedHasTheLineOfItsRequest(t *testing.T) {
 	m := newModule(t, "setup", "1.21")
 	found, o := m.test("-run=Body", "-patience=0", "-ignore-kind=temp-file")
-	assert.Subset(t, found["TestBody"], []string{"descriptor setup_test.go:27", "goroutine setup_test.go:27"}, o)
+	assert.Subset(t, found["TestBody"], []string{"descriptor setup_test.go:38", "goroutine setup_test.go:38"}, o)
 	assert.NotContains(t, strings.Join(found["TestBody"], " "), "nowhere")
+}
+
+func TestATestAnswersOnlyForItsOwnWork(t *testing.T) {
+	m := newModule(t, "others", "1.16")
+	found, o := m.test("-patience=200ms")
+	want := m.marked("others_test.go")
+	want[""] = want["TestLate"]
+	delete(want, "TestLate")
+	open := want["TestOpenAndNeverRemoved"]
+	want["TestOpenAndNeverRemoved"] = append(open, strings.Replace(open[0], "descriptor", "temp-file", 1))
+	assert.Equal(t, want, found, o)
 }
 
 const (
@@ -161,6 +172,8 @@ func TestMisuseGetsOneLine(t *testing.T) {
 		"test -also=leak":           `there is no kind "leak"; choose from c-heap`,
 		"test -patience":            "-patience needs a value",
 		"test -patience=soon":       "-patience=soon",
+		"test -patience=-1s":        "zero or more",
+		"test -ignore-file=[":       "syntax error in pattern",
 		"test -c":                   "checks nothing",
 		"test -known=missing.json":  "add -record",
 		"test -report=no/such/file": "no file can be made in",

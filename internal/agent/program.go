@@ -23,10 +23,9 @@ type Exit struct {
 
 // StartProgram is called while a program initialises. It returns the function that reports on
 // it, which does so once however often it is called.
-func StartProgram(settings string) (report func()) {
+func StartProgram(settings string, stderr *os.File) (report func()) {
 	s, rank := start(settings), Rank()
-	// The program may point os.Stderr at its log.
-	stderr := os.Stderr
+	original, _ := stderr.Stat() // If there is no stderr, nothing is the same file.
 	tracing.Force()
 	check := leakcheck.StartForProgram(s.Config)
 	return sync.OnceFunc(func() {
@@ -38,7 +37,10 @@ func StartProgram(settings string) (report func()) {
 				text += "tenure: the report could not be saved: " + plain.Text(err.Error()) + "\n"
 			}
 		}
-		fmt.Fprint(stderr, text) // One write keeps the lines of a rank together.
+		// The program may have closed even this, and given its number to a file of its own.
+		if now, err := stderr.Stat(); err == nil && os.SameFile(original, now) {
+			fmt.Fprint(stderr, text) // One write keeps the lines of a rank together.
+		}
 	})
 }
 

@@ -109,7 +109,7 @@ func (ts *Tests) BeginTest(t T, isSubtest bool) {
 		return
 	}
 	test := origin.Identify(t)
-	test.StayLast()
+	test.MarkAsCommands()
 	check := leakcheck.StartForTest(ts.configFor(t.Name()), test)
 	test.CleanupLast(t, func() {
 		defer test.End()

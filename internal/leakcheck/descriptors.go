@@ -27,11 +27,19 @@ var descriptors = detector{
 	kinds: map[Kind]wording{
 		Descriptor: {"descriptor", "that no scope owns", "close it, or whatever opened it, on every path; if a library keeps it for life, pass IgnoreFile or IgnoreFunction", failing},
 	},
-	begin: func(*Check) (probe, error) {
+	begin: func(c *Check) (probe, error) {
 		startPoller()
 		before, err := procfs.Descriptors()
+		// What an earlier test has left may be closed, and its number go to the same file again.
+		before = slices.DeleteFunc(before, func(d procfs.Descriptor) bool { return !c.growth && isLeftByATest(d) })
 		return probe{gained: func(l *look) ([]item, error) { return gainedDescriptors(l, before) }}, err
 	},
+}
+
+// isLeftByATest reports whether a test has opened d, other than by putting a stream back in its place.
+func isLeftByATest(d procfs.Descriptor) bool {
+	opening := syshook.Descriptor(d.FD, d.File)
+	return opening.TestName() != "" && !opening.Guessed && !opening.Placed
 }
 
 // startPoller makes the runtime open its epoll and eventfd descriptors, which it keeps
@@ -69,6 +77,9 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 		}
 		it, opening := describeDescriptor(d, d.Describe()), syshook.Descriptor(d.FD, d.File)
 		it.stack, it.clue = chook.Current.Descriptor(d.FD), descriptorClue(d.FD, it.file)
+		if opening.Known() && opening.Stamp < l.since && !l.growth {
+			continue
+		}
 		if !opening.Guessed || it.stack == nil {
 			it = it.signedBy(opening.Signature)
 		}

@@ -98,6 +98,7 @@ type item struct {
 	clue clue
 
 	maker     origin.Signature // is known only in a program that the tenure command has built
+	creator   uint64           // is the goroutine that started it, if it is one
 	forgotten bool             // says that a finalizer has released it
 
 	// parts are the ids and inodes of other items that this one accounts for. They are
@@ -117,7 +118,8 @@ type look struct {
 	live  []*origin.Record
 	owned func() *ownership
 	// signed returns the test of whether a maker is this check's test.
-	signed func() func(origin.Signature) bool
+	signed      func() func(origin.Signature) bool
+	idleDialers func() map[uint64]bool
 
 	children func() ([]procfs.Process, error)
 
@@ -130,6 +132,7 @@ func (c *Check) newLook() *look {
 	l := &look{Check: c, live: origin.Live(), runCollector: func() { c.collect() }}
 	l.owned = sync.OnceValue(func() *ownership { return ownedBy(l.live) })
 	l.signed = sync.OnceValue(func() func(origin.Signature) bool { return c.test.Signed(c.since) })
+	l.idleDialers = sync.OnceValue(idleDialers)
 	l.children = sync.OnceValues(func() ([]procfs.Process, error) { return procfs.Children(procfs.Self) })
 	return l
 }

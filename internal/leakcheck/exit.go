@@ -69,6 +69,9 @@ func HeldLines(held []Leak) (lines []string) {
 		if len(h.Names) > 0 {
 			line += ": " + plain.Text(h.Names[0])
 		}
+		if len(h.Names) > 1 {
+			line += ", among others"
+		}
 		if len(h.Stack) > 0 {
 			line += ", made by " + plain.Text(h.Culprit().String())
 		}

@@ -105,6 +105,17 @@ func (f *findings) seenSet() map[any]bool {
 	return set
 }
 
+// keepStrangersTo drops what has no stack and is not among some ids. Such a thing has come since the
+// test ended, or has been caught between its system call and the hook.
+func (f *findings) keepStrangersTo(ids map[any]bool) {
+	dropped := map[any]bool{}
+	f.items = slices.DeleteFunc(f.items, func(it item) bool {
+		dropped[it.id] = it.id != nil && len(it.stack) == 0 && !ids[it.id]
+		return dropped[it.id]
+	})
+	f.seen = slices.DeleteFunc(f.seen, func(id any) bool { return dropped[id] })
+}
+
 func (f *findings) note(text string) {
 	if !slices.Contains(f.notes, text) {
 		f.notes = append(f.notes, text)

@@ -41,7 +41,7 @@ func chooseFrames(stack []origin.Frame) (shown []origin.Frame) {
 		case !isUsers(f):
 		case len(shown) < room:
 			shown = append(shown, f)
-		case strings.HasSuffix(f.File, "_test.go"):
+		case f.InTestFile():
 			inTest = append(inTest[:0], f)
 		}
 	}
@@ -64,6 +64,18 @@ func (l Leak) Culprit() origin.Frame {
 		return origin.Frame{}
 	}
 	return l.Stack[max(slices.IndexFunc(l.Stack, isUsers), 0)]
+}
+
+// TestFunction returns the outermost test, benchmark, fuzz target or example on the stack, or "".
+func (l Leak) TestFunction() string {
+	for _, f := range slices.Backward(l.Stack) {
+		name := f.TopFunction()
+		isEntry := slices.ContainsFunc([]string{"Test", "Benchmark", "Fuzz", "Example"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		if isEntry && f.InTestFile() && name != "TestMain" {
+			return name
+		}
+	}
+	return ""
 }
 
 // isUsers takes package unix for a part of the standard library, as its users do.

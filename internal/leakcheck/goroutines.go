@@ -49,6 +49,7 @@ func gainedGoroutines(l *look, before map[goroutineID]bool) (items []item) {
 		it := item{id: goroutineID(g.ID)}
 		if !l.config.ignoresStack(g.Stack) {
 			it.kind, it.count, it.name, it.stack = Goroutine, 1, whereabouts(g), []origin.Frame{g.Go}
+			it.creator = g.Creator
 			if starter := starters()(g.ID); starter != 0 {
 				it.stack = signedFrames(origin.Signature{Starter: starter})
 			}

@@ -38,7 +38,7 @@ func (h *holdings) asParts(files ...sys.FileID) (parts []any) {
 	const few = 4
 	holders := 0
 	for _, file := range files {
-		if h.holders[file] > 0 || !h.growth { // A finalizer may have closed its holder.
+		if h.holders[file] > 0 {
 			parts, holders = append(parts, file), holders+h.holders[file]
 		}
 	}

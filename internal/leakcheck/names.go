@@ -12,6 +12,7 @@ import (
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/leakcheck/dirwatch"
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/plain"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
@@ -47,10 +48,10 @@ func gainedNames(l *look, kind Kind, w *dirwatch.Watch) (items []item, _ error) 
 	held := l.holdings()
 	var doubtful []dirwatch.File
 	for _, f := range files {
-		if held.owned[f.ID] || f.IsDir && isTestsTempDir(f.Path) {
+		it := describeName(kind, f, held)
+		if held.owned[f.ID] || f.IsDir && isTestsTempDir(f.Path, it.maker) {
 			continue
 		}
-		it := describeName(kind, f, held)
 		// C's hooks know a file by its inode, which may since have passed to another program's.
 		isOurs := f.Doubt == nil || it.maker.Known() || held.holders[f.ID] > 0 || len(it.stack) > 0 && w.InodesAreUnique()
 		if isOurs {
@@ -82,7 +83,9 @@ func describeName(kind Kind, f dirwatch.File, held *holdings) item {
 			it.holds = addExamples(it.holds, strings.TrimPrefix(inner.Path, it.name))
 		}
 	}
-	it.parts = held.asParts(inodes...)
+	if !syshook.On { // With the hooks each holder has a line of its own, and may be new where the name is known.
+		it.parts = held.asParts(inodes...)
+	}
 	switch {
 	case kind == SharedName:
 		it.usage.Bytes = size
@@ -92,10 +95,13 @@ func describeName(kind Kind, f dirwatch.File, held *holdings) item {
 	return it
 }
 
-// isTestsTempDir reports whether a directory is one that package testing will remove. It
-// is named after its test, with a random number, and holds a numbered directory for
+// isTestsTempDir reports whether a directory is one that package testing will remove. If its maker is
+// not known, it is one that is named after its test, with a random number, and holds a numbered directory for
 // each call of TempDir, unless the test has removed those.
-func isTestsTempDir(dir string) bool {
+func isTestsTempDir(dir string, maker origin.Signature) bool {
+	if maker.Known() {
+		return slices.ContainsFunc(maker.Stack.AllFrames(), func(f origin.Frame) bool { return f.Function == "testing.(*common).TempDir" })
+	}
 	const digits = "0123456789"
 	name := filepath.Base(dir)
 	isTests := slices.ContainsFunc([]string{"Test", "Benchmark", "Fuzz"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })

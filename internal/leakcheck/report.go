@@ -170,6 +170,8 @@ func (l Leak) weight() units.Usage {
 		u.Resources = 0
 	case CHeap:
 		u.Resources = 0
+	case TempFile: // Its size is not that of a mapping.
+		u = units.Usage{Bytes: l.bytes()}
 	default:
 		u = units.Usage{Bytes: u.Bytes, FileBytes: u.FileBytes}
 	}

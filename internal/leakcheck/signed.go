@@ -81,6 +81,8 @@ func (c *Check) tellsApart(d *detector) bool { return d.perTest || d.signed && s
 // left to the check around them all.
 func (l *look) answersFor(d *detector, it item) bool {
 	switch {
+	case l.test.IsCommands() && l.isKeptAlive(it):
+		return false
 	case l.test == nil || !d.signed:
 		return true
 	case it.maker.Known():
@@ -89,10 +91,12 @@ func (l *look) answersFor(d *detector, it item) bool {
 	return l.alone() || l.test.IsOwn(it.stack)
 }
 
-// namingSubtest returns the item with the name of the test that made it, unless that is the one
-// which is being told.
+// namingSubtest returns the item with the name of the subtest that made it. A goroutine has the name of
+// the test that started it, although it may since have worked for another.
 func (c *Check) namingSubtest(it item) item {
-	if name := it.maker.TestName(); name != "" && (c.test == nil || name != c.test.Name()) {
+	name := it.maker.TestName()
+	test, _, isSubtest := strings.Cut(name, "/")
+	if isSubtest && (c.test == nil || strings.HasPrefix(name, c.test.Name()+"/")) || c.test == nil && test != "" && (Leak{Stack: it.stack}).TestFunction() == "" {
 		it.name += ", in " + name
 	}
 	return it

@@ -37,8 +37,14 @@ func (c *Check) find() *findings {
 // what has been found.
 func (c *Check) lookPatiently() *findings {
 	deadline := time.Now().Add(c.config.Patience)
+	var first map[any]bool
 	for pause := 100 * time.Microsecond; ; pause *= 2 {
 		f := c.look(quiet, nil)
+		if first == nil {
+			first = f.seenSet()
+		} else if c.test.IsCommands() {
+			f.keepStrangersTo(first)
+		}
 		if len(c.config.Functions) > 0 {
 			c.explain(f) // What is ignored is not worth a wait.
 		}

@@ -39,7 +39,7 @@ type lineage struct {
 	number    string // is the value of its label numberLabel
 
 	goroutinesJudged atomic.Bool
-	staysLast        bool // says that later checks of the same test are judged before it
+	isCommands       bool // is as in MarkAsCommands
 }
 
 var lineages sync.Map // goroutine.Label, and number, to *lineage
@@ -181,22 +181,27 @@ func (id *Test) Blames(live []*Record, since Stamp) func(*Record) bool {
 
 // IsAnotherTests reports whether a goroutine began in a different test function.
 func (id *Test) IsAnotherTests(stack []Frame) bool {
-	return id.record.IsValid() && testFunctionOf(stack) != "" && !id.IsOwn(stack)
-}
-
-// IsOwn reports whether a goroutine began in the function of this test.
-func (id *Test) IsOwn(stack []Frame) bool {
-	ours, _, _ := strings.Cut(id.name, "/")
-	return ours != "" && testFunctionOf(stack) == ours
-}
-
-func testFunctionOf(stack []Frame) string {
 	if len(stack) == 0 {
-		return ""
+		return false
 	}
-	names := strings.Split(stack[len(stack)-1].ShortFunction(), ".")
-	if len(names) < 2 || !strings.HasPrefix(names[1], "Test") {
-		return ""
-	}
-	return names[1]
+	function := stack[len(stack)-1].TopFunction()
+	return id.record.IsValid() && strings.HasPrefix(function, "Test") && function != id.function()
 }
+
+// IsOwn reports whether a stack passes through the function of this test, or a literal in it.
+func (id *Test) IsOwn(stack []Frame) bool {
+	return slices.ContainsFunc(stack, func(f Frame) bool { return f.InTestFile() && f.TopFunction() == id.function() })
+}
+
+func (id *Test) function() string {
+	name, _, _ := strings.Cut(id.name, "/")
+	return name
+}
+
+// MarkAsCommands says that this is the check which the tenure command puts around a test. Another
+// follows the last test, so this one answers only for what is sure to be its own. And it is judged after
+// the test's own checks, so that what their options excuse is excused here too.
+func (id *Test) MarkAsCommands() { id.isCommands = true }
+
+// IsCommands reports whether MarkAsCommands has been called. id may be nil.
+func (id *Test) IsCommands() bool { return id != nil && id.isCommands }

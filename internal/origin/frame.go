@@ -53,7 +53,7 @@ func Trim(stack []Frame) (list []Frame) {
 // IsLibrary reports whether f is in Tenure itself, apart from its examples, tools and tests.
 func (f Frame) IsLibrary() bool {
 	pkg, ok := strings.CutPrefix(f.Function, Module)
-	return ok && !strings.HasPrefix(pkg, "examples/") && !strings.HasPrefix(pkg, "internal/tools/") && !strings.HasSuffix(f.File, "_test.go")
+	return ok && !strings.HasPrefix(pkg, "examples/") && !strings.HasPrefix(pkg, "internal/tools/") && !f.InTestFile()
 }
 
 // IsRuntime reports whether f is in the Go runtime or the test runner.
@@ -118,6 +118,17 @@ func (f Frame) ShortFunction() string {
 	name, _, _ := strings.Cut(f.Function, "[")
 	return f.Function[strings.LastIndexByte(name, '/')+1:]
 }
+
+// TopFunction returns the name of the function that f is, or that it is a literal in, without its package.
+// For a method it is the receiver.
+func (f Frame) TopFunction() string {
+	_, name, _ := strings.Cut(f.ShortFunction(), ".")
+	name, _, _ = strings.Cut(name, ".")
+	return name
+}
+
+// InTestFile reports whether f is in a file that only go test compiles.
+func (f Frame) InTestFile() bool { return strings.HasSuffix(f.File, "_test.go") }
 
 // String returns the function and its place, on one line.
 func (f Frame) String() string {

@@ -20,6 +20,9 @@ func Sign(starter []uintptr) Signature {
 // Known reports whether s is anybody's.
 func (s Signature) Known() bool { return s.Stack != 0 }
 
+// Goroutines returns the numbers of the goroutine that signed, and of its creator.
+func (s Signature) Goroutines() (self, creator uint64) { return uint64(s.goroutine), uint64(s.creator) }
+
 // TestName returns the name of the test or subtest that signed, or "".
 func (s Signature) TestName() string {
 	if l := lineageOf(s.label); l != nil {
@@ -30,6 +33,12 @@ func (s Signature) TestName() string {
 
 // Signed returns the test of whether a thing is this test's doing, as Blames does for an entry.
 func (id *Test) Signed(since Stamp) func(Signature) bool {
+	if id.isCommands {
+		return func(s Signature) bool {
+			return lineageOf(s.label).within(id.lineage) || s.goroutine == id.goroutine || s.creator == id.goroutine ||
+				s.Stamp > since && id.IsOwn(s.Stack.Frames())
+		}
+	}
 	blames := id.Blames(nil, since)
 	return func(s Signature) bool { return blames(&Record{Maker: s.Maker, Stack: s.Stack}) }
 }

@@ -26,11 +26,11 @@ func (id *Test) MarkGoroutinesJudged() { id.goroutinesJudged.Store(true) }
 // ids, so it says how many goroutines with each stack are this test's. Of several that
 // have the same stack and no living creator, any may stand for another.
 func (id *Test) Started(suspects, all []*Goroutine) (ours []*Goroutine) {
-	descent, alone := id.descents(all), !id.Parallel()
+	descent, alone := id.descents(all), !id.Parallel() && !id.isCommands
 	var unsure []*Goroutine
 	for _, g := range suspects {
 		switch d := descent(g.ID); {
-		case d == fromTest:
+		case d == fromTest, id.isCommands && id.IsOwn(g.Stack):
 			ours = append(ours, g)
 		case d == unknownDescent || alone:
 			unsure = append(unsure, g)

@@ -83,7 +83,7 @@ func (id *Test) CleanupLast(t Runner, fn func()) {
 	defer mu.Unlock()
 	if fns := *list; len(fns) == before+1 { // A wrapper may keep its own list.
 		ours := fns[before]
-		if before > 0 && id.isWithinOneThatStaysLast() {
+		if before > 0 && id.isWithinCommands() {
 			fns = fns[1:]
 		}
 		copy(fns[1:], fns)
@@ -91,13 +91,9 @@ func (id *Test) CleanupLast(t Runner, fn func()) {
 	}
 }
 
-// StayLast keeps the next CleanupLast after those of later checks of the same test, so that
-// what their options excuse is excused here too.
-func (id *Test) StayLast() { id.staysLast = true }
-
-func (id *Test) isWithinOneThatStaysLast() bool {
+func (id *Test) isWithinCommands() bool {
 	for l := id.outer; l != nil && l.name == id.name; l = l.outer {
-		if l.staysLast {
+		if l.isCommands {
 			return true
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/internal/leakcheck"
+	"github.com/tenure/tenure/internal/origin"
 )
 
 const version = 1
@@ -49,7 +50,11 @@ func keyOf(pkg, test string, leak leakcheck.Leak) Key {
 	if match := literal.FindStringSubmatch(function); match != nil {
 		function = match[1] + ".func"
 	}
-	return Key{pkg, test, leak.Kind, function}
+	// What is made once for all tests is left by whichever runs first.
+	if slices.ContainsFunc(leak.Stack, func(f origin.Frame) bool { return f.Function == "sync.(*Once).doSlow" }) {
+		return Key{pkg, "", leak.Kind, function}
+	}
+	return Key{pkg, cmp.Or(test, leak.TestFunction()), leak.Kind, function}
 }
 
 // Of counts the leaks of one test.

@@ -29,7 +29,7 @@ type hook struct {
 // hooks is indexed by the number of the system call.
 var hooks = func() (all [512]hook) {
 	for _, trap := range slices.Concat(legacyOpeners, []int{
-		unix.SYS_SOCKET, unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_DUP, unix.SYS_DUP3, unix.SYS_EPOLL_CREATE1, unix.SYS_EVENTFD2,
+		unix.SYS_SOCKET, unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_DUP, unix.SYS_EPOLL_CREATE1, unix.SYS_EVENTFD2,
 		unix.SYS_SIGNALFD4, unix.SYS_TIMERFD_CREATE, unix.SYS_INOTIFY_INIT1, unix.SYS_FANOTIFY_INIT, unix.SYS_MEMFD_CREATE,
 		unix.SYS_MEMFD_SECRET, unix.SYS_PIDFD_OPEN, unix.SYS_PIDFD_GETFD, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD,
 		unix.SYS_IO_URING_SETUP, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_MQ_OPEN, unix.SYS_OPEN_TREE, unix.SYS_FSOPEN,
@@ -41,6 +41,7 @@ var hooks = func() (all [512]hook) {
 	for _, trap := range []int{unix.SYS_IOCTL, unix.SYS_BPF, unix.SYS_SECCOMP, unix.SYS_LANDLOCK_CREATE_RULESET} {
 		all[trap].after = mayHaveReturnedDescriptor
 	}
+	all[unix.SYS_DUP3].after = placedDescriptor
 	all[unix.SYS_CLOSE].before = closing
 	all[unix.SYS_FCNTL].after = func(c call) {
 		if c.args[1] == unix.F_DUPFD || c.args[1] == unix.F_DUPFD_CLOEXEC {

@@ -10,6 +10,8 @@ type Opening struct {
 	origin.Signature
 	// Guessed says that the call may have returned an ordinary number, as most ioctls do.
 	Guessed bool
+	// Placed says that the call named the number, as dup2 does.
+	Placed bool
 
 	file sys.FileID
 	// mayBeCollected says that it is no fault if a finalizer closes the descriptor.

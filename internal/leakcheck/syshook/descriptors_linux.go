@@ -31,6 +31,12 @@ func opening() Opening { return Opening{Signature: sign(), mayBeCollected: patch
 
 func returnedDescriptor(c call) { opened(int(c.result), opening()) }
 
+func placedDescriptor(c call) {
+	o := opening()
+	o.Placed = true
+	opened(int(c.result), o)
+}
+
 func mayHaveReturnedDescriptor(c call) {
 	const standardStreams = 3
 	if fd := int(c.result); fd >= standardStreams && !openings.get(fd).Known() {

@@ -115,6 +115,17 @@ func (plan Plan) tree() (t tree, err error) {
 	if t.files, err = patchedFiles(plan.GOROOT); err != nil {
 		return t, err
 	}
+	roots, err := os.ReadDir(filepath.Join(plan.GOROOT, "src"))
+	if err != nil {
+		return t, err
+	}
+	names := " " + Agent + " "
+	for _, root := range roots {
+		if root.IsDir() && root.Name() != "cmd" {
+			names += root.Name() + " "
+		}
+	}
+	t.files["runtime/tenure_roots.go"] = fmt.Sprintf("package runtime\n\nconst tenureStandardRoots = %q\n", names)
 	t.links = map[string]string{}
 	for _, pkg := range shipped {
 		t.links[Vendored+pkg] = filepath.Join(plan.GOROOT, "src/cmd/vendor", pkg)

@@ -32,9 +32,10 @@ var patches = []patch{
 	{"runtime/cgo/handle.go", 1, "\treturn Handle(h)\n", "\ttenureHandle(h, true); return Handle(h)\n"},
 	{"runtime/cgo/handle.go", 1, "func (h Handle) Delete() {\n", "func (h Handle) Delete() { tenureHandle(uintptr(h), false)\n"},
 
-	{"os/signal/signal.go", 1, "\t\treturn\n\t}\n\n\thandlers.Lock()\n\tdefer handlers.Unlock()\n\n\tfor c, h :=",
-		"\t\treturn\n\t}\n\n\thandlers.Lock()\n\tdefer handlers.Unlock(); tenureProcess(sig, n)\n\n\tfor c, h :="},
-	{"os/signal/signal_unix.go", 1, "\tsignal_disable(uint32(sig))\n", "\tif tenureLastWords[sig] == nil { signal_disable(uint32(sig)) }\n"},
+	{"runtime/proc.go", 1, "\tdoInit(m.inittasks)\n", "\ttenureInitFirst(m.inittasks); doInit(m.inittasks)\n"},
+	{"runtime/proc.go", 1, "\trun := mcount() - ", "\trun := mcount() - tenureIdleThreads() - "},
+	{"runtime/signal_unix.go", 1, "\tif flags&_SigKill != 0 {\n\t\tdieFromSignal(sig)",
+		"\tif flags&_SigKill != 0 {\n\t\tif tenurePutsOff(sig) { return }; dieFromSignal(sig)"},
 
 	{"testing/testing.go", 1, "\tt.resetRaces()\n\tfn(t)\n", "\tt.resetRaces()\n\ttenureBeginTest(t); fn(t)\n"},
 	{"testing/testing.go", 1, "\tm.before()\n\tdefer m.after()\n", "\tm.before()\n\tdefer m.after(); TenureBegin(); defer TenureEnd()\n"},

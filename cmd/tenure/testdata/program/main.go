@@ -27,6 +27,11 @@ func main() {
 	case "exit":
 		io.Copy(os.Stdout, os.Stdin)
 		os.Exit(7)
+	case "deadlock":
+		<-make(chan int)
+	case "close":
+		os.Stderr.Close()
+		kept, _ = os.Create("data")
 	case "handle":
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 		fmt.Println("ready")

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,6 +22,16 @@ func TestMain(m *testing.M) {
 	server.Close()
 	os.Remove(removed)
 	os.Exit(code)
+}
+
+func init() {
+	os.CreateTemp("", "init") // temp-file
+}
+
+func TestKeepAlive(t *testing.T) {
+	response, _ := http.Get(server.URL)
+	io.Copy(io.Discard, response.Body)
+	response.Body.Close()
 }
 
 func TestBody(t *testing.T) {

@@ -3,8 +3,9 @@ package program
 
 import (
 	"internal/runtime/exithook"
+	"internal/syscall/unix"
 	"os"
-	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/tenure/tenure/internal/agent"
@@ -17,12 +18,9 @@ func Start() {
 	if !ok {
 		return
 	}
-	report := agent.StartProgram(settings)
+	// The program may close its stderr, and a write to this copy cannot end it with SIGPIPE.
+	stderr, _ := unix.Fcntl(syscall.Stderr, syscall.F_DUPFD_CLOEXEC, syscall.Stderr+1)
+	report := agent.StartProgram(settings, os.NewFile(uintptr(stderr), "stderr"))
 	exithook.Add(exithook.Hook{RunOnFailure: true, F: report})
-	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		signal.TenureCatch(sig, func(os.Signal) {
-			report()
-			syscall.Kill(syscall.Getpid(), sig) // The default action is back in place.
-		})
-	}
+	runtime.TenureBeforeDying(report)
 }
