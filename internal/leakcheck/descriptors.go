@@ -39,7 +39,10 @@ var descriptors = detector{
 // isLeftByATest reports whether a test has opened d, other than by putting a stream back in its place.
 func isLeftByATest(d procfs.Descriptor) bool {
 	opening := syshook.Descriptor(d.FD, d.File)
-	return opening.TestName() != "" && !opening.Guessed && !opening.Placed
+	if !opening.Known() || opening.Guessed || opening.Placed {
+		return false
+	}
+	return opening.TestName() != "" || Leak{Stack: signedFrames(opening.Signature)}.TestFunction() != ""
 }
 
 // startPoller makes the runtime open its epoll and eventfd descriptors, which it keeps
