@@ -52,10 +52,7 @@ func (h Handle) closedError() error {
 	}
 	s := e.lock()
 	defer s.mu.Unlock()
-	if x := e.gate().rare.Load(); x != nil {
-		return closedError(x.closedBy)
-	}
-	return ErrClosed
+	return closedError(e.gate().closedBy)
 }
 
 func (s *scope) closedError() error {
@@ -66,10 +63,8 @@ func (s *scope) closedError() error {
 
 // noteCloser records who has begun to end a Ref, which is locked. The first stays.
 func (e *entry) noteCloser(by origin.Stack) {
-	if by != 0 && e.kind == kindRef {
-		if x := e.gate().extras(); x.closedBy == 0 {
-			x.closedBy = by
-		}
+	if by != 0 && e.kind == kindRef && e.gate().closedBy == 0 {
+		e.gate().closedBy = by
 	}
 }
 

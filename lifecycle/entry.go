@@ -106,7 +106,10 @@ func (e *entry) handle() Handle { return Handle{at: unsafe.Pointer(e), gen: e.ge
 
 func (e *entry) asScope() *scope { return e.target.(*scope) }
 
-func (e *entry) gate() *gate { return e.target.(guarded).users() }
+// gate returns the gate that e, which is a Ref's, is embedded in.
+func (e *entry) gate() *gate {
+	return (*gate)(unsafe.Add(unsafe.Pointer(e), -int(unsafe.Offsetof(gate{}.entry))))
+}
 
 // parent returns the scope that owns e, or nil for a root.
 func (e *entry) parent() *scope {

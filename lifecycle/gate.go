@@ -21,6 +21,7 @@ type gate struct {
 	users atomic.Int64
 	rare  atomic.Pointer[gateExtras] // is set under the entry's lock
 	entry
+	closedBy origin.Stack // is that of the first Close, while tracing; it is guarded as the entry is
 }
 
 // gateExtras holds what most gates do without.
@@ -28,9 +29,8 @@ type gateExtras struct {
 	threadBound bool                 // is constant
 	heir        atomic.Pointer[gate] // guards the value, once that has been handed over
 
-	// These are guarded as the entry is.
-	holding  *gate // is the first heir, which this gate stays inside until its own users have left
-	closedBy origin.Stack
+	// This is the first heir, which the gate stays inside until its own users have left. It is guarded as the entry is.
+	holding *gate
 }
 
 const gateOpen = 1 << 62

@@ -48,23 +48,16 @@ type owned[T any] struct {
 }
 
 // guarded is an owned of any type, as its entry sees it.
-type guarded interface {
-	users() *gate
-	held() any
-}
+type guarded interface{ held() any }
 
-func (o *owned[T]) users() *gate { return &o.gate }
-func (o *owned[T]) held() any    { return o.value }
+func (o *owned[T]) held() any { return o.value }
 
 // Close forgets the value only afterwards, since Peek may read it until the release has its lock.
 func (o *owned[T]) Close() error {
-	defer o.forget()
-	return o.release(o.value)
-}
-
-func (o *owned[T]) forget() {
+	err := o.release(o.value)
 	var zero T
 	o.value, o.release = zero, nil
+	return err
 }
 
 func newOwned[T any](v T, release func(T) error, opts []OwnOption) *owned[T] {
@@ -215,9 +208,8 @@ func (r *Ref[T]) Handle() Handle {
 	if g == nil {
 		return Handle{}
 	}
-	h := g.current().lifelong()
-	if o, ok := g.target.(*owned[T]); !ok || r.value != o.ref.value || h != g.lifelong() {
-		h.gen = borrowedGen
+	if o, ok := g.target.(*owned[T]); ok && r.value == o.ref.value && g.current() == g {
+		return g.lifelong()
 	}
-	return h
+	return Handle{g.current().lifelong().at, borrowedGen}
 }

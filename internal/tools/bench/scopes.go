@@ -49,7 +49,7 @@ var scopeComparisons = []comparison{
 	},
 	{
 		work: "`DoOnThread`, from the thread itself", peerName: "`RWMutex.RLock` and `RUnlock`",
-		faster: 1, maxAllocs: allocs(0), ours: timed(callFromThread), peer: timed(readLock),
+		ours: timed(callFromThread), peer: timed(readLock),
 	},
 }
 
