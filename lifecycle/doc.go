@@ -16,6 +16,10 @@
 // in a child scope. Packages mmap, arena, shm and proc make resources that
 // already belong to a scope.
 //
+// For bindings, [Part] guards a pointer into something that is owned, [HandOver]
+// records that C has given an object to a parent, and [TryOwn] and [Ref.Peek]
+// serve a library with one lock. Package scoped has C strings and their kin.
+//
 // # The Close contract
 //
 // These rules hold for every type in this module that has a Close method.
@@ -40,9 +44,11 @@
 // descriptor, a mapping, a process or shared memory behind. [VerifyTestMain] does so for
 // a whole package, and [StartCheck] for any program. [AssertNoGrowth] and
 // [CheckGrowth] find what piles up with each call. A blank import of package
-// ctrace adds C stacks, the C heap, C threads and cgo handles.
+// ctrace adds C stacks, the C heap, C threads and cgo handles. [Watch] is for a
+// program that is serving. The tenure command checks any module with no edits.
 //
-// With tracing on, each entry records its creation stack, and closed mappings
-// stay unreadable for a while. Tracing is on in test binaries (under -bench,
+// With tracing on, each entry records its creation stack, errors say who closed or
+// holds a thing, and memory that has been given back stays unreadable for a while.
+// Tracing is on in test binaries (under -bench,
 // only while a check runs) and off elsewhere. TENURE_TRACE=1 or 0 overrides.
 package lifecycle

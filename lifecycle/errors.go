@@ -45,7 +45,7 @@ type verbatim struct{ error }
 func (v verbatim) Unwrap() error { return v.error }
 
 // asVerbatim takes the mark off an error. One that has been wrapped since is no longer the library's own.
-func asVerbatim(err error) (_ error, marked bool) { //nolint:staticcheck // The error is the value.
+func asVerbatim(err error) (_ error, marked bool) {
 	v, marked := err.(verbatim) //nolint:errorlint // See above.
 	return v.error, marked
 }
