@@ -92,6 +92,7 @@ func AlignedSlice[T any](a *Arena, n, align int) ([]T, error) {
 
 // take never touches the memory, which a Close may be unmapping.
 func (a *Arena) take(size, align uintptr) ([]byte, error) {
+	a.widest = max(a.widest, int(align))
 	for !a.closed.Load() {
 		if size == 0 {
 			return nil, nil

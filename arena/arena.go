@@ -4,7 +4,12 @@
 // The memory is zeroed and aligned, and never moves, so C may keep pointers to
 // it. The collector does not look inside it, so types that hold Go pointers are
 // refused. It is valid until [Arena.Reset], [Arena.Close], or an [Arena.Rewind]
-// past it; nothing guards it after that.
+// past it.
+//
+// While tracing is on, as it is in tests, touching it after that faults. Rewind
+// cannot guard the page that its mark is in. In a hot loop, the first 256 calls
+// are guarded (fewer if they rewind over 200 MiB in all), and then only some,
+// until the loop slows down. With tracing off nothing guards it.
 //
 // It needs Linux. Elsewhere it compiles, and allocation returns
 // [errors.ErrUnsupported].
@@ -20,6 +25,8 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/internal/quarantine"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -38,10 +45,13 @@ type Arena struct {
 	nextVetted int
 	marks      []position
 	serial     uint64
+	widest     int // It is the largest alignment asked for, which a chunk keeps when the guard moves it.
+	pace       pace
 
 	closed atomic.Bool
 	home   *lifecycle.Scope // It owns memory and scope, and closes scope first.
 	memory lifecycle.Handle
+	owner  quarantine.Owner
 	keep   int64
 
 	// mu guards the fields below against a Close from another goroutine.
@@ -83,6 +93,7 @@ func New(s *lifecycle.Scope, opts ...Option) (*Arena, error) {
 	a := &Arena{keep: c.keep, current: -1}
 	_, err := s.Build(c.name, func(home *lifecycle.Scope) (err error) {
 		a.home = home
+		a.owner.Set(home)
 		if err := layout.CheckAmount("size given to Keep", c.keep); err != nil {
 			return a.fail("make", err)
 		}
@@ -103,6 +114,9 @@ func errUnmade(op string) error { return errs.Unmade(op, "arena", "arena.New") }
 func (a *Arena) fail(op string, err error) error {
 	if err == nil {
 		return nil // A steady loop must not pay for building the path.
+	}
+	if err == lifecycle.ErrClosed { //nolint:errorlint // One that is wrapped says more already.
+		err = unexported.ClosedError(a.home)
 	}
 	return errs.Op(op, a.home.Path(), err)
 }
@@ -159,7 +173,7 @@ func (a *Arena) Reset() (err error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.scope = nil
-		err = multierr.Append(err, a.fail("reset", a.retreat(position{})))
+		err = multierr.Append(err, a.fail("reset", a.retreatTo(position{}, "reset")))
 	}()
 	return scope.Close()
 }

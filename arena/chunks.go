@@ -10,7 +10,9 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -25,6 +27,10 @@ const (
 type chunk struct {
 	mem  []byte
 	used int // So many bytes were in use when the arena moved on from it.
+
+	// These are zero unless the guard has moved the chunk in a Rewind.
+	from     int // The allocations before this offset are in the remnants.
+	remnants []remnant
 }
 
 // advance makes current a chunk with room for an allocation.
@@ -72,7 +78,7 @@ func (a *Arena) enter(i, used int) {
 func (a *Arena) addChunk(need int) error {
 	// The idle chunks are all too small, and would only crowd this one out of
 	// what Reset keeps.
-	if err := a.dropFrom(a.current + 1); err != nil {
+	if err := a.dropFrom(a.current+1, func() quarantine.Ending { return quarantine.Ending{} }); err != nil {
 		return err
 	}
 	size := max(need, sys.RoundUp(int(min(max(a.mapped, minChunk), maxChunk))))
@@ -114,27 +120,29 @@ func (a *Arena) cost() lifecycle.Usage {
 }
 
 // dropFrom unmaps the chunks from index i on.
-func (a *Arena) dropFrom(i int) (err error) {
+func (a *Arena) dropFrom(i int, ending func() quarantine.Ending) (err error) {
 	if i >= len(a.chunks) {
 		return nil
 	}
 	for _, c := range a.chunks[i:] {
-		err = multierr.Append(err, vm.Unmap(c.mem))
+		c.trimRemnants(0, ending)
+		err = multierr.Append(err, quarantine.Retire(c.mem, ending()))
 		a.mapped -= int64(len(c.mem))
 	}
 	a.chunks = slices.Delete(a.chunks, i, len(a.chunks))
 	return multierr.Append(err, a.memory.SetCost(a.cost()))
 }
 
-// retreat takes back all that lies after p. Zeroing it here, in one sweep, is
+// retreatTo takes back all that lies after p. Zeroing it here, in one sweep, is
 // what lets an allocation leave the memory untouched. a.mu is held.
-func (a *Arena) retreat(p position) error {
+func (a *Arena) retreatTo(p position, verb string) (err error) {
 	if a.closed.Load() {
 		return lifecycle.ErrClosed
 	}
 	if a.current >= 0 {
 		a.chunks[a.current].used = int(a.used)
 	}
+	r := retreat{arena: a, verb: verb}
 	kept, room := p.chunk, a.keep
 	for i := p.chunk; i < len(a.chunks); i++ {
 		c, from := &a.chunks[i], 0
@@ -146,12 +154,18 @@ func (a *Arena) retreat(p position) error {
 		default:
 			room -= int64(len(c.mem))
 		}
-		clear(c.mem[from:c.used])
+		if c.from == 0 && !tracing.Enabled() {
+			clear(c.mem[from:c.used])
+		} else {
+			r.takeBack(c, from)
+		}
 		c.used = 0
 		a.chunks[kept], a.chunks[i] = a.chunks[i], a.chunks[kept]
 		kept++
 	}
-	err := a.dropFrom(kept)
+	if kept < len(a.chunks) {
+		err = a.dropFrom(kept, r.ending)
+	}
 	a.enter(p.chunk, p.used)
 	a.handed = p.handed
 	return err
@@ -161,5 +175,5 @@ func (a *Arena) release() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.closed.Store(true)
-	return a.dropFrom(0)
+	return a.dropFrom(0, a.owner.Ending)
 }

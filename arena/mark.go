@@ -45,5 +45,5 @@ func (a *Arena) Rewind(m Mark) error {
 	a.marks = a.marks[:m.depth+1]
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.fail("rewind", a.retreat(a.marks[m.depth]))
+	return a.fail("rewind", a.retreatTo(a.marks[m.depth], "rewound"))
 }

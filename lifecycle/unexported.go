@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tenure/tenure/internal/unexported"
 )
@@ -9,7 +10,16 @@ import (
 func init() {
 	unexported.GiveUpOn = func(ctx context.Context) any { return OwnOption{giveUp: ctx} }
 	unexported.OnDeadline = func(h any, fn func()) { h.(Handle).setOnDeadline(fn) }
+	unexported.ClosedError = func(entry any) error { return handleOf(entry).closedError() }
+	unexported.Closer = func(entry any) (string, uint32) {
+		h := handleOf(entry)
+		var by closedBy
+		errors.As(h.closedError(), &by)
+		return h.path(), uint32(by)
+	}
 }
+
+func handleOf(entry any) Handle { return entry.(interface{ Handle() Handle }).Handle() }
 
 func (h Handle) setOnDeadline(fn func()) {
 	s := h.entry().lock()

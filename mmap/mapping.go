@@ -20,6 +20,7 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/lifecycle"
@@ -41,6 +42,7 @@ type Mapping struct {
 	data atomic.Pointer[[]byte] // It is nil once the mapping is closed.
 
 	config
+	owner      quarantine.Owner
 	name       string
 	anonymous  bool
 	whole      []byte      // This is all that the kernel has mapped.

@@ -167,6 +167,7 @@ func TestStaleSliceFaultsRatherThanReadingAnother(t *testing.T) {
 	next := testenv.Must(mmap.Open(s, path))
 	assert.Panics(t, func() { _ = next.Use(func(b []byte) error { return errors.New(string(stale[:4])) }) },
 		"a fault outside the mapping is not its ErrFault")
+	assert.Regexp(t, `^that address was in `+t.Name()+`/\S+, which was closed by \S+`+t.Name(), testenv.Blame(&stale[0]))
 }
 
 func TestGrowthKeepsAddresses(t *testing.T) {

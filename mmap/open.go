@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/lifecycle"
@@ -130,6 +131,7 @@ func (m *Mapping) acquire(s *lifecycle.Scope, knownSize int64, open func() error
 	if err != nil {
 		return nil, err
 	}
+	m.owner.Set(m.ref)
 	if err := m.ref.Use(func(*Mapping) error { return m.finish(knownSize) }); err != nil {
 		return nil, multierr.Append(err, m.Close())
 	}
@@ -232,5 +234,5 @@ func (m *Mapping) release() (err error) {
 	if m.unfinished != nil {
 		err = sys.RemoveIfSame(m.name, *m.unfinished)
 	}
-	return multierr.Combine(err, vm.Unmap(m.whole), m.closeFile())
+	return multierr.Combine(err, quarantine.Retire(m.whole, m.owner.Ending()), m.closeFile())
 }

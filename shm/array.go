@@ -19,8 +19,10 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -38,6 +40,7 @@ type Array[T any] struct {
 	shape Shape
 	data  []T
 	home  home
+	owner quarantine.Owner // It is set for an array in a store. Any other has its segment's.
 }
 
 // home is where an array's memory is.
@@ -69,7 +72,8 @@ func (a *Array[T]) checkMade(op string) error {
 }
 
 // Data returns all elements in row-major order, or nil after Close. The slice is
-// valid until Close, and nothing guards it: see [Array.Use].
+// valid until Close, and does not hold that off: see [Array.Use]. While tracing
+// is on, as it is in tests, touching it later faults.
 func (a *Array[T]) Data() []T {
 	if a == nil || a.block.Closed.Load() {
 		return nil
@@ -109,7 +113,7 @@ func (a *Array[T]) View(index ...int) ([]T, error) {
 		return nil, err
 	}
 	if a.block.Closed.Load() {
-		return nil, a.fail("index", lifecycle.ErrClosed)
+		return nil, a.fail("index", unexported.ClosedError(a.ref()))
 	}
 	if len(index) > len(a.shape) {
 		return nil, a.wrongRank(index)

@@ -50,9 +50,12 @@ func (a *Array[T]) setShape(shape []int) (size int, err error) {
 }
 
 // place lays the array, whose shape is set, over part of g.
-func (a *Array[T]) place(g *segment.Segment, offset int) {
+func (a *Array[T]) place(g *segment.Segment, offset int) { a.placeAt(g, offset, g.Mem[offset:]) }
+
+// placeAt is place for a part of g that is reached at the start of mem.
+func (a *Array[T]) placeAt(g *segment.Segment, offset int, mem []byte) {
 	count, size, _ := layout.Extent(a.shape, reflect.TypeFor[T]().Size())
-	a.block.Segment, a.block.Offset, a.block.Mem = g, offset, g.Mem[offset:offset+size]
+	a.block.Segment, a.block.Offset, a.block.Mem = g, offset, mem[:size]
 	a.data = layout.Cast[T](a.block.Mem, count)
 }
 
@@ -90,6 +93,7 @@ func (a *Array[T]) acquire(s *lifecycle.Scope, c *config, src source) (err error
 	if err != nil {
 		return err
 	}
+	g.Owner.Set(b.Ref)
 	a.Handle().SetBacking(g.Backing())
 	if src.finish != nil {
 		if err := a.ref().Use(func(*segment.Block) error { return src.finish(g) }); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
@@ -23,7 +24,9 @@ import (
 // from any goroutine.
 //
 // Each array takes whole pages. The memory, in use or kept, counts as the
-// store's Bytes and not its arrays'.
+// store's Bytes and not its arrays'. While tracing is on, an array that reuses
+// pages may get a mapping of its own, which is not counted, so that a slice of
+// the closed one faults.
 //
 // A nil or zero Store holds nothing: drawing from it is an error that matches
 // [io/fs.ErrInvalid], its Stats are zero, and closing it does nothing.
@@ -81,11 +84,13 @@ func NewStore(s *lifecycle.Scope, capacity int64, opts ...StoreOption) (*Store, 
 		if err := g.CreateAnonymous("store", size, true); err != nil {
 			return nil, multierr.Append(err, g.Release())
 		}
+		g.Region = quarantine.NewRegion(g.FD, g.Mem)
 		return g, nil
 	}, st.release, lifecycle.Cost(segmentCost(lifecycle.Usage{})))
 	if err != nil {
 		return nil, err
 	}
+	g.Owner.Set(st.ref)
 	st.Handle().SetBacking(g.Backing())
 	return st, nil
 }
@@ -125,7 +130,7 @@ func (st *Store) Handle() lifecycle.Handle {
 }
 
 // draw gives a its memory from a store.
-func (a *Array[T]) draw(s *lifecycle.Scope, c *config, size int) (err error) {
+func (a *Array[T]) draw(s *lifecycle.Scope, c *config, size int) error {
 	st := c.store
 	if st.unmade() {
 		return a.fail("make", errs.Unmade("option In has no store", "store", "shm.NewStore"))
@@ -134,31 +139,43 @@ func (a *Array[T]) draw(s *lifecycle.Scope, c *config, size int) (err error) {
 		return a.fail("make", errors.New("an array in a store is reserved and writable; leave out Sparse and ReadOnly"))
 	}
 	a.home = inStore
-	a.block.Ref, err = lifecycle.Acquire(s, c.label, func() (*segment.Block, error) {
-		offset, err := st.take(sys.RoundUp(size))
+	ref, err := lifecycle.Acquire(s, c.label, func() (*segment.Block, error) {
+		offset, mem, err := st.take(sys.RoundUp(size))
 		if err == nil {
-			a.place(st.segment, offset)
+			a.placeAt(st.segment, offset, mem)
 		}
 		return &a.block, err
 	}, func(b *segment.Block) error {
 		b.Closed.Store(true)
-		return st.giveBack(span{b.Offset, sys.RoundUp(size), true})
+		pages := b.Mem[:sys.RoundUp(size)]
+		err := st.segment.Region.Leave(pages, a.owner.Ending())
+		return multierr.Append(err, st.giveBack(span{b.Offset, len(pages), true}))
 	}, lifecycle.DependsOn(st.Handle()))
-	return err
+	if err != nil {
+		return err
+	}
+	a.block.Ref = ref
+	a.owner.Set(ref)
+	if st.segment.Region.IsView(a.block.Mem) { // The leak checker would take it for a mapping that nobody owns.
+		ref.Handle().SetBacking(lifecycle.Backing{Memory: a.block.Mem})
+	}
+	return nil
 }
 
-// take returns the offset of size bytes that are reserved and zero.
-func (st *Store) take(size int) (offset int, err error) {
+// take returns size bytes that are reserved and zero, and their offset in the store.
+func (st *Store) take(size int) (offset int, mem []byte, err error) {
 	parts, err := st.reserve(size)
+	if len(parts) == 0 {
+		return 0, nil, err
+	}
+	offset = parts[0].offset
+	mem = st.segment.Region.Enter(offset, size)
 	for _, p := range parts {
 		if p.warm { // This is most of the cost, so it is done outside the lock.
-			clear(st.segment.Mem[p.offset:p.end()])
+			clear(mem[p.offset-offset:][:p.size])
 		}
 	}
-	if len(parts) > 0 {
-		offset = parts[0].offset
-	}
-	return offset, err
+	return offset, mem, nil
 }
 
 func (st *Store) reserve(size int) (parts []span, err error) {

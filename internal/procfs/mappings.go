@@ -86,6 +86,5 @@ func device(major, minor uint64) uint64 {
 // CountMappings returns how many mappings of any kind a process has, which is what
 // vm.max_map_count limits.
 func CountMappings(pid int) (int, error) {
-	text, err := readFile(pathOf(pid, "maps"))
-	return bytes.Count(text, []byte("\n")), err
+	return countLines(pathOf(pid, "maps"))
 }

@@ -1,6 +1,7 @@
 package procfs
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"slices"
@@ -49,6 +50,28 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	return drain(path, fd, unix.Read)
+}
+
+// countLines keeps none of the file, so it works even when the Go heap cannot grow.
+func countLines(path string) (lines int, _ error) {
+	fd, err := open(path, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(fd) //nolint:errcheck // opened for reading
+	var buf [4 << 10]byte
+	for {
+		n, err := unix.Read(fd, buf[:])
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return 0, &fs.PathError{Op: "read", Path: path, Err: err}
+		case n == 0:
+			return lines, nil
+		default:
+			lines += bytes.Count(buf[:n], []byte("\n"))
+		}
+	}
 }
 
 // readNumbers lists the numeric names in a directory. It also returns the

@@ -6,6 +6,7 @@ import "github.com/tenure/tenure/internal/sys"
 
 func readFile(string) ([]byte, error)        { return nil, sys.ErrUnsupported }
 func readNumbers(string) ([]int, int, error) { return nil, -1, sys.ErrUnsupported }
+func countLines(string) (int, error)         { return 0, sys.ErrUnsupported }
 func groupOf(int) int                        { return -1 }
 func childless() bool                        { return false }
 func everyNumber() []int                     { return nil }

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/internal/wait"
@@ -21,6 +22,11 @@ type Segment struct {
 	FD       int // -1 if there is none
 	Mem      []byte
 	Writable bool
+
+	// Owner says whose Mem was, once it has been released.
+	Owner quarantine.Owner
+	// Region is set if the pages of Mem have one tenant after another.
+	Region *quarantine.Region
 
 	// Releasing is set when Release begins.
 	Releasing wait.Event
@@ -108,8 +114,12 @@ func (g *Segment) ReleaseAfter(earlier error) error {
 	})
 }
 
-func (g *Segment) unmap() error {
-	err := vm.Unmap(g.Mem)
+func (g *Segment) unmap() (err error) {
+	if g.Region != nil {
+		err = g.Region.Retire(g.Owner.Ending())
+	} else {
+		err = quarantine.Retire(g.Mem, g.Owner.Ending())
+	}
 	if g.FD >= 0 {
 		err = multierr.Append(err, sys.Close(g.FD))
 	}
@@ -131,7 +141,7 @@ type Block struct {
 	Ref     any // is the *lifecycle.Ref[*Block] that guards it
 	Segment *Segment
 	Offset  int
-	Mem     []byte
+	Mem     []byte // may be a view of those bytes, outside the Segment's own Mem
 	Closed  atomic.Bool
 
 	// Lent says that the block's entry calls Recall at the deadline of a Shutdown.

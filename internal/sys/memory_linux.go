@@ -12,12 +12,25 @@ var modes = [...]int{Shared: unix.MAP_SHARED, Private: unix.MAP_PRIVATE, Overcom
 
 // Map maps length bytes of fd, or anonymous memory if fd is negative.
 func Map(fd int, offset int64, length int, access Access, mode Mode) ([]byte, error) {
-	flags := modes[mode]
+	return mapAs("mmap", fd, offset, length, access, modes[mode])
+}
+
+// MapSpare is a writable Map that the caller can do without. That of a file is shared, and
+// has its pages mapped at once, which is far cheaper than a fault for each.
+func MapSpare(fd int, offset int64, length int) ([]byte, error) {
+	flags := unix.MAP_SHARED | unix.MAP_POPULATE
+	if fd < 0 {
+		flags = unix.MAP_PRIVATE
+	}
+	return mapAs("mmap (quarantine)", fd, offset, length, ReadWrite, flags)
+}
+
+func mapAs(op string, fd int, offset int64, length int, access Access, flags int) ([]byte, error) {
 	if fd < 0 {
 		flags |= unix.MAP_ANONYMOUS
 	}
 	var p unsafe.Pointer
-	err := Call("mmap", func() (err error) {
+	err := Call(op, func() (err error) {
 		p, err = unix.MmapPtr(fd, offset, nil, uintptr(length), protections[access], flags)
 		return err
 	})
@@ -40,6 +53,44 @@ func Blank(b []byte) error {
 			unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
 		return err
 	})
+}
+
+// MovePages gives the pages of private, anonymous memory new addresses. The old ones stay mapped,
+// and are empty. Before Linux 5.7 it fails with EINVAL.
+func MovePages(b []byte) ([]byte, error) {
+	var p unsafe.Pointer
+	err := Call("mremap (quarantine)", func() (err error) {
+		size := uintptr(len(b))
+		p, err = unix.MremapPtr(unsafe.Pointer(&b[0]), size, nil, size, unix.MREMAP_MAYMOVE|unix.MREMAP_DONTUNMAP)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*byte)(p), len(b)), nil
+}
+
+// UnmapSpare is Unmap for addresses that hold no memory, so that a failure is nobody's concern.
+func UnmapSpare(b []byte) { _ = unix.MunmapPtr(unsafe.Pointer(&b[0]), uintptr(len(b))) }
+
+// Shut makes whole pages of a writable mapping fault. They keep their contents. On error, some
+// of them may have been shut.
+func Shut(b []byte) error {
+	return Call("mprotect (quarantine)", func() error { return unix.Mprotect(b, unix.PROT_NONE) })
+}
+
+// Unshut undoes Shut. It fails only if it has to split a mapping, and the kernel allows no more.
+func Unshut(b []byte) error {
+	return released("mprotect (quarantine)", unix.Mprotect(b, protections[ReadWrite]))
+}
+
+// AddressSpaceLimit returns RLIMIT_AS, if there is one.
+func AddressSpaceLimit() (bytes int64, limited bool) {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &limit) != nil || limit.Cur > uint64(MaxAmount) {
+		return 0, false
+	}
+	return int64(limit.Cur), true
 }
 
 // Protect changes the access to whole pages.

@@ -28,6 +28,12 @@ func MayBeMainThread() bool                             { return true }
 func Map(int, int64, int, Access, Mode) ([]byte, error) { return nil, ErrUnsupported }
 func Unmap([]byte) error                                { return ErrUnsupported }
 func Blank([]byte) error                                { return ErrUnsupported }
+func MapSpare(int, int64, int) ([]byte, error)          { return nil, ErrUnsupported }
+func MovePages([]byte) ([]byte, error)                  { return nil, ErrUnsupported }
+func UnmapSpare([]byte)                                 {}
+func Shut([]byte) error                                 { return ErrUnsupported }
+func Unshut([]byte) error                               { return ErrUnsupported }
+func AddressSpaceLimit() (int64, bool)                  { return 0, false }
 func Protect([]byte, Access) error                      { return ErrUnsupported }
 func Sync([]byte) error                                 { return ErrUnsupported }
 func Advise([]byte, Advice) error                       { return ErrUnsupported }

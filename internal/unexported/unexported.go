@@ -17,6 +17,13 @@ var (
 	// lifecycle.Handle. Unlike an Interrupt function, it is not called by a Close, and it
 	// may be called many times, even as the entry ends. It must not block or panic.
 	OnDeadline func(handle any, fn func())
+
+	// Closer returns the path of a *lifecycle.Ref or a *lifecycle.Scope, and the origin.Stack of
+	// the call that began to close it. That is zero unless tracing was on then.
+	Closer func(entry any) (path string, by uint32)
+
+	// ClosedError returns lifecycle.ErrClosed for one of those, with its closer if that is known.
+	ClosedError func(entry any) error
 )
 
 // Grace returns the grace period of a *worker.Worker. Package worker sets it.

@@ -3,11 +3,13 @@ package vm
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
 
+	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/sys"
 )
 
@@ -15,7 +17,7 @@ import (
 var ErrFault = errors.New("memory fault")
 
 // Guard returns fn's error, or ErrFault if fn faults on an address within mem.
-// Any other panic carries on.
+// Any other panic carries on. If that is the fault of a stale slice, it says whose.
 func Guard(op, name string, mem []byte, fn func() error) (err error) {
 	old := debug.SetPanicOnFault(true)
 	defer func() {
@@ -26,13 +28,42 @@ func Guard(op, name string, mem []byte, fn func() error) (err error) {
 		}
 		fault, ok := recovered.(interface{ Addr() uintptr })
 		start := uintptr(unsafe.Pointer(unsafe.SliceData(mem)))
-		if !ok || fault.Addr()-start >= uintptr(len(mem)) {
+		if !ok {
 			panic(recovered)
+		}
+		if fault.Addr()-start >= uintptr(len(mem)) {
+			panic(explained(recovered))
 		}
 		err = fmt.Errorf("%s %s: %w at byte %d: the file was truncated or its disk is full, or the memory is read-only; "+
 			"check the file and map it again", op, name, ErrFault, fault.Addr()-start)
 	}()
 	return fn()
+}
+
+// A runtimeFault is what the runtime panics with at a fault.
+type runtimeFault interface {
+	runtime.Error
+	Addr() uintptr
+}
+
+// A staleFault is a fault at an address in the quarantine.
+type staleFault struct {
+	runtimeFault
+	explanation string
+}
+
+func (f staleFault) Error() string { return f.runtimeFault.Error() + ": " + f.explanation }
+func (f staleFault) Unwrap() error { return f.runtimeFault }
+
+// explained adds to the value of a panic what the quarantine knows of its address.
+func explained(recovered any) any {
+	fault, isFault := recovered.(runtimeFault)
+	if _, already := recovered.(staleFault); isFault && !already {
+		if text := quarantine.Explain(fault.Addr()); text != "" {
+			return staleFault{fault, text}
+		}
+	}
+	return recovered
 }
 
 // Prefault faults in every page of mem, which starts on a page boundary.

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/wait"
@@ -64,6 +65,7 @@ func (b *borrower) add(o order, fds []int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if failure == nil {
+		g.Owner.Set(quarantine.Ending{Path: "an array or store lent to this worker", Verb: "closed", By: "its owner"})
 		b.segments[o.ID] = g
 	} else {
 		b.failure = failure

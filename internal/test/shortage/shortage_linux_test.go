@@ -126,20 +126,20 @@ func TestAddressSpaceLimit(t *testing.T) {
 	}
 }
 
-func TestMappingCountLimit(t *testing.T) {
-	if !testenv.Alone(t, nil) {
-		return
+// mappingsUsedUp returns a limit that leaves the process no further mapping, or skips the test.
+func mappingsUsedUp(t *testing.T) func() (restore func()) {
+	if testenv.Race {
+		t.Skip("the race detector maps memory as it goes, and dies when it cannot")
 	}
 	var most int
 	testenv.Must(fmt.Sscan(string(testenv.Must(os.ReadFile("/proc/sys/vm/max_map_count"))), &most))
 	if most > 1<<21 {
 		t.Skipf("vm.max_map_count is %d, too many to use up", most)
 	}
-	testenv.Tracing(t, tracing.Off)
-	dir, page := t.TempDir(), os.Getpagesize()
+	page := os.Getpagesize()
 	// The runtime cannot map anything meanwhile, so it gets what it needs first.
 	spareThreads(8)
-	useUp := func() func() {
+	return func() func() {
 		mem := testenv.Must(unix.Mmap(-1, 0, 2*most*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE))
 		last := make([][]byte, 0, 8)
 		for at := page; unix.Mprotect(mem[at:at+page], unix.PROT_READ) == nil; at += 2 * page {
@@ -159,9 +159,14 @@ func TestMappingCountLimit(t *testing.T) {
 			}
 		}
 	}
-	if testenv.Race {
-		t.Skip("the race detector maps memory as it goes, and dies when it cannot")
+}
+
+func TestMappingCountLimit(t *testing.T) {
+	if !testenv.Alone(t, nil) {
+		return
 	}
+	testenv.Tracing(t, tracing.Off)
+	dir, useUp := t.TempDir(), mappingsUsedUp(t)
 	for name, construct := range memoryUsers(dir, 1000) {
 		require.NoError(t, attempt(t, dir, construct, unlimited), name)
 		assert.ErrorIs(t, attempt(t, dir, construct, useUp), syscall.ENOMEM, name)

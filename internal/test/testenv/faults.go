@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -67,6 +68,6 @@ func FailEveryCall(t *testing.T, work func(*lifecycle.Scope) error, after func(w
 }
 
 func isAmong(op string, ops []string) bool {
-	// Quarantine is best effort, and falls back on munmap.
-	return op == "mmap (quarantine)" || slices.Contains(ops, op)
+	// Quarantine is best effort, and does without any call of its own.
+	return strings.HasSuffix(op, "(quarantine)") || slices.Contains(ops, op)
 }

@@ -29,6 +29,10 @@ var patches = []patch{
 
 	{"runtime/runtime2.go", 1, "\n\tstartpc ", "\n\ttenureStarter tenureStack; startpc "},
 	{"runtime/proc.go", 1, "\tnewg.gopc = callerpc\n", "\tnewg.gopc = callerpc; tenureNoteStarter(newg, callergp)\n"},
+	// Every crash from a fault in Go passes the first of these, and one from a fault in C the second.
+	{"runtime/panic.go", 1, `hex(gp.sigpc), "]\n")`, `hex(gp.sigpc), "]\n"); tenureExplainFault(gp.sig, gp.sigcode1)`},
+	{"runtime/signal_unix.go", 1, "\tif mp.incgo && gp == mp.g0 && mp.curg != nil {\n",
+		"\ttenureExplainFault(sig, uintptr(c.fault())); if mp.incgo && gp == mp.g0 && mp.curg != nil {\n"},
 	{"runtime/cgo/handle.go", 1, "\treturn Handle(h)\n", "\ttenureHandle(h, true); return Handle(h)\n"},
 	{"runtime/cgo/handle.go", 1, "func (h Handle) Delete() {\n", "func (h Handle) Delete() { tenureHandle(uintptr(h), false)\n"},
 

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
+	"github.com/tenure/tenure/internal/quarantine"
 )
 
 // Connect turns the hooks on, unless the program was not started by the command.
@@ -15,6 +16,7 @@ func Connect() (settings string, ok bool) {
 		return "", false
 	}
 	syshook.Install(syshook.Runtime{InFinalizer: runtime.TenureInFinalizer, Starter: runtime.TenureStarter, EachStarter: runtime.TenureEachStarter})
+	runtime.TenureLastWords = quarantine.LastWords
 	runtime.TenureHandle = syshook.HandleChanged
 	syscall.TenureBefore, syscall.TenureAfter, syscall.TenureLaunch = syshook.Before, syshook.After, syshook.Launch
 	for trap := range syscall.TenureInterests {
