@@ -61,6 +61,8 @@ func (c *checker) passesThrough(call *ast.CallExpr, r carrier) (carries, held bo
 		return isReference(c.TypesInfo.TypeOf(r.expr)) && (isReference(to.Type) || types.IsInterface(to.Type)), r.held
 	}
 	switch name := c.builtin(call); {
+	case c.isMust(call):
+		return true, r.held
 	case name == "append" && (i == 0 || call.Ellipsis.IsValid()):
 		return r.held, true
 	case name == "append":
@@ -68,6 +70,16 @@ func (c *checker) passesThrough(call *ast.CallExpr, r carrier) (carries, held bo
 	default:
 		return i == 0 && slices.Contains([]string{"Add", "Slice", "SliceData", "String"}, name), r.held
 	}
+}
+
+// isMust reports whether call is of the form must(f()), which gives the first result of f.
+func (c *checker) isMust(call *ast.CallExpr) bool {
+	fn := c.callee(call)
+	if fn == nil || len(call.Args) != 1 || !strings.EqualFold(fn.Name(), "must") {
+		return false
+	}
+	results, ok := c.TypesInfo.TypeOf(call.Args[0]).(*types.Tuple)
+	return ok && types.Identical(results.At(0).Type(), c.TypesInfo.TypeOf(call))
 }
 
 // interior returns the expression around e that points into what e points to, such

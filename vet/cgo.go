@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A cCall is a call of a C function, as the user wrote it.
@@ -44,7 +45,7 @@ func parseCCall(call *ast.CallExpr) (cCall, bool) {
 			continue
 		}
 		// An argument such as &a[i] takes two temporaries, and the first holds the user's operand.
-		if strings.TrimLeft(name, "_cgoIndexBaseSlice") == strconv.Itoa(len(parsed.args)) {
+		if strings.TrimLeftFunc(name[1:], unicode.IsLetter) == strconv.Itoa(len(parsed.args)) {
 			if address, ok := value.(*ast.UnaryExpr); ok && strings.HasPrefix(name, "_cgoIndex") {
 				value = address.X
 			}

@@ -41,7 +41,7 @@ func TestCostGrowsNoFasterThanTheFunction(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const small, large = 1000, 5000
+	const small, large = 1250, 5000
 	for _, shape := range shapes {
 		t.Run(shape.name, func(t *testing.T) {
 			few, _ := analyse(t, imports, shape.parts, small)

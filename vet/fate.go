@@ -131,7 +131,7 @@ func (c *checker) effectOfCall(call *ast.CallExpr, i int) effect {
 	if fn == nil || fn.Pkg() == nil || i < 0 {
 		return handsOn
 	}
-	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok {
+	if selector, ok := c.definition(call.Fun).(*ast.SelectorExpr); ok {
 		if selection := c.TypesInfo.Selections[selector]; selection != nil && selection.Kind() == types.MethodExpr {
 			return handsOn
 		}

@@ -56,6 +56,9 @@ func (c *checker) graph(function ast.Node) *graph {
 			if exit, ok := n.(*ast.ReturnStmt); ok {
 				s.exit, g.firstReturn = exit, min(g.firstReturn, exit.Pos())
 				returns = append(returns, s)
+				if c.around[exit] == nil { // Package cfg adds a return at the closing brace.
+					c.around[exit] = c.around[body]
+				}
 			}
 			link(last, s)
 			last = s
@@ -67,7 +70,7 @@ func (c *checker) graph(function ast.Node) *graph {
 			last.test = c.testOf(last.node)
 		}
 	}
-	g.budget = sharedVisits * (len(g.steps) + len(heads))
+	g.budget = baseVisits + visitsPerStep*(len(g.steps)+len(heads))
 	number(&heads[0])
 	findExits(returns)
 	c.graphs[function] = g

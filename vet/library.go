@@ -40,8 +40,11 @@ func (a api) is(owner string, names ...string) bool {
 	return (a.receiver == owner || a.receiver == "" && a.pkg == owner) && slices.Contains(names, a.name)
 }
 
-func (c *checker) callee(call *ast.CallExpr) *types.Func {
-	if fn, ok := typeutil.Callee(c.TypesInfo, call).(*types.Func); ok {
+func (c *checker) callee(call *ast.CallExpr) *types.Func { return c.function(call.Fun) }
+
+// function returns the function or method that e stands for, or nil.
+func (c *checker) function(e ast.Expr) *types.Func {
+	if fn, ok := typeutil.Callee(c.TypesInfo, &ast.CallExpr{Fun: c.definition(e)}).(*types.Func); ok {
 		return fn.Origin()
 	}
 	return nil
@@ -103,7 +106,7 @@ func (c *checker) callback(e ast.Expr) ast.Node {
 	if is[*ast.FuncLit](e) {
 		return e
 	}
-	if decl := c.functions[c.callee(&ast.CallExpr{Fun: e})]; decl != nil {
+	if decl := c.functions[c.function(e)]; decl != nil {
 		return decl
 	}
 	return nil

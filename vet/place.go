@@ -78,7 +78,7 @@ const arenaScope = ".Scope()"
 
 // receiver returns the place whose method is called, which may be an embedded field.
 func (c *checker) receiver(call *ast.CallExpr, aliases int) place {
-	selector, _ := ast.Unparen(call.Fun).(*ast.SelectorExpr)
+	selector, _ := c.definition(call.Fun).(*ast.SelectorExpr)
 	selection := c.TypesInfo.Selections[selector]
 	if selection == nil || selection.Kind() != types.MethodVal {
 		return place{}

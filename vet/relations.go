@@ -118,11 +118,14 @@ func (c *checker) maker(p place) *ast.CallExpr {
 	}
 	if writes[0].value != nil {
 		call, _ := ast.Unparen(writes[0].value).(*ast.CallExpr)
+		if call != nil && c.isMust(call) {
+			call, _ = call.Args[0].(*ast.CallExpr)
+		}
 		return call
 	}
 	// The parameter of the function given to Run or Build is a child that they make.
 	call, _ := c.parent[c.around[writes[0].target].function].(*ast.CallExpr)
-	if call != nil && (c.library(call).is("Scope", "Run", "Build") || c.library(call).is("lifecycle", "Run")) {
+	if call != nil && is[*ast.Field](c.parent[writes[0].target]) && (c.library(call).is("Scope", "Run", "Build") || c.library(call).is("lifecycle", "Run")) {
 		return call
 	}
 	return nil

@@ -13,16 +13,11 @@ func (c *checker) line(pos token.Pos) int { return c.Fset.Position(pos).Line }
 // report gives a finding at n, unless its line is excused. The fix may be nil.
 func (c *checker) report(n ast.Node, f *fix, format string, args ...any) {
 	pos := n.Pos()
-	// The return that ends a function is not in its text.
-	if c.around[n] != nil {
-		if written := c.written(n); written != nil {
-			pos = written.Pos()
-		}
+	if written := c.written(n); written != nil {
+		pos = written.Pos()
 	}
-	for _, file := range c.Files {
-		if file.FileStart <= n.Pos() && n.Pos() <= file.FileEnd && c.source(file).excused[c.line(pos)] {
-			return
-		}
+	if c.source(n).excused[c.line(pos)] {
+		return
 	}
 	diagnostic := analysis.Diagnostic{Pos: pos, Message: fmt.Sprintf(format, args...)}
 	if f != nil && !f.failed {

@@ -3,9 +3,10 @@ package vet
 import "go/ast"
 
 // Each search may make ownVisits visits. Beyond that, all the searches of a
-// function share sharedVisits for each of its steps, and then they give up. So the
-// cost stays linear even where thousands of resources live across thousands of branches.
-const ownVisits, sharedVisits = 64, 64
+// function share baseVisits, and visitsPerStep for each of its steps, and then they
+// give up. So the cost stays linear even where thousands of resources live across
+// thousands of branches.
+const ownVisits, baseVisits, visitsPerStep = 64, 50_000, 12
 
 // affords reports whether a search that has made so many visits may make another.
 func (g *graph) affords(visits int) bool {

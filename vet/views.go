@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/types"
 	"slices"
+	"strings"
 )
 
 // A viewSearch follows memory that is valid only until one of its owners ends.
@@ -87,6 +88,12 @@ func (s *viewSearch) touches(r carrier) bool {
 	case *ast.ReturnStmt:
 		return true
 	case *ast.CallExpr:
+		if parent.Fun == r.expr {
+			return true
+		}
+		if s.printsAddress(parent) {
+			return false
+		}
 		if to := s.TypesInfo.Types[parent.Fun]; to.IsType() && to.Type == types.Typ[types.Uintptr] {
 			return false
 		}
@@ -97,21 +104,35 @@ func (s *viewSearch) touches(r carrier) bool {
 	return !r.held
 }
 
+func (c *checker) printsAddress(call *ast.CallExpr) bool {
+	return slices.ContainsFunc(c.arguments(call), func(arg ast.Expr) bool {
+		format := c.TypesInfo.Types[arg].Value
+		return format != nil && strings.Contains(format.ExactString(), "%p")
+	})
+}
+
 // followPlace follows the view from the step that stores it in p, until p is given another value.
 func (s *viewSearch) followPlace(g *graph, from *step, p place, held bool, end *ast.CallExpr) {
-	line := s.timeline(g, p)
+	line, whole := s.timeline(g, p), s.timeline(g, place{root: p.root})
 	if line.hidden && end == nil {
 		return
 	}
 	isResult := p.path == "" && isResult(p.root, g.function)
 	search(g, from, end, func(at *step, end **ast.CallExpr) []*step {
-		if s.reported || at.order > line.lastRead && !isResult {
+		if s.reported || at.order > whole.lastRead && !isResult {
 			return nil
 		}
 		for _, e := range line.reads[at] {
-			// A function literal is followed only if it is made after the end.
-			if *end != nil || s.around[e].function == g.function {
+			switch literal := s.around[e].function; {
+			case *end != nil || literal == g.function:
 				s.follow(carrier{e, held}, *end)
+			case len(s.writes[p]) == 1 && s.around[literal].function == g.function && s.touches(s.carry(carrier{e, held}, false)):
+				s.follow(carrier{literal.(ast.Expr), true}, nil)
+			}
+		}
+		for _, e := range whole.reads[at] {
+			if r := s.carry(carrier{e, true}, false); p.path != "" && is[*ast.ReturnStmt](s.parent[r.expr]) {
+				s.follow(r, *end)
 			}
 		}
 		if exit, ok := at.node.(*ast.ReturnStmt); ok && isResult && len(exit.Results) == 0 {
@@ -191,11 +212,26 @@ func (s *viewSearch) checkBareReturn(at *step, end *ast.CallExpr) {
 
 // deferredEnd returns the deferred call that takes the memory back when exit returns, or nil.
 func (s *viewSearch) deferredEnd(exit ast.Node) *ast.CallExpr {
+	if s.mayReplaceResult(exit) {
+		return nil
+	}
 	stable := slices.DeleteFunc(slices.Clone(s.owners), func(p place) bool { return len(s.writes[p]) > 1 })
 	if call := s.deferredClose(exit, stable); call != nil && s.takesBack(call) {
 		return call
 	}
 	return nil
+}
+
+// mayReplaceResult reports whether a function literal, which may be deferred, assigns
+// to a named result that could hold the view.
+func (s *viewSearch) mayReplaceResult(exit ast.Node) bool {
+	function := s.around[exit].function
+	signature, _ := partsOf(function)
+	return signature.Results != nil && slices.ContainsFunc(signature.Results.List, func(result *ast.Field) bool {
+		return isReference(s.TypesInfo.TypeOf(result.Type)) && slices.ContainsFunc(result.Names, func(name *ast.Ident) bool {
+			return s.timeline(s.graph(function), s.spelled(name)).hidden
+		})
+	})
 }
 
 // deferredClose returns a call that ends one of the places, and that is deferred on every path to n.

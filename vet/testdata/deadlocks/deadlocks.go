@@ -81,6 +81,11 @@ func (w *wrapper) innocent(s *lifecycle.Scope) (later func() error) {
 	return later
 }
 
+func (w *wrapper) methodValue() {
+	finish := w.ref.Close
+	w.ref.Use(func(int) error { return finish() }) // want "waits for the Use"
+}
+
 func handedOver(child, parent *lifecycle.Ref[int]) {
 	child.Use(func(int) error {
 		lifecycle.HandOver(child, parent)

@@ -100,6 +100,35 @@ func pastLoan(r *lifecycle.Ref[*int]) int {
 	return *p // want "used after the Return"
 }
 
+func must[T any](v T, _ error) T { return v }
+
+func unchecked(s *lifecycle.Scope) int {
+	a := must(arena.New(s))
+	n := must(arena.Alloc[int](a))
+	s.Close()
+	return *n // want "used after the Close"
+}
+
+func captured(m *mmap.Mapping) byte {
+	b := m.Bytes()
+	first := func() byte { return b[0] }
+	m.Close()
+	return first() // want "used after the Close"
+}
+
+func inField(a *shm.Array[int]) holder {
+	defer a.Close()
+	var h holder
+	h.data = a.Data()
+	return h // want "returned past"
+}
+
+func copiedOnTheWayOut(m *mmap.Mapping) (b []byte) {
+	defer m.Close()
+	defer func() { b = slices.Clone(b) }()
+	return m.Bytes()
+}
+
 func copied(m, other *mmap.Mapping) ([]byte, string, byte, int) {
 	b := m.Bytes()
 	other.Close()
