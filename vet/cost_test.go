@@ -37,7 +37,8 @@ var shapes = []struct {
 // Allocations stand for work here, since unlike time they do not depend on the machine's load.
 func TestCostGrowsNoFasterThanTheFunction(t *testing.T) {
 	needLibrary(t)
-	imports, err := packages.Load(&packages.Config{Dir: "testdata", Mode: packages.NeedName | packages.NeedTypes}, library+"lifecycle", library+"mmap")
+	config := &packages.Config{Dir: "testdata", Mode: packages.LoadTypes | packages.NeedDeps}
+	imports, err := packages.Load(config, library+"lifecycle", library+"mmap")
 	if err != nil {
 		t.Fatal(err)
 	}

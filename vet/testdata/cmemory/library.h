@@ -1,4 +1,7 @@
-struct thing { char *name; void *data; };
+struct thing {
+  char *name;
+  void *data;
+};
 
 int lib_parse(const char *text);
 int lib_read(void *buffer, int size);
