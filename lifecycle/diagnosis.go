@@ -12,9 +12,18 @@ import (
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/plain"
 	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/unexported"
 )
 
 // While tracing, what goes wrong with a close is told with the lines of those who had a part in it.
+
+func init() {
+	unexported.ClosedHere = func() error { return closedError(callerIfTracing()) }
+	unexported.BeginUse = func(h any) func() {
+		p := uses.add(h.(Handle), nil)
+		return func() { p.shard.remove(p) }
+	}
+}
 
 // callerIfTracing returns the caller's stack, or zero.
 func callerIfTracing() origin.Stack {
@@ -80,7 +89,7 @@ func (c *closer) refusesOwnUse(h Handle) bool {
 	}
 	err := errs.Op("close", h.path(), fmt.Errorf(
 		"that would wait for ever for the Use of %s that it is inside; close it after Use has returned\n\tUse:   %s\n\tClose: %s",
-		u.gate.path(), u.stack.Callers(), c.by.Callers()))
+		u.holds().path(), u.stack.Callers(), c.by.Callers()))
 	c.outcome().merge(err, err)
 	return true
 }
@@ -95,7 +104,8 @@ func (c *closer) warnIfStuck() (stop func() bool) {
 		return func() bool { return false }
 	}
 	return time.AfterFunc(stuckAfter, func() {
-		if root.waitsForUser() && !out.warned.Swap(true) {
+		hasUsers := func(v visit) bool { return v.state == stateClosing || describeUsers(v.Handle) != "" }
+		if slices.ContainsFunc(root.stuck(), hasUsers) && !out.warned.Swap(true) {
 			fmt.Fprintln(os.Stderr, "lifecycle:", plain.Text(fmt.Sprintf("the Close of %s by %s has waited for %v, and goes on waiting: %s",
 				root.path(), by.Callers(), stuckAfter, root.describeStuck())))
 		}
@@ -130,7 +140,7 @@ func (h Handle) describeStuck() string {
 	doing := map[state]string{stateOpening: " is being opened", stateClosing: " is in use", stateReleasing: " is in its release"}
 	var clauses []string
 	for _, v := range stuck[:min(len(stuck), mostNamed)] {
-		clauses = append(clauses, v.path()+doing[v.state]+describeUsers(v.entry()))
+		clauses = append(clauses, v.path()+doing[v.state]+describeUsers(v.Handle))
 	}
 	if len(stuck) > mostNamed {
 		clauses = append(clauses, fmt.Sprintf("and %d more", len(stuck)-mostNamed))
@@ -138,12 +148,12 @@ func (h Handle) describeStuck() string {
 	return strings.Join(clauses, ", ")
 }
 
-func describeUsers(e *entry) string {
+func describeUsers(h Handle) string {
 	var users []string
-	for _, stack := range loans.stacksHolding(e) {
+	for _, stack := range loans.stacksHolding(h) {
 		users = append(users, " through a loan to "+stack.Callers())
 	}
-	for _, stack := range uses.stacksHolding(e) {
+	for _, stack := range uses.stacksHolding(h) {
 		users = append(users, " by "+stack.Callers())
 	}
 	return strings.Join(users[:min(len(users), mostNamed)], ", and")

@@ -123,7 +123,7 @@ func (g *gate) admit(users *userTable) (pass, error) {
 		case !found.enter():
 			found.leave()
 		case tracing.Enabled():
-			return users.add(found), nil
+			return users.add(found.lifelong(), found), nil
 		default:
 			return pass{gate: found}, nil
 		}

@@ -85,6 +85,9 @@ func (c *closer) finishRelease(e *entry) {
 	if !c.leaveThread() {
 		rest := c.rest
 		c.rest = nil
+		if c.by != 0 {
+			defer c.warnIfStuck()() // That of a lease waits for its users.
+		}
 		c.noteRelease(e, rest())
 	}
 }

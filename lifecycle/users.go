@@ -24,7 +24,7 @@ type userShard struct {
 }
 
 type user struct {
-	gate   *gate // is nil in a free slot
+	of     Handle // is zero in a free slot
 	task   wait.Task
 	stack  origin.Stack
 	serial uint32 // advances when the user leaves, which outdates the copies of its pass
@@ -40,8 +40,16 @@ type pass struct {
 
 func (t *userTable) of(task wait.Task) *userShard { return &t[uint64(task)*0x9e3779b97f4a7c15>>58] }
 
-// add lists the caller, who has entered g.
-func (t *userTable) add(g *gate) pass {
+// holds returns the entry whose release the user holds off.
+func (u user) holds() Handle {
+	if e := u.of.entry(); e.kind == kindRef {
+		return e.gate().current().lifelong()
+	}
+	return u.of
+}
+
+// add lists the caller as a user of h. The gate is the one that it has entered, if h has one.
+func (t *userTable) add(h Handle, g *gate) pass {
 	task, stack := wait.Self(), origin.Here()
 	s := t.of(task)
 	s.mu.Lock()
@@ -53,7 +61,7 @@ func (t *userTable) add(g *gate) pass {
 		s.slots = append(s.slots, user{})
 	}
 	u := &s.slots[slot]
-	u.gate, u.task, u.stack = g, task, stack
+	u.of, u.task, u.stack = h, task, stack
 	return pass{g, s, int32(slot), u.serial}
 }
 
@@ -79,7 +87,7 @@ func (s *userShard) appendUsers(list []user, wanted func(user) bool) []user {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, u := range s.slots {
-		if u.gate != nil && wanted(u) {
+		if u.of.at != nil && wanted(u) {
 			list = append(list, u)
 		}
 	}
@@ -87,9 +95,9 @@ func (s *userShard) appendUsers(list []user, wanted func(user) bool) []user {
 }
 
 // stacksHolding returns the distinct stacks of those who hold off the release of an entry.
-func (t *userTable) stacksHolding(e *entry) (stacks []origin.Stack) {
+func (t *userTable) stacksHolding(h Handle) (stacks []origin.Stack) {
 	for i := range t {
-		for _, u := range t[i].appendUsers(nil, func(u user) bool { return &u.gate.current().entry == e }) {
+		for _, u := range t[i].appendUsers(nil, func(u user) bool { return u.holds() == h }) {
 			stacks = append(stacks, u.stack)
 		}
 	}
@@ -101,7 +109,7 @@ func (t *userTable) stacksHolding(e *entry) (stacks []origin.Stack) {
 func useAround(task wait.Task, h Handle) (user, bool) {
 	for ; task != 0; task = task.Sender() {
 		for _, u := range uses.of(task).appendUsers(nil, func(u user) bool { return u.task == task }) {
-			if h.needs(u.gate.current().lifelong()) {
+			if h.needs(u.holds()) {
 				return u, true
 			}
 		}

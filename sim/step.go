@@ -7,6 +7,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -57,7 +58,7 @@ func (b *Batch[A, O]) enter(ctx context.Context, op string) (loan lifecycle.Loan
 		return loan, b.fail(op, err)
 	}
 	if loan, err = b.guard.Borrow(); err != nil {
-		return loan, b.fail(op, lifecycle.ErrClosed)
+		return loan, b.fail(op, unexported.ClosedError(b.guard))
 	}
 	return loan, nil
 }

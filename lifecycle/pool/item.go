@@ -59,6 +59,12 @@ type item[T any] struct {
 	interrupted bool      // says that Config.Interrupt has been called
 	shutdown    *shutdown // is the escalation, if there has been one
 
+	// ended says who has ended the latest lease to end, while tracing.
+	ended struct {
+		epoch uint64
+		by    error
+	}
+
 	// epoch goes up whenever the value changes hands, so that neither an old Lease
 	// nor an old deadline reaches it.
 	epoch uint64

@@ -7,6 +7,8 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/tracing"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -51,14 +53,21 @@ func (l Lease[T]) Use(fn func(T) error) error {
 	nearThread := it.pool.mayHoldThread()
 	it.mu.Lock()
 	if !l.current() {
+		err := lifecycle.ErrClosed
+		if it.ended.by != nil && it.ended.epoch == l.epoch {
+			err = it.ended.by
+		}
 		it.mu.Unlock()
-		return it.pool.fail("use lease of", lifecycle.ErrClosed)
+		return it.pool.fail("use lease of", err)
 	}
 	it.users++
 	watch := nearThread && !it.watched
 	it.watched = it.watched || watch
 	it.mu.Unlock()
 	defer it.leave()
+	if tracing.Enabled() {
+		defer unexported.BeginUse(l.handle)()
+	}
 	if watch {
 		// The release would do this, but it may be unable to begin until fn returns.
 		l.handle.SetInterrupt(it.escalator(l.epoch))
@@ -133,6 +142,9 @@ func (it *item[T]) Close() error {
 		return nil
 	}
 	it.state = returning
+	if tracing.Enabled() {
+		it.ended.epoch, it.ended.by = it.epoch, unexported.ClosedHere()
+	}
 	if it.uses == config.MaxUses {
 		it.unfit.Store(true)
 	}

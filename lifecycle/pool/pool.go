@@ -18,6 +18,7 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/errs/backlog"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -94,7 +95,12 @@ func New[T any](s *lifecycle.Scope, config Config[T]) (*Pool[T], error) {
 
 func (p *Pool[T]) unmade() bool { return p == nil || p.home == nil }
 
-func (p *Pool[T]) fail(op string, err error) error { return errs.Op(op, p.home.Path(), err) }
+func (p *Pool[T]) fail(op string, err error) error {
+	if err == lifecycle.ErrClosed { //nolint:errorlint // One that is wrapped says more already.
+		err = unexported.ClosedError(p.home)
+	}
+	return errs.Op(op, p.home.Path(), err)
+}
 
 // Stats returns the pool's counters.
 func (p *Pool[T]) Stats() Stats {

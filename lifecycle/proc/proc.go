@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -113,7 +114,7 @@ func (p *Process) Signal(sig os.Signal) error {
 // user, with no grace.
 func (p *Process) checkOpen() error {
 	if p.closing.IsSet() {
-		return p.fail("use", lifecycle.ErrClosed)
+		return p.fail("use", unexported.ClosedError(p))
 	}
 	return nil
 }

@@ -124,7 +124,7 @@ func (s *session) submit(ctx context.Context, c *call, in unsafe.Pointer) (err e
 		return s.describe(c.def.name, fmt.Errorf("waiting for room in its queue: %w", err))
 	}
 	if s.quitting {
-		return fmt.Errorf("call %s in %s: %w", c.def.name, s.scope.Path(), lifecycle.ErrClosed)
+		return fmt.Errorf("call %s in %s: %w", c.def.name, s.scope.Path(), unexported.ClosedError(s.scope))
 	}
 	if s.death != nil {
 		s.deathIsDue = false

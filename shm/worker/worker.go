@@ -129,7 +129,7 @@ func (w *Worker) Flush(ctx context.Context) error {
 		return s.describe("", fmt.Errorf("waiting for its queue: %w", err))
 	}
 	if s.quitting {
-		return fmt.Errorf("flush %s: %w", w.home.Path(), lifecycle.ErrClosed)
+		return fmt.Errorf("flush %s: %w", w.home.Path(), unexported.ClosedError(w.home))
 	}
 	return multierr.Combine(w.takeLostWork(), s.takeSentErrors(), s.takeDeath())
 }
