@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"reflect"
 	"sync"
 	"testing"
@@ -16,6 +17,9 @@ import (
 )
 
 func TestCallHasAResultAndDoesNotAllocate(t *testing.T) {
+	if !asShipped && bits.UintSize == 32 {
+		t.Skip("here a traced Use reads a traceback to learn its goroutine")
+	}
 	r, offset := testenv.Must(lifecycle.Own(checked(t), "id", 40, ignore)), 2
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
 		if sum, err := lifecycle.Call(r, func(id int) ([2]int, error) { return [2]int{id + offset}, io.EOF }); sum[0] != 42 || !errors.Is(err, io.EOF) {

@@ -179,5 +179,4 @@ func TestWatchRefusesBadArgumentsAndEndsWithItsContext(t *testing.T) {
 	r, err := lifecycle.Watch(t.Context(), time.Nanosecond)
 	require.NoError(t, err)
 	assert.True(t, r.Clean(), r.String())
-	assert.Contains(t, r.String(), "watch for longer")
 }

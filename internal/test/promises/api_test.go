@@ -40,7 +40,7 @@ func TestExportedAPIIsAsRecorded(t *testing.T) {
 // exportedAPI returns a line for each exported thing in every public package.
 func exportedAPI(t *testing.T) (lines []string) {
 	context := build.Default
-	context.GOOS = "linux"
+	context.GOOS, context.CgoEnabled = "linux", true
 	require.NoError(t, filepath.WalkDir("../../..", func(dir string, entry os.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
 			return err
