@@ -106,7 +106,13 @@ func TestClosingInsideItsOwnUsePanicsAndChangesNothing(t *testing.T) {
 	data := j.own(s, "data", lifecycle.DependsOn(model.Handle()))
 	for name, closeIt := range map[string]func() error{
 		"itself": data.Close, "its scope": s.Close, "an ancestor": root.Close, "a dependency": model.Close,
-		"from a thread":  func() error { return s.DoOnThread(data.Close) },
+		"from a thread": func() error { return s.DoOnThread(data.Close) },
+		"from one of several at once": func() error {
+			together := root.Child("together", lifecycle.Unordered())
+			_, _ = together.Defer("x", nothing)
+			_, _ = together.Defer("wrapper", data.Close)
+			return together.Close()
+		},
 		"from a release": func() error { return testenv.Must(root.Defer("x", data.Close)).Close() },
 	} {
 		var recovered any
@@ -137,7 +143,9 @@ func TestAThreadBoundValueIsRefusedElsewhere(t *testing.T) {
 	s := root.Child("gl", lifecycle.OnThread())
 	assert.ErrorContains(t, errorOf(lifecycle.Own(root, "texture", 1, ignore, lifecycle.ThreadBound())), "make it with lifecycle.OnThread")
 	texture := j.own(s, "texture", lifecycle.ThreadBound())
-	for _, r := range []*lifecycle.Ref[string]{texture, lifecycle.Part(texture, "level"), testenv.Must(texture.Share(s))} {
+	given := j.own(s, "texture", lifecycle.ThreadBound())
+	require.NoError(t, lifecycle.HandOver(given, j.own(s, "parent")))
+	for _, r := range []*lifecycle.Ref[string]{texture, given, lifecycle.Part(texture, "level"), testenv.Must(texture.Share(s))} {
 		assert.NoError(t, s.DoOnThread(func() error { return r.Use(ignore) }))
 		for _, err := range []error{r.Use(ignore), errorOf(r.Peek()), root.Child("other", lifecycle.OnThread()).DoOnThread(func() error { return r.Use(ignore) })} {
 			if asShipped {

@@ -102,15 +102,23 @@ func (g *gate) find() (*gate, error) {
 	if g == nil {
 		return nil, errNoRef
 	}
+	if g.isBoundElsewhere() { // That holds even once the value has been handed over.
+		return nil, errs.Op("use", g.path(), errWrongThread)
+	}
 	for g = g.current(); !g.isOpen(); g = g.current() {
 		if g.current() == g { // Otherwise it has just been handed over.
 			return nil, errs.Op("use", g.path(), g.lifelong().closedError())
 		}
 	}
-	if x := g.rare.Load(); x != nil && x.threadBound && g.scope().thread != wait.CurrentThread() {
+	if g.isBoundElsewhere() {
 		return nil, errs.Op("use", g.path(), errWrongThread)
 	}
 	return g, nil
+}
+
+func (g *gate) isBoundElsewhere() bool {
+	x := g.rare.Load()
+	return x != nil && x.threadBound && g.current().isOpen() && g.scope().thread != wait.CurrentThread()
 }
 
 // admit enters the gate that guards the value. While tracing, it lists the caller among users.

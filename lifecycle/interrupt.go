@@ -13,11 +13,21 @@ type interrupter struct {
 	due      atomic.Bool // a user is in the way, or a deadline has passed
 	spent    atomic.Bool // fn has been called, or never will be
 	finished wait.Event  // it is spent, and fn is not running
+
+	// next is that of the entry which has inherited this one, through HandOver.
+	next atomic.Pointer[interrupter]
 }
 
-// fire calls the function, unless it is spent. If that does not return, and unwound
-// is not nil, unwound stops any panic and hears of it before the entry can close.
+// fire calls each function that is not spent.
 func (i *interrupter) fire(unwound func(recovered any)) {
+	for ; i != nil; i = i.next.Load() {
+		i.fireOne(unwound)
+	}
+}
+
+// fireOne calls the function, unless it is spent. If that does not return, and unwound
+// is not nil, unwound stops any panic and hears of it before the entry can close.
+func (i *interrupter) fireOne(unwound func(recovered any)) {
 	if i.spent.Swap(true) {
 		return
 	}
@@ -32,12 +42,32 @@ func (i *interrupter) fire(unwound func(recovered any)) {
 	returned = true
 }
 
-// retire forbids any later call. It reports false while one is still running.
-func (i *interrupter) retire() bool {
-	if !i.spent.Swap(true) {
-		i.finished.Set()
+// retire forbids any later call. While one is still running, it returns the event of its end.
+func (i *interrupter) retire() *wait.Event {
+	for ; i != nil; i = i.next.Load() {
+		if !i.spent.Swap(true) {
+			i.finished.Set()
+		} else if !i.finished.IsSet() {
+			return &i.finished
+		}
 	}
-	return i.finished.IsSet()
+	return nil
+}
+
+// bequeathInterrupt has the users of x, an entry that is being handed over, woken when its heir closes. Both are locked.
+func (x *extras) bequeathInterrupt(heir *gate) {
+	i := x.interrupt
+	if i == nil || x.shared != nil || i.spent.Load() {
+		return
+	}
+	last := i
+	for last.next.Load() != nil {
+		last = last.next.Load()
+	}
+	last.next.Store(heir.interrupter())
+	x.interrupt, heir.entry.extras().interrupt = nil, i
+	i.due.Store(!heir.isOpen())
+	heir.announceChange()
 }
 
 // interrupter returns that of e, which is locked, or nil.

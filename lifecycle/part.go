@@ -47,10 +47,11 @@ func (h Handle) whole() Handle {
 
 // HandOver records that a C call has made child a part of parent, which will free it. The release
 // of child never runs, and from now on it and its parts act as a [Part] of parent. What depended on
-// child depends on parent, and parent depends on what child did. Its [Cost] is dropped, so raise
-// that of parent.
+// child depends on parent, and parent depends on what child did. Its [Interrupt] function goes to parent
+// too. Its [Cost] is dropped, so raise that of parent.
 //
-// It may be called inside a Use or a loan of either, even while a Close waits for that. Since C has
+// Make the C call and this one inside a Use or a loan of both, if anything may close either meanwhile. [Ref.Peek] is
+// not enough: a release that is waiting for the lock cannot be called off. Since C has
 // already taken the value, child is given up even if parent is closed. Only if child is closed or a
 // part, or parent is nil or a part of child, does nothing change. A child that has other owners is
 // an error too, because those would outlive it.
@@ -107,6 +108,7 @@ func handOver(h Handle, parent *gate) (given bool, err error) {
 		parent.enter()
 		child.extras().holding = parent
 	}
+	x.bequeathInterrupt(parent)
 	for x.dependents != nil {
 		if d := x.dependents; cyclic[d] {
 			d.cut()

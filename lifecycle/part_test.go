@@ -102,6 +102,23 @@ func TestAUserFromBeforeTheHandOverHoldsOffTheParent(t *testing.T) {
 	assert.Equal(t, "returned parent returned parent", j.String())
 }
 
+func TestTheCloseOfAParentInterruptsTheUsersOfItsChildren(t *testing.T) {
+	s, j := checked(t), new(journal)
+	var refs []*lifecycle.Ref[string]
+	var users []<-chan error
+	for _, name := range []string{"grandchild", "child", "sibling", "parent"} {
+		blocked := newStage()
+		r := j.own(s, name, lifecycle.Interrupt(func() { close(blocked.resume) }))
+		refs, users = append(refs, r), append(users, testenv.Go(func() error { return r.Use(func(string) error { return blocked.hold() }) }))
+		testenv.Recv(t, blocked.entered)
+	}
+	for _, pair := range [][2]int{{0, 1}, {1, 3}, {2, 3}} {
+		require.NoError(t, lifecycle.HandOver(refs[pair[0]], refs[pair[1]]))
+	}
+	succeeds(t, append(users, testenv.Go(refs[3].Close))...)
+	assert.Equal(t, "parent", j.String())
+}
+
 func TestAHandOverThatIsRefusedNeverFreesTwice(t *testing.T) {
 	s, j := checked(t), new(journal)
 	a, b, gone := j.own(s, "a"), j.own(s, "b"), j.own(s, "gone")

@@ -95,9 +95,9 @@ func (c *closer) finishRelease(e *entry) {
 // end makes s forget e, the top entry, which has nothing more to release. It unlocks s.
 func (c *closer) end(s *scope, e *entry) {
 	x := e.more
-	if x != nil && x.interrupt != nil && !x.interrupt.retire() {
+	if running := e.interrupter().retire(); running != nil {
 		s.mu.Unlock()
-		c.await(&x.interrupt.finished)
+		c.await(running)
 		return
 	}
 	if s.budget != nil && e.kind != kindScope {

@@ -44,7 +44,7 @@ func (c *closer) closeTogether(s *scope) {
 
 // close has c close one entry. If another claims it meanwhile, the boss looks again.
 func (g *closerGroup) close(c closer) {
-	job := wait.ActFor(g.boss)
+	job := wait.ActFirmlyFor(g.boss)
 	c.self = job.Worker
 	defer func() {
 		job.End()

@@ -49,7 +49,8 @@ func Call[T, R any](r *Ref[T], fn func(T) (R, error)) (result R, err error) {
 
 // Peek returns the value, or [ErrClosed], and does not hold off the release. It is for a library
 // with one lock around all of its calls: if the release takes that lock too, the value is valid
-// until the caller unlocks it. Anywhere else, take [Ref.Use] or [Ref.Borrow]. See also [TryOwn].
+// until the caller unlocks it. Anywhere else, and for a call that consumes the value or gives it a
+// child, take [Ref.Use] or [Ref.Borrow]. See also [TryOwn].
 func (r *Ref[T]) Peek() (v T, err error) {
 	if g := r.guard(); g == nil || g.rare.Load() != nil || !g.isOpen() {
 		if _, err := g.find(); err != nil {

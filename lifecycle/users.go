@@ -107,7 +107,7 @@ func (t *userTable) stacksHolding(h Handle) (stacks []origin.Stack) {
 
 // useAround returns a Use that task is inside, and that must end before h can close.
 func useAround(task wait.Task, h Handle) (user, bool) {
-	for ; task != 0; task = task.Sender() {
+	for ; task != 0; task = task.Boss() {
 		for _, u := range uses.of(task).appendUsers(nil, func(u user) bool { return u.task == task }) {
 			if h.needs(u.holds()) {
 				return u, true

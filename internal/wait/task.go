@@ -24,7 +24,7 @@ func Self() Task {
 type Job struct {
 	Worker Task
 	bosses [2]Task
-	isCall bool // says that it runs on a Thread, and so that the first boss cannot give up on it
+	isFirm bool // says that the first boss cannot give up on it
 }
 
 // jobs holds each Job under its Worker.
@@ -36,6 +36,9 @@ var jobs struct {
 // ActFor records that boss is blocked until the calling goroutine, which is new,
 // calls End.
 func ActFor(boss Task) *Job { return (&Job{Worker: Self(), bosses: [2]Task{boss}}).begin() }
+
+// ActFirmlyFor is ActFor for a boss that has no way out of its wait.
+func ActFirmlyFor(boss Task) *Job { return (&Job{Self(), [2]Task{boss}, true}).begin() }
 
 func (j *Job) begin() *Job {
 	jobs.Lock()
@@ -57,14 +60,11 @@ func (j *Job) End() {
 	}
 }
 
-// Sender returns the task that has sent t to a Thread, or zero if t is no such call.
-func (t Task) Sender() Task {
-	if goroutine.ID(t) == goroutine.Current() { // This spares most callers the lock.
-		return 0
-	}
+// Boss returns the task that is waiting for t with no way out, as for a call on a Thread, or zero.
+func (t Task) Boss() Task {
 	jobs.Lock()
 	defer jobs.Unlock()
-	if j := jobs.byWorker[t]; j != nil && j.isCall {
+	if j := jobs.byWorker[t]; j != nil && j.isFirm {
 		return j.bosses[0]
 	}
 	return 0
