@@ -36,3 +36,14 @@ func TestEachFaultyShapeIsFoundAndNoInnocentOne(t *testing.T) {
 	analysistest.Run(t, analysistest.TestData(), vet.Analyzer,
 		"./scopes", "./loops", "./loans", "./escapes", "./views", "./deadlocks", "./cmemory")
 }
+
+func TestNoFixIsOfferedWhereItCouldDoHarm(t *testing.T) {
+	needLibrary(t)
+	for _, result := range analysistest.Run(t, analysistest.TestData(), vet.Analyzer, "./unfixed") {
+		for _, d := range result.Diagnostics {
+			if len(d.SuggestedFixes) > 0 {
+				t.Errorf("%v has a fix", result.Pass.Fset.Position(d.Pos))
+			}
+		}
+	}
+}

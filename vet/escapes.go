@@ -26,6 +26,9 @@ func (c *checker) checkEscape(use *ast.CallExpr) {
 	if function == nil || c.guards[function][0] != use {
 		return
 	}
+	if c.habitsOf(function).detaches { // The value is then the function's own.
+		return
+	}
 	// What depends on the value is closed before it, and so may keep it.
 	if p := c.subject(use); p.root != nil && c.needed[p] {
 		return

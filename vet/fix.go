@@ -101,9 +101,12 @@ func (f *fix) needFree() {
 }
 
 // deferFix defers the release of a resource, once it is known to exist. It offers
-// nothing in a loop, or where some path hands the resource on.
+// nothing in a loop, beside a goroutine, or where some path hands the resource on.
 func (c *checker) deferFix(d *duty, release string) *fix {
 	if d.holder == nil || d.step.cyclic || d.summary.most == handsOn || d.summary.inResult || len(c.writes[place{root: d.holder}]) > 1 {
+		return nil
+	}
+	if c.habitsOf(d.graph.function).startsGoroutine {
 		return nil
 	}
 	// What a scope holds may be the very thing that the function returns.

@@ -16,6 +16,7 @@ type graph struct {
 	firstReturn token.Pos
 	budget      int               // See search.
 	wrapped     map[ast.Stmt]bool // These loops have been considered by wrapFix.
+	habits      *habits           // It is nil until habitsOf is asked.
 }
 
 // A step is a simple statement or a condition, or has no node where paths join.

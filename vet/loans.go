@@ -13,7 +13,11 @@ func (c *checker) checkLoan(call *ast.CallExpr) {
 	if d := c.dutyOf(call); d != nil {
 		if how := c.leak(d, releases); how != "" {
 			release := d.name("loan") + ".Return()"
-			c.report(call, c.deferFix(d, release), "the loan is not returned, which blocks Close for ever: it %s; defer %s", how, release)
+			var f *fix
+			if !c.habitsOf(d.graph.function).closesAtOnce { // That Close might wait for the deferred Return.
+				f = c.deferFix(d, release)
+			}
+			c.report(call, f, "the loan is not returned, which blocks Close for ever: it %s; defer %s", how, release)
 		}
 	}
 }

@@ -26,7 +26,7 @@ func (c *checker) checkDeferInLoop(call *ast.CallExpr) {
 	}
 	var f *fix
 	if isMadeInside {
-		f = c.wrapFix(loop)
+		f = c.wrapFix(loop, d)
 	}
 	c.report(d, f, "the deferred %s runs only when the function returns, so each pass of the loop on line %d holds more; "+
 		"move the body into a function, or use Scope.Run", c.library(call).name, c.line(loop.Pos()))
@@ -53,10 +53,11 @@ func (c *checker) outlives(p place, loop ast.Stmt) bool {
 }
 
 // wrapFix puts the body of a loop in a function literal. It does so only if
-// control leaves the body at its end, and it stores no pointer or slice outside.
-func (c *checker) wrapFix(loop ast.Stmt) *fix {
+// control leaves the body at its end, it stores no pointer or slice outside, and
+// nothing else would end sooner.
+func (c *checker) wrapFix(loop ast.Stmt, reported *ast.DeferStmt) *fix {
 	g, body := c.graph(c.around[loop].function), loopBody(loop)
-	if g.wrapped[loop] {
+	if g.wrapped[loop] || c.habitsOf(g.function).startsGoroutine {
 		return nil
 	}
 	g.wrapped[loop] = true
@@ -66,6 +67,8 @@ func (c *checker) wrapFix(loop ast.Stmt) *fix {
 			switch n := n.(type) {
 			case *ast.ReturnStmt:
 				ok = false
+			case *ast.DeferStmt:
+				ok = ok && (c.library(n.Call).closes() || is[*ast.FuncLit](n.Call.Fun) && n == reported)
 			case *ast.BranchStmt:
 				ok = ok && (n.Tok == token.FALLTHROUGH || n.Label == nil && around.loop != loop)
 			case *ast.AssignStmt:

@@ -120,3 +120,7 @@ func (w *wrapper) dependent(s *lifecycle.Scope) (*lifecycle.Ref[*wrapper], error
 		return lifecycle.Call(w.ref, func(s *state) (*wrapper, error) { return &wrapper{kept: s}, nil })
 	}, func(*wrapper) error { return nil }, lifecycle.DependsOn(w.ref.Handle()))
 }
+
+func consumed(r *lifecycle.Ref[*state]) (*state, error) {
+	return lifecycle.Call(r, func(s *state) (*state, error) { return s, r.Handle().Detach() })
+}
