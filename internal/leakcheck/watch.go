@@ -88,6 +88,9 @@ func (w *watch) run(ctx context.Context, duration time.Duration) (conclusion, er
 	// Looks may take this share of one processor. Past that, a window gets only the fewest.
 	const share, fewest = 0.03, 2
 	defer w.end()
+	if duration < time.Second {
+		w.notes = append(w.notes, "a watch of less than a second sees only what grows very fast; watch for longer")
+	}
 	began, spent := goroutine.Now(), time.Duration(0)
 	for n := range allLooks {
 		// Even gaps could keep in step with a periodic load.

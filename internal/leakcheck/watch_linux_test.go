@@ -179,4 +179,5 @@ func TestWatchRefusesBadArgumentsAndEndsWithItsContext(t *testing.T) {
 	r, err := lifecycle.Watch(t.Context(), time.Nanosecond)
 	require.NoError(t, err)
 	assert.True(t, r.Clean(), r.String())
+	assert.Contains(t, r.String(), "watch for longer")
 }

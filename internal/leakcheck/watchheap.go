@@ -2,10 +2,12 @@ package leakcheck
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/units"
 )
 
 // A watchedHeap is Go's heap or C's. Samples are too noisy to say whether it grows, so the
@@ -47,10 +49,20 @@ func (h *watchedHeap) sample(n int) {
 	})
 }
 
+func (h *watchedHeap) grows(t timeline) bool {
+	return t.grows(&h.total, heapFloor) || t.growsInJumps(&h.total, heapFloor)
+}
+
 // conclude is given what has been found so far, which may account for some of the heap.
 func (h *watchedHeap) conclude(t timeline, config *Config, others []grown) (found []grown, notes []string) {
-	if !t.grows(&h.total, heapFloor) {
-		return nil, h.caveats(false, false)
+	if !h.grows(t) {
+		notes = h.caveats(false, false)
+		const notable = 4 << 20
+		if gain := t.gained(&h.total); gain >= max(notable, t.floors(&h.total)[t.warm]/4) {
+			notes = append(notes, fmt.Sprintf("%s has gained %s, but not steadily; if that is no warm-up, a second watch will show it again",
+				heapNames[h.kind], units.Bytes(gain)))
+		}
+		return nil, notes
 	}
 	total, excused := t.gained(&h.total), int64(0)
 	for site, s := range h.sites {
@@ -62,7 +74,11 @@ func (h *watchedHeap) conclude(t timeline, config *Config, others []grown) (foun
 			excused += gain
 			continue
 		}
-		f := t.grownBy(Leak{Kind: h.kind, Stack: stack}, "", int64(math.Round(float64(gain)/max(s.meanSize, 1))), gain)
+		count := int64(math.Round(float64(gain) / max(s.meanSize, 1)))
+		if 2*s.meanSize > float64(t.floors(&s.bytes)[t.last()]) { // It is one block that is being enlarged.
+			count = 0
+		}
+		f := t.grownBy(Leak{Kind: h.kind, Stack: stack}, "", count, gain)
 		found = mergeSite(found, f)
 	}
 	slices.SortFunc(found, func(a, b grown) int { return cmp.Compare(b.Usage.Bytes, a.Usage.Bytes) })
@@ -100,7 +116,7 @@ func (h *watchedHeap) sharesIn(t timeline, c curve, total int64) bool {
 // heapGrowth returns what the heaps have gained, whether or not that is to be reported.
 func (w *watch) heapGrowth(t timeline) (bytes int64) {
 	for _, h := range w.heaps {
-		if t.grows(&h.total, heapFloor) {
+		if h.grows(t) {
 			bytes += t.gained(&h.total)
 		}
 	}

@@ -50,7 +50,8 @@ func (m *watchedMemory) sample(n int) {
 	status, _ := procfs.StatusOf(procfs.Self) // The detectors say if there is no /proc.
 	m.own[n], m.addressSpace[n] = status.Anonymous+status.Swapped, status.AddressSpace
 	m.inGo[n] = readMetric("/memory/classes/total:bytes") - readMetric("/memory/classes/heap/released:bytes")
-	m.outsideGo[n], m.kept[n] = m.own[n]-m.inGo[n], m.keptNow
+	// Go counts pages that it has yet to touch, and touching them is no growth outside it.
+	m.outsideGo[n], m.kept[n] = max(m.own[n]-m.inGo[n], 0), m.keptNow
 	for pid, p := range m.programs {
 		status, err := procfs.StatusOf(pid)
 		if now, _ := procfs.Stat(pid); err != nil || now.Started != p.Started {
@@ -80,7 +81,7 @@ func (m *watchedMemory) concludeOwn(t timeline, others []grown, inHeaps int64) (
 		return nil, []string{"the process has gained " + units.Bytes(gain) + ", but that is memory which has been freed and malloc keeps; " +
 			"if it goes on, set MALLOC_ARENA_MAX=2, or call malloc_trim now and then"}
 	default:
-		return []grown{t.grownBy(Leak{Kind: ProcessMemory, Names: []string{name}}, name, 0, gain)}, nil
+		return []grown{t.grownBy(Leak{Kind: ProcessMemory, Names: []string{name}}, name, 0, gain-explained)}, nil
 	}
 }
 

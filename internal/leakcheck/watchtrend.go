@@ -83,6 +83,18 @@ func (t timeline) grows(l *levels, least int64) bool {
 	return gain > 3*t.swing(l) && 2*t.rate(c, t.last()-3, t.last()) >= t.rate(c, t.warm, t.warm+3)
 }
 
+// growsInJumps reports whether a floor rises as storage does that is enlarged by a factor: with pauses,
+// by ever more, and with no pause at the end that is much longer than the others.
+func (t timeline) growsInJumps(l *levels, least int64) bool {
+	c := t.floors(l)
+	windows, fell := t.rises(c, t.warm, max(least, t.gain(c)/16))
+	if fell || len(windows) < 3 {
+		return false
+	}
+	first, final := windows[0], windows[len(windows)-1]
+	return final >= t.last()-2 && c.rise(final) > c.rise(first) && (final-first >= len(windows) || c.rise(final) > 2*c.rise(first))
+}
+
 // gained returns how far the floor has risen since the warm-up.
 func (t timeline) gained(l *levels) int64 { return t.gain(t.floors(l)) }
 

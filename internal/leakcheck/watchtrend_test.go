@@ -37,7 +37,7 @@ func growsIn(amount func(look float64, random *rand.Rand) float64) (times int) {
 		for n := range l {
 			l[n] = int64(amount(float64(n), random))
 		}
-		if t.grows(&l, 1) {
+		if t.grows(&l, 1) || t.growsInJumps(&l, 1) {
 			times++
 		}
 	}
@@ -64,6 +64,17 @@ func TestLeakGrowsBeneathALoad(t *testing.T) {
 	assert.Equal(t, 2000, growsIn(func(n float64, _ *rand.Rand) float64 { return n / 7 }), "less than one in a window")
 	assert.Greater(t, growsIn(func(n float64, r *rand.Rand) float64 { return 10*n + 50*r.Float64() }), 1950, "under noise")
 	assert.Greater(t, growsIn(func(n float64, r *rand.Rand) float64 { return n + 1000*float64(r.IntN(4)/3) }), 1900, "under bursts")
+}
+
+func TestASliceThatIsAppendedToGrows(t *testing.T) {
+	for _, older := range []float64{0.5, 3, 10} { // That is how long it has grown before the watch.
+		for phase := 0.0; phase < 1; phase += 0.125 {
+			capacity := func(n float64, _ *rand.Rand) float64 {
+				return 1e6 * math.Pow(1.25, math.Ceil(math.Log(older+n)/math.Log(1.25)+phase))
+			}
+			assert.Equal(t, 2000, growsIn(capacity), "older %v, phase %v", older, phase)
+		}
+	}
 }
 
 func TestRatesOfAWatchAreWordedInTime(t *testing.T) {

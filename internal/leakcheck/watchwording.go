@@ -15,6 +15,8 @@ var adviceOfWatch = map[Kind]string{
 	ProcessMemory: "for this process, import ctrace, and if that names no line look for a raw mmap; for another, run tenure watch on its pid",
 }
 
+var heapNames = map[Kind]string{GoHeap: "Go's heap", CHeap: "the C heap"}
+
 func (l Leak) isWatched() bool { return l.PerSecond > 0 || l.BytesPerSecond > 0 }
 
 func (l Leak) advice() string {
@@ -27,8 +29,7 @@ func (l Leak) advice() string {
 // rateInTime words the growth in a second, or in the shortest unit that holds a whole thing.
 func (l Leak) rateInTime(noun, state string) string {
 	if l.PerSecond == 0 {
-		where := map[Kind]string{GoHeap: "Go's heap", CHeap: "the C heap"}[l.Kind]
-		return fmt.Sprintf("each second adds %s to %s", units.Bytes(int64(math.Ceil(l.BytesPerSecond))), cmp.Or(where, "a "+noun))
+		return fmt.Sprintf("each second adds %s to %s", units.Bytes(int64(math.Ceil(l.BytesPerSecond))), cmp.Or(heapNames[l.Kind], "a "+noun))
 	}
 	unit, seconds := "second", 1.0
 	if l.PerSecond < 1.0/60 {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -82,6 +83,9 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	case r.Method != http.MethodGet:
 		w.Header().Set("Allow", http.MethodGet)
 		return refuse(http.StatusMethodNotAllowed, "the method is %q; use GET", r.Method)
+	}
+	if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+		return refuse(http.StatusBadRequest, "the query cannot be read (%q); write it as in ?seconds=30&format=json", err)
 	}
 	running, most, busy := &h.others, int32(4), "four requests are being served"
 	if name == "watch" {

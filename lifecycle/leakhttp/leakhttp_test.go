@@ -62,7 +62,7 @@ func TestBadRequestGetsItsCauseAndRemedy(t *testing.T) {
 		assert.Equal(t, "text/plain; charset=utf-8", reply.Header().Get("Content-Type"))
 	}
 	for target, text := range map[string]string{
-		"/watch?format=xml": "give json", "/scopes?format=xml": "give json", "/heap?seconds=1": "-base", "/goroutine": `no page "goroutine"`,
+		"/watch?seconds=1;x": "cannot be read", "/watch?format=xml": "give json", "/scopes?format=xml": "give json", "/heap?seconds=1": "-base", "/goroutine": `no page "goroutine"`,
 		"/heap": `lacks import _ "github.com/tenure/tenure/lifecycle/ctrace"`, "/memory": "note: the C heap was not measured",
 		"/scopes": "list the roots in the Handler's Scopes",
 	} {

@@ -86,7 +86,8 @@ func (h *Handler) durationOf(r *http.Request) (time.Duration, error) {
 	if inRange := seconds > 0 && seconds <= longest.Seconds(); err != nil || !inRange {
 		return 0, refuse(http.StatusBadRequest, "seconds is %q; give a number above 0 and up to %g, which is the Handler's MaxWatch", text, longest.Seconds())
 	}
-	return max(time.Duration(seconds*float64(time.Second)), 1), nil
+	const year = 365 * 24 * 3600 // The largest Duration would overflow on its way through a float.
+	return max(time.Duration(min(seconds, 100*year)*float64(time.Second)), 1), nil
 }
 
 func (h *Handler) scopes(r *http.Request, body *bytes.Buffer) (string, error) {
