@@ -37,7 +37,7 @@ func (s *scope) stopThread() {
 // [ErrClosed] once s has closed, even if it was waiting for the thread by then.
 // It does not hold off Close: use [Ref.Use] around it for that.
 //
-// When calls come in a run, the thread spins between them, for up to 50 µs. An idle thread sleeps.
+// When short calls come in a run, the thread spins between them, for up to 200 µs. An idle thread sleeps.
 //
 // The thread runs one function at a time. But while fn waits in a call of this
 // module, such as a Close or a pool's Get, the thread runs those of other callers,

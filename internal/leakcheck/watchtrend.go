@@ -92,7 +92,10 @@ func (t timeline) growsInJumps(l *levels, least int64) bool {
 		return false
 	}
 	first, final := windows[0], windows[len(windows)-1]
-	return final >= t.last()-2 && c.rise(final) > c.rise(first) && (final-first >= len(windows) || c.rise(final) > 2*c.rise(first))
+	// An early window may hold two jumps, so the last need only outdo one of them.
+	outdoes := slices.ContainsFunc(windows, func(w int) bool { return c.rise(final) > c.rise(w) })
+	hasPaused := final-first >= len(windows)
+	return final >= t.last()-2 && (hasPaused && outdoes || c.rise(final) > 2*c.rise(first))
 }
 
 // gained returns how far the floor has risen since the warm-up.

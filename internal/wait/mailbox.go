@@ -9,11 +9,12 @@ import (
 
 // Waking a goroutine that is locked to its thread takes some ten microseconds each way. So after
 // a call, a Thread spins for the next, and a sender who finds it spinning spins for the result.
-// That pays only while both have a processor and calls come in a run. Each time that it does not,
+// That pays only while both have a processor and short calls come in a run. Each time that it does not,
 // the thread goes without for twice as many calls.
 const (
-	// listenFor outlasts the waking of a sender who has slept.
-	listenFor = 50 * time.Microsecond
+	// listenFor outlasts the waking of a sender who has slept. That takes up to 100 µs beside a
+	// thread that spins, since another has to steal the sender from its processor.
+	listenFor = 200 * time.Microsecond
 	awaitFor  = 20 * time.Microsecond
 	mostSkips = 256
 )
@@ -22,9 +23,12 @@ const (
 type mailbox struct {
 	_    [64]byte             // This keeps the spinning off the cache lines of its neighbours.
 	slot atomic.Pointer[call] // is nil while it is closed
-	_    [64]byte
+	// gaveUp says that a sender has spun in vain, as it does when both are on one processor.
+	gaveUp atomic.Bool
+	_      [64]byte
 
 	// Only the thread uses these.
+	began            time.Duration // is when the latest call did
 	listening        bool
 	skips, skipsLeft int
 }
@@ -39,7 +43,9 @@ func (m *mailbox) post(c *call) bool {
 	if !m.slot.CompareAndSwap(vacant, c) {
 		return false
 	}
-	spin(awaitFor, c.done.IsSet)
+	if spin(awaitFor, c.done.IsSet); !c.done.IsSet() {
+		m.gaveUp.Store(true)
+	}
 	return true
 }
 
@@ -55,25 +61,37 @@ func (m *mailbox) close() *call {
 func (t *Thread) runInARow(c *call) {
 	m := &t.mailbox
 	for c != nil {
+		m.began = goroutine.Now()
 		t.runThen(c, t.prepareMailbox)
-		if !m.listening {
-			c = m.close()
-			continue
+		if m.listening {
+			spin(listenFor, func() bool { return !m.isOpen() })
 		}
-		spin(listenFor, func() bool { return !m.isOpen() })
-		if c = m.close(); c != nil {
-			m.skips /= 2
-		} else {
-			m.skips = min(2*m.skips+1, mostSkips)
-			m.skipsLeft = m.skips
+		c = m.close()
+		if m.listening && c == nil {
+			m.backOff()
 		}
 	}
+}
+
+func (m *mailbox) backOff() {
+	m.skips = min(2*m.skips+1, mostSkips)
+	m.skipsLeft, m.listening = m.skips, false
 }
 
 // prepareMailbox runs before a sender is told that its call has ended, since it may be back at once.
 func (t *Thread) prepareMailbox() {
 	m := &t.mailbox
+	wasListening := m.listening
 	m.listening = false
+	if m.gaveUp.Load() && m.gaveUp.Swap(false) || goroutine.Now()-m.began > awaitFor { // The sender has gone to sleep, and would wake late.
+		if wasListening {
+			m.backOff()
+		}
+		return
+	}
+	if wasListening {
+		m.skips = max(m.skips-1, 0)
+	}
 	select {
 	case <-t.stop:
 		return
