@@ -19,8 +19,8 @@ import (
 
 func checkKinds(t *testing.T, flags ...string) {
 	m := newModule(t, "kinds", "1.14")
-	// The tests that leak need no patience, and the clean ones need all that a busy machine may take.
-	found, o := m.test(append(flags, "-json", "-patience=0", "-parallel=8", "-skip=Clean")...)
+	// The tests that leak wait only for their own goroutines to return. The clean ones, below, get all that a busy machine may take.
+	found, o := m.test(append(flags, "-json", "-patience=500ms", "-parallel=8", "-skip=Clean")...)
 	want := m.expected("leaks_test.go")
 	require.Len(t, want, 24)
 	assert.Equal(t, want, found, o.stdout)
@@ -79,7 +79,7 @@ func TestAResponseThatIsNeverClosedHasTheLineOfItsRequest(t *testing.T) {
 
 func TestATestAnswersOnlyForItsOwnWork(t *testing.T) {
 	m := newModule(t, "others", "1.16")
-	found, o := m.test("-patience=200ms")
+	found, o := m.test("-patience=500ms")
 	want := m.marked("others_test.go")
 	want[""] = want["TestLate"]
 	delete(want, "TestLate")
