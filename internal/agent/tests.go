@@ -75,6 +75,9 @@ func StartTests(settings string) *Tests {
 
 func (ts *Tests) configFor(test string) leakcheck.Config {
 	config := ts.settings.Config
+	if ts.settings.Recording { // What has been mended may take a moment to go.
+		return config
+	}
 	config.Forgives = func(leaks []leakcheck.Leak) bool {
 		fresh, _ := ts.known.Split(ts.pkg, test, leaks)
 		return len(fresh) == 0

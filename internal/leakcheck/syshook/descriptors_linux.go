@@ -71,7 +71,8 @@ func received(c call) {
 
 func closing(number, _ uintptr) {
 	fd := int(int32(number))
-	o := openings.take(fd)
+	o := openings.get(fd)
+	defer openings.take(fd) // A check that no longer finds it here must find it among the forgotten.
 	if !o.Known() || o.mayBeCollected || !patched.InFinalizer() || isPooledPipe(o.Stack) {
 		return
 	}
