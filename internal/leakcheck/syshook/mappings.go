@@ -33,6 +33,10 @@ func Mappings() []Mapping {
 func replaceMappings(start, end uintptr, with ...Mapping) (gone []Mapping) {
 	mappings.Lock()
 	defer mappings.Unlock()
+	return replaceLocked(start, end, with...)
+}
+
+func replaceLocked(start, end uintptr, with ...Mapping) (gone []Mapping) {
 	first, _ := slices.BinarySearchFunc(mappings.list, start+1, func(m Mapping, at uintptr) int { return cmp.Compare(m.End, at) })
 	last := first
 	for ; last < len(mappings.list) && mappings.list[last].Start < end; last++ {

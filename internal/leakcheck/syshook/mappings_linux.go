@@ -41,13 +41,11 @@ func attached(c call) {
 }
 
 func unmapping(start, size uintptr) {
-	end := endOf(start, size)
-	if patched.InFinalizer() { // A check that no longer finds it among the live must find it here.
-		for _, m := range Mappings() {
-			if m.Start, m.End = max(m.Start, start), min(m.End, end); m.Start < m.End {
-				forgottenMappings.add(m.Signature, m.Mapping)
-			}
+	mappings.Lock()
+	defer mappings.Unlock() // A check that no longer finds it among the live must find it among the forgotten.
+	for _, m := range replaceLocked(start, endOf(start, size)) {
+		if patched.InFinalizer() {
+			forgottenMappings.add(m.Signature, m.Mapping)
 		}
 	}
-	replaceMappings(start, end)
 }
