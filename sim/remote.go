@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/futex"
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/leakcheck"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/unexported"
@@ -141,7 +140,7 @@ func (h *remote[C, A, O]) begin(s span) {
 	}
 	// Each worker's time starts when it has been asked, whatever its neighbours took.
 	if h.batch.timeout > 0 {
-		h.began = goroutine.Now()
+		h.began = wait.Now()
 	}
 }
 
@@ -190,7 +189,7 @@ func (h *remote[C, A, O]) awaitRound(ctx context.Context) error {
 			return err
 		}
 		if h.batch.timeout > 0 {
-			exits.Timeout = h.batch.timeout - (goroutine.Now() - h.began)
+			exits.Timeout = h.batch.timeout - (wait.Now() - h.began)
 			if exits.Timeout <= 0 {
 				return os.ErrDeadlineExceeded
 			}

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -97,13 +96,13 @@ func collectAll() (finalized bool) {
 // still for a second, as behind a finalizer that blocks.
 func awaitFinalizers() (ran uint64, idle bool) {
 	const longest = 10 * time.Second
-	began := goroutine.Now()
+	began := wait.Now()
 	for progress := began; ; {
 		queued, now := finalizers()
 		if now != ran {
-			ran, progress = now, goroutine.Now()
+			ran, progress = now, wait.Now()
 		}
-		if queued == ran || goroutine.Now()-progress > time.Second || goroutine.Now()-began > longest {
+		if queued == ran || wait.Now()-progress > time.Second || wait.Now()-began > longest {
 			return ran, queued == ran
 		}
 		_ = wait.Sleep(200*time.Microsecond, wait.Exits{}) // It cannot fail with no exits.

@@ -1,6 +1,10 @@
 package leakcheck
 
-import "time"
+import (
+	"time"
+
+	"github.com/tenure/tenure/internal/wait"
+)
 
 // settled is for things that end by themselves. A growth check does not wait as others
 // do, so it would count what the last step has just started, at the end of every window.
@@ -11,7 +15,7 @@ func settled(gained func(*look) ([]item, error)) func(*look) ([]item, error) {
 	return func(l *look) ([]item, error) {
 		items, err := gained(l)
 		for round := 0; l.growth && len(items) > previous && round < rounds; round++ {
-			sleep(pause)
+			_ = wait.For(new(wait.Event), wait.Exits{Timeout: pause}) // This is a sleep on the caller's clock.
 			before := len(items)
 			items, err = gained(l)
 			if len(items) >= before {

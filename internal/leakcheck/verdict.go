@@ -36,7 +36,9 @@ func (c *Check) find() *findings {
 // lookPatiently looks again for as long as another goroutine may be about to release
 // what has been found.
 func (c *Check) lookPatiently() *findings {
-	deadline := time.Now().Add(c.config.Patience)
+	outOfPatience := new(wait.Event)
+	defer outOfPatience.Set() // A bubble goes on looking at an event until it is set.
+	defer wait.Here().AfterFunc(c.config.Patience, outOfPatience.Set)()
 	var first map[any]bool
 	for pause := 100 * time.Microsecond; ; pause *= 2 {
 		f := c.look(quiet, nil)
@@ -48,10 +50,10 @@ func (c *Check) lookPatiently() *findings {
 		if len(c.config.Functions) > 0 {
 			c.explain(f) // What is ignored is not worth a wait.
 		}
-		if !c.isWorthWaiting(f) || !time.Now().Before(deadline) {
+		if !c.isWorthWaiting(f) || c.config.Patience <= 0 || outOfPatience.IsSet() {
 			return f
 		}
-		sleep(min(pause, time.Until(deadline)))
+		_ = wait.For(outOfPatience, wait.Exits{Timeout: pause}) // Either way it is time to look again.
 	}
 }
 
@@ -64,9 +66,6 @@ func (c *Check) isWorthWaiting(f *findings) bool {
 	}
 	return !c.config.Forgives(leaksOf(leaked))
 }
-
-// sleep lets other goroutines close what they are about to, on the caller's clock.
-func sleep(d time.Duration) { _ = wait.For(new(wait.Event), wait.Exits{Timeout: max(d, 1)}) }
 
 // excuseFinalized runs the collector if a finalizer might release something that has
 // been found, and makes whatever it does release a matter of kind Collected.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/wait"
@@ -95,14 +94,14 @@ func (vs *visits) ask(request sampleRequest) (await func(context.Context)) {
 		}(v.conn)
 	}
 	return func(ctx context.Context) {
-		deadline := goroutine.Now() + samplePatience
+		deadline := wait.Now() + samplePatience
 		for i, v := range vs.list {
 			if givenUp := v.await(ctx, replied[i], deadline); givenUp != nil {
 				v.err = givenUp
 				v.hangUp()
 				_ = wait.For(replied[i], wait.Exits{}) // Hanging up has ended the exchange.
 			} else if v.err == nil {
-				v.err, deadline = results[i], goroutine.Now()+samplePatience
+				v.err, deadline = results[i], wait.Now()+samplePatience
 			}
 		}
 	}
@@ -126,7 +125,7 @@ func (v *visit) await(ctx context.Context, replied *wait.Event, deadline time.Du
 		if p, err := procfs.Stat(v.PID); err == nil && p.State == 'T' {
 			return errStopped
 		}
-		if goroutine.Now() > deadline {
+		if wait.Now() > deadline {
 			return errSilent
 		}
 	}

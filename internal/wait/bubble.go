@@ -14,12 +14,12 @@ import (
 // poll is waiter.block for a remote event in a bubble. It never blocks durably, so
 // the fake clock stands still, and the timeout runs on the real one.
 func (w *waiter) poll() {
-	for !w.over() {
+	for began := goroutine.Now(); !w.over(); {
 		select {
 		case c := <-w.thread.incoming():
 			w.thread.run(c)
 		default:
-			pause(w.began)
+			pause(began)
 		}
 	}
 }

@@ -40,6 +40,15 @@ func (o Origin) Go(fn func()) {
 	}
 }
 
+// soon runs fn, which does not block, at o. That is at once unless it has to leave a bubble.
+func (o Origin) soon(fn func()) {
+	if o.crossing() {
+		goroutine.GoOutside(fn)
+	} else {
+		fn()
+	}
+}
+
 // Do runs fn at o, and returns its error. That is on the caller's own goroutine unless
 // it has to leave a bubble. A panic or Goexit in fn continues in the caller.
 //

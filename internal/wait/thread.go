@@ -232,7 +232,9 @@ func (t *Thread) send(c *call, x Exits, own *Thread) error {
 		// Nothing can be sent from under another call, so this is ready to go on at once.
 		defer own.track(waiter{event: &c.done, exits: Exits{Timeout: 1}})()
 	}
-	for exit := x.channels(); ; {
+	exit := x.channels()
+	defer exit.close()
+	for {
 		select {
 		case t.calls <- c:
 			return nil

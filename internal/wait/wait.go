@@ -4,7 +4,8 @@
 // scopes whose closing ends it, and a timeout. A caller that is a scope's [Thread]
 // goes on running that thread's calls meanwhile, so no lock may be held across a
 // wait. Waits also work between a testing/synctest bubble and the world outside it,
-// where a channel would end the program.
+// where a channel would end the program. Timeouts run on the clock of [Now], which
+// stands still while the process is suspended.
 package wait
 
 import (
@@ -52,7 +53,10 @@ func For(e *Event, x Exits) error {
 	if e.IsSet() {
 		return nil
 	}
-	w := waiter{event: e, exits: x, began: goroutine.Now()}
+	w := waiter{event: e, exits: x}
+	if x.Timeout > 0 {
+		w.began = Now()
+	}
 	if t := CurrentThread(); t != nil {
 		defer t.track(w)()
 		w.thread = t
@@ -68,9 +72,9 @@ func For(e *Event, x Exits) error {
 	return x.taken()
 }
 
-// Sleep pauses for d of real time, and returns nil, unless an exit is taken first.
-// It is for polling what sends no event, such as another process. It does not use
-// x.Timeout.
+// Sleep pauses for d on the clock of Now, even in a bubble, and returns nil, unless an
+// exit is taken first. It is for polling what sends no event, such as another process.
+// It does not use x.Timeout.
 func Sleep(d time.Duration, x Exits) error {
 	x.Timeout = max(d, 1)
 	_ = For(&Event{Remote: true}, x) // nothing sets it
@@ -81,13 +85,13 @@ func Sleep(d time.Duration, x Exits) error {
 type waiter struct {
 	event  *Event
 	exits  Exits
-	began  time.Duration
-	thread *Thread // is the caller, if not nil
+	began  time.Duration // is a reading of Now, if there is a timeout
+	thread *Thread       // is the caller, if not nil
 }
 
 // over reports whether the wait has no reason to go on.
 func (w *waiter) over() bool {
-	timedOut := w.exits.Timeout > 0 && goroutine.Now()-w.began >= w.exits.Timeout
+	timedOut := w.exits.Timeout > 0 && Now()-w.began >= w.exits.Timeout
 	return w.event.IsSet() || timedOut || w.exits.Err() != nil
 }
 
@@ -95,7 +99,15 @@ func (w *waiter) over() bool {
 type exitChannels struct {
 	cancelled <-chan struct{}
 	closing   [2]<-chan struct{}
-	timedOut  <-chan time.Time
+	timedOut  <-chan struct{}
+	stopTimer func()
+}
+
+// close ends the timeout, so that the clock need not be kept for it.
+func (c *exitChannels) close() {
+	if c.stopTimer != nil {
+		c.stopTimer()
+	}
 }
 
 func (x *Exits) channels() (c exitChannels) {
@@ -108,13 +120,16 @@ func (x *Exits) channels() (c exitChannels) {
 		}
 	}
 	if x.Timeout > 0 {
-		c.timedOut = time.After(x.Timeout)
+		timedOut := make(chan struct{})
+		c.timedOut, c.stopTimer = timedOut, Here().AfterFunc(x.Timeout, func() { close(timedOut) })
 	}
 	return c
 }
 
 func (w *waiter) block() {
-	for set, exit := w.event.Done(), w.exits.channels(); ; {
+	set, exit := w.event.Done(), w.exits.channels()
+	defer exit.close()
+	for {
 		select {
 		case c := <-w.thread.incoming():
 			w.thread.run(c)

@@ -28,8 +28,8 @@ type command struct {
 
 	mu       sync.Mutex
 	disposed bool
-	cause    error // is set once the context has cancelled the command
-	escalate *time.Timer
+	cause    error  // is set once the context has cancelled the command
+	spare    func() // calls off the kill at the end of WaitDelay
 }
 
 // borrow prepares cmd for starting. After that, restore puts back the fields
@@ -63,7 +63,7 @@ func (c *command) cancel(ctx context.Context, cancel func() error, delay time.Du
 		c.cause = ctx.Err()
 	}
 	if delay > 0 {
-		c.escalate = time.AfterFunc(delay, kill)
+		c.spare = wait.Here().AfterFunc(delay, kill)
 	}
 	c.mu.Unlock()
 	if cancel != nil {
@@ -114,8 +114,8 @@ func (c *command) dispose() {
 	c.mu.Lock()
 	already := c.disposed
 	c.disposed = true
-	if c.escalate != nil {
-		c.escalate.Stop()
+	if c.spare != nil {
+		c.spare()
 	}
 	c.mu.Unlock()
 	if already {

@@ -13,7 +13,6 @@ import (
 	"go.uber.org/multierr"
 	"golang.org/x/sys/unix"
 
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/wait"
@@ -170,7 +169,7 @@ var errStolen = errors.New("something else in this program took its exit status;
 // wait is bounded, since by now the id could name another group.
 func awaitGroup(id int) (err error) {
 	const patience = 10 * time.Second
-	deadline := goroutine.Now() + patience
+	deadline := wait.Now() + patience
 	poll(func() bool {
 		if errors.Is(unix.Kill(-id, 0), unix.ESRCH) {
 			return true
@@ -178,7 +177,7 @@ func awaitGroup(id int) (err error) {
 		pid := survivorOf(id)
 		if pid != 0 && errors.Is(unix.Kill(pid, 0), unix.EPERM) {
 			err = unkillable(pid)
-		} else if pid != 0 && goroutine.Now() > deadline {
+		} else if pid != 0 && wait.Now() > deadline {
 			err = fmt.Errorf("process %d of its group is still there %v after SIGKILL; it may be stuck on a disk or device", pid, patience)
 		}
 		return pid == 0 || err != nil

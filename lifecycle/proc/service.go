@@ -125,7 +125,7 @@ func (s *Service) awaitReady(ctx context.Context, owner *lifecycle.Scope, ready 
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, startLimit)
+		ctx, cancel = wait.WithTimeout(ctx, startLimit)
 		defer cancel()
 	}
 	attempt, giveUp := context.WithCancelCause(ctx)

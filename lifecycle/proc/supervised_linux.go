@@ -153,12 +153,13 @@ func (p *Process) spawnSupervised(givenUp *wait.Event) (err error) {
 func (t *supervised) handshake(spec []byte, givenUp *wait.Event) (report supervisor.Report, err error) {
 	// A healthy supervisor is let finish, since only it can end the whole tree.
 	const patience = 250 * time.Millisecond
+	lift := func() {}
 	_ = wait.Do(wait.Exits{Owners: [2]wait.Owner{givenUp}}, func() {
 		if _, err = t.control.Write(spec); err == nil {
 			_, err = io.ReadFull(t.control, report.Bytes())
 		}
-	}, func() { _ = t.control.SetDeadline(time.Now().Add(patience)) })
-	_ = t.control.SetDeadline(time.Time{}) // fails only if closed
+	}, func() { lift = wait.Expire(t.control.SetDeadline, patience) })
+	lift()
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		_ = unix.Kill(t.supervisor, unix.SIGKILL) // cannot fail for an unreaped child

@@ -7,7 +7,6 @@ import (
 	"unsafe"
 
 	"github.com/tenure/tenure/internal/futex"
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
@@ -169,7 +168,7 @@ func (c *call) stopping() bool { return c.mode == cancelled || c.recalled }
 // askToStop has the worker skip or leave c, and starts its Grace. The session is locked.
 func (c *call) askToStop() {
 	s := c.session
-	c.cancelledAt = goroutine.Now()
+	c.cancelledAt = wait.Now()
 	s.cancelled++
 	s.link.cancelFlag(c.seq).Store(c.seq)
 	s.watchdog.Broadcast()

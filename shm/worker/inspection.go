@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenure/tenure/internal/leakcheck"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A growth check looks inside a worker through a socket of its own, which an order
@@ -40,15 +41,13 @@ func (l *lender) invite() (io.ReadWriteCloser, error) {
 	return conn, nil
 }
 
-// sendInvitation waits only if a stopped worker has let hundreds pile up. Setting a
-// deadline fails only on a closed socket, and then so does the write.
+// sendInvitation waits only if a stopped worker has let hundreds pile up.
 func (l *lender) sendInvitation(fd int) error {
 	message, _ := binary.Append(nil, binary.NativeEndian, order{Inspect: true}) // Its size is fixed.
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_ = l.conn.SetWriteDeadline(time.Now().Add(time.Second))
+	defer wait.Expire(l.conn.SetWriteDeadline, time.Second)()
 	_, _, err := l.conn.WriteMsgUnix(message, sys.Rights(fd), nil)
-	_ = l.conn.SetWriteDeadline(time.Time{})
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -27,7 +26,7 @@ func (s *session) watch() {
 	var since time.Duration // is when that call was first seen there
 	for s.death == nil {
 		s.exchange()
-		now := goroutine.Now()
+		now := wait.Now()
 		if c := s.oldest(); c != oldest {
 			oldest, since = c, now
 		}

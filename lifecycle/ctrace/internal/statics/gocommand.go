@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // patience bounds the go command.
@@ -90,8 +92,7 @@ func runGo(args, env []string) string {
 	if err != nil {
 		return ""
 	}
-	// A pipe's deadline is on the real clock, even inside a testing/synctest bubble.
-	_ = r.SetReadDeadline(time.Now().Add(patience)) // A pipe supports one.
+	defer wait.Expire(r.SetReadDeadline, patience)()
 	output, err := io.ReadAll(r)
 	if err != nil {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // It has not been reaped, so the group is still its own.
