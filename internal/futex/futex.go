@@ -3,7 +3,6 @@
 package futex
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 )
@@ -46,24 +45,4 @@ func (w *Word) Await(ready func() bool) {
 	if !Spin(ready) {
 		w.Sleep(ready, 0)
 	}
-}
-
-// A spin is worth a few hundred nanoseconds, in case the other side is running
-// right now. Yields are counted rather than timed: alone they end in about a
-// tenth of a millisecond, and in a crowd each lets every other process run.
-const yields = 256
-
-var spins = min(runtime.NumCPU()-1, 1) * 128
-
-// Spin waits briefly without sleeping, and reports whether ready became true.
-func Spin(ready func() bool) bool {
-	for i := range spins + yields {
-		if ready() {
-			return true
-		}
-		if i >= spins {
-			yield()
-		}
-	}
-	return false
 }
