@@ -3,6 +3,8 @@ package sim
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/errs"
@@ -19,27 +21,37 @@ import (
 // the next Step or Reset, and must not be touched during one, or after Close.
 type Batch[A, O any] struct {
 	config
-	mem buffers[A, O]
+	exchange
+	kind     *kind[A, O]
+	infoType reflect.Type // is nil if there is no info
+	first    description  // is what every environment must say of itself
+	spaces   spaces
+	mem      buffers[A, O]
 
 	home, hostScope *lifecycle.Scope
 	thread          *wait.Thread // is that of home, or nil
 	origin          wait.Origin  // is where workers are started
 	guard           *lifecycle.Ref[struct{}]
-	newHost         func(*lifecycle.Scope, *placement) (host, error)
+	newHost         func(*lifecycle.Scope, *lane) (host, error)
 
 	// interrupted ends a round in this process. It is set by Close, and costs less to
 	// read between environments than the context of home.
 	interrupted atomic.Bool
 
+	boardArray                   *shm.Array[board]
 	slotArray                    *shm.Array[slot]
 	actionArray                  *shm.Array[A]
 	observationArray, finalArray *shm.Array[O]
+	infoArray, finalInfoArray    *shm.Array[byte]
 
-	envs     []env
-	places   []*placement
-	lastID   uint32
-	restarts int
-	backlog  backlog.Errors // holds, for Close, the errors of closing what has been replaced
+	envs      []env
+	all       []int // holds every index, in order
+	chosen    []int // is scratch space for choose
+	resetting []int // is scratch space for arrange
+	places    []*placement
+	busy      []*placement // holds those that have work in this round
+	restarts  int
+	backlog   backlog.Errors // holds, for Close, the errors of closing what has been replaced
 }
 
 // An env is what the batch knows of one environment.
@@ -47,11 +59,13 @@ type env struct {
 	lane  *lane
 	place *placement // is nil while there is no instance
 
-	state   state
-	op      op // is for the round that is being planned
-	seed    uint64
-	outcome Outcome
-	failure *Error
+	state    state
+	stage    stage
+	op       op // is what is being planned or done
+	seed     uint64
+	outcome  Outcome
+	failure  *Error
+	settings []setting // are repeated on each new instance, in this order
 }
 
 type state uint8
@@ -116,6 +130,30 @@ func (b *Batch[A, O]) checkIndex(i int) error {
 	return nil
 }
 
+// checkAtHand is checkIndex for a call that needs the environment itself.
+func (b *Batch[A, O]) checkAtHand(i int) error {
+	if b.has(i) && b.envs[i].stage != atHand {
+		return fmt.Errorf("environment %d has been sent; call Receive until it comes back", i)
+	}
+	return b.checkIndex(i)
+}
+
+// choose checks the environments that a caller has named, and returns them in order. The result is
+// valid until the next call.
+func (b *Batch[A, O]) choose(envs []int) ([]int, error) {
+	b.chosen = append(b.chosen[:0], envs...)
+	slices.Sort(b.chosen)
+	for k, i := range b.chosen {
+		if err := b.checkAtHand(i); err != nil {
+			return nil, err
+		}
+		if k > 0 && i == b.chosen[k-1] {
+			return nil, fmt.Errorf("environment %d is listed twice; list each once", i)
+		}
+	}
+	return b.chosen, nil
+}
+
 // Actions returns every action, one after another, to be filled before a Step. It
 // is nil after Close.
 func (b *Batch[A, O]) Actions() []A {
@@ -143,7 +181,7 @@ func (b *Batch[A, O]) SetAction(i int, action []A) error {
 		return err
 	}
 	defer loan.Return()
-	err = b.checkIndex(i)
+	err = b.checkAtHand(i)
 	if err == nil && len(action) != b.mem.Action {
 		err = fmt.Errorf("the action has %d elements; give the %d that Sizes says", len(action), b.mem.Action)
 	}
@@ -163,12 +201,16 @@ func (b *Batch[A, O]) Observations() []O {
 }
 
 // Observation returns environment i's latest observation. It is nil if there is
-// none: before a reset, after a failure, and after Close.
+// none: before a reset, after a failure, from Send until Receive, and after Close.
 func (b *Batch[A, O]) Observation(i int) []O {
-	if all := b.Observations(); all != nil && b.has(i) && (b.envs[i].state == running || b.envs[i].state == ended) {
-		return row(all, i, b.mem.Observation)
+	all := b.Observations()
+	if all == nil || !b.has(i) {
+		return nil
 	}
-	return nil
+	if e := &b.envs[i]; e.stage != atHand || e.state == unreset || e.state == failed {
+		return nil
+	}
+	return row(all, i, b.mem.Observation)
 }
 
 // FinalObservation returns the last observation of an episode that the latest Step
@@ -184,12 +226,21 @@ func (b *Batch[A, O]) FinalObservation(i int) []O {
 }
 
 // Outcome returns the outcome of environment i's latest step. It is zero after a
-// reset, and after a step that failed.
+// reset, after a step that failed, and from Send until Receive.
 func (b *Batch[A, O]) Outcome(i int) Outcome {
-	if !b.has(i) {
+	if !b.has(i) || b.envs[i].stage != atHand {
 		return Outcome{}
 	}
 	return b.envs[i].outcome
+}
+
+// Seed returns the seed of the episode that environment i's observation is from, or in
+// which it has failed. Resetting any environment of the kind with it begins that episode again.
+func (b *Batch[A, O]) Seed(i int) uint64 {
+	if !b.has(i) {
+		return 0
+	}
+	return b.envs[i].seed
 }
 
 // Err returns the [*Error] with which environment i has failed, until it is reset.
@@ -204,7 +255,8 @@ func (b *Batch[A, O]) Err(i int) error {
 }
 
 // Close closes every environment, and ends the workers all at the same time. It
-// also returns errors from closing environments and workers that were replaced.
+// also returns errors from closing environments and workers that were replaced. Of the
+// steps that have been sent, those that have begun may finish, within the [worker.Grace].
 func (b *Batch[A, O]) Close() error { return b.Handle().Close() }
 
 // Handle returns the handle of the batch's entry in its scope.

@@ -7,18 +7,23 @@ import (
 	"github.com/tenure/tenure/lifecycle"
 )
 
-// A host is the batch's view of a runner, here or in a worker. An error that is a
-// *worker.Error with Dead set means that all of its environments are lost.
+// A host is the batch's view of a runner, here or in a worker. An environment's slot says
+// what it is to do, and it is asked or sent only once until it has done that.
 type host interface {
-	open(ctx context.Context, i int) (sizes, error)
+	open(ctx context.Context, i int) (description, error)
 	close(ctx context.Context, i int) error
 
-	// begin starts a round without waiting for the host, and finish waits for it.
-	begin(span)
+	// ask adds environments to a round without waiting for the host, and finish waits
+	// for them all. Its error means that the host is lost.
+	ask(span)
 	finish(ctx context.Context) error
 
-	// exceeds reports whether the host has outgrown a limit.
-	exceeds(limit lifecycle.Usage) bool
+	// send starts one environment outside a round. collect appends those that have
+	// finished since, and waits for no worker. Its error means that the host is lost.
+	// hasNews reports whether collect would return either.
+	send(i int)
+	collect(finished []int) ([]int, error)
+	hasNews() bool
 }
 
 // local is a host in this process. The batch calls it on the scope's thread, if any,
@@ -26,33 +31,50 @@ type host interface {
 type local[A, O any] struct {
 	runner *runner[A, O]
 	batch  *Batch[A, O]
-	span   span
+	asked  queue[span]
+	sent   queue[int]
 }
 
-func (h *local[A, O]) open(_ context.Context, i int) (sizes, error) { return h.runner.open(i) }
-func (h *local[A, O]) close(_ context.Context, i int) error         { return h.runner.close(i) }
-func (h *local[A, O]) begin(s span)                                 { h.span = s }
-func (h *local[A, O]) exceeds(lifecycle.Usage) bool                 { return false }
+func (k *Kind[C, A, O]) startLocal(s *lifecycle.Scope, b *Batch[A, O], config *C, l *lane) (host, error) {
+	r, err := k.newRunner(s, l.span, *config)
+	return &local[A, O]{r, b, newQueue[span](l.len()), newQueue[int](l.len())}, err
+}
+
+func (h *local[A, O]) open(_ context.Context, i int) (description, error) { return h.runner.open(i) }
+func (h *local[A, O]) close(_ context.Context, i int) error               { return h.runner.close(i) }
+func (h *local[A, O]) ask(s span)                                         { h.asked.push(s) }
+func (h *local[A, O]) send(i int)                                         { h.sent.push(i) }
+func (h *local[A, O]) hasNews() bool                                      { return h.sent.len > 0 }
 
 // finish fails the environments that it has not reached when ctx ends or the batch closes.
 // They keep their instances, which are sound, for the next reset.
 func (h *local[A, O]) finish(ctx context.Context) error {
-	b := h.batch
-	left, cause := h.runner.round(&b.mem, h.span, func() error {
-		if b.interrupted.Load() {
-			return lifecycle.ErrClosed
-		}
-		return ctx.Err()
-	})
-	if cause == nil {
-		return nil
-	}
 	var skipped []int
-	for i := left.from; i < left.to; i++ {
-		if b.envs[i].op != opNone {
-			skipped = append(skipped, i)
+	var cause error
+	for b, begun := h.batch, false; h.asked.len > 0; {
+		s := h.asked.pop()
+		for i := s.from; i < s.to; i++ {
+			if begun && cause == nil {
+				if cause = ctx.Err(); b.interrupted.Load() {
+					cause = lifecycle.ErrClosed
+				}
+			}
+			if begun = true; cause == nil {
+				h.runner.do(&b.mem, i)
+			} else {
+				skipped = append(skipped, i)
+			}
 		}
 	}
-	b.markFailed(fmt.Errorf("not reached: %w", cause), skipped...)
+	if cause != nil {
+		h.batch.markFailed(fmt.Errorf("not reached: %w", cause), skipped...)
+	}
 	return nil
+}
+
+// collect steps the environment that was sent first.
+func (h *local[A, O]) collect(finished []int) ([]int, error) {
+	i := h.sent.pop()
+	h.runner.do(&h.batch.mem, i)
+	return append(finished, i), nil
 }

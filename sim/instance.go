@@ -21,12 +21,12 @@ func (k *Kind[C, A, O]) StartOne(ctx context.Context, s *lifecycle.Scope, config
 }
 
 // Sizes returns how many elements an action and an observation have.
-func (e *Instance[A, O]) Sizes() (action, observation int) { return e.inner().Sizes() }
+func (e *Instance[A, O]) Sizes() (action, observation int) { return e.Batch().Sizes() }
 
 // Reset begins an episode, also after a failure, and returns its first
 // observation. That is valid until the next Reset, Step or Close.
 func (e *Instance[A, O]) Reset(ctx context.Context, seed uint64) ([]O, error) {
-	if err := e.inner().Reset(ctx, seed); err != nil {
+	if err := e.Batch().Reset(ctx, seed); err != nil {
 		return nil, err
 	}
 	return e.batch.Observation(0), nil
@@ -35,7 +35,7 @@ func (e *Instance[A, O]) Reset(ctx context.Context, seed uint64) ([]O, error) {
 // Step applies an action. The observation is valid as that of Reset is. Once the
 // outcome is done, or after an error, only Reset can follow.
 func (e *Instance[A, O]) Step(ctx context.Context, action []A) ([]O, Outcome, error) {
-	err := e.inner().SetAction(0, action)
+	err := e.Batch().SetAction(0, action)
 	if err == nil {
 		err = e.batch.Step(ctx)
 	}
@@ -45,16 +45,17 @@ func (e *Instance[A, O]) Step(ctx context.Context, action []A) ([]O, Outcome, er
 	return e.batch.Observation(0), e.batch.Outcome(0), nil
 }
 
-// Close closes the environment, and ends any worker.
-func (e *Instance[A, O]) Close() error { return e.Handle().Close() }
-
-// Handle returns the handle of the environment's entry in its scope.
-func (e *Instance[A, O]) Handle() lifecycle.Handle { return e.inner().Handle() }
-
-// inner returns the batch of one, which is nil for a nil or zero Instance.
-func (e *Instance[A, O]) inner() *Batch[A, O] {
+// Batch returns the environment as a batch of one, for its spaces, seed, info and methods.
+// That is the same environment, so closing either closes both.
+func (e *Instance[A, O]) Batch() *Batch[A, O] {
 	if e == nil {
 		return nil
 	}
 	return e.batch
 }
+
+// Close closes the environment, and ends any worker.
+func (e *Instance[A, O]) Close() error { return e.Handle().Close() }
+
+// Handle returns the handle of the environment's entry in its scope.
+func (e *Instance[A, O]) Handle() lifecycle.Handle { return e.Batch().Handle() }

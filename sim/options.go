@@ -31,15 +31,20 @@ func Workers(n int, opts ...worker.Option) Option {
 	return option(func(c *config) { c.workers, c.workerOpts = n, opts })
 }
 
-// RestartAbove replaces a worker whose FDs, Mappings or Bytes of private memory,
-// as the kernel counts them for the whole process, are above the limit when one
-// of its environments begins an episode. Zero means no limit. Each environment
-// moves to the new worker as its own episode ends, so none is cut short, and the
-// old worker lasts until the last has left.
+// RestartAbove replaces a worker that has gained more FDs, Mappings or Bytes of memory
+// than the limit, as the kernel counts them. Zero means no limit. What it took to make
+// the environments and warm them up is no gain, nor is touching memory that was shared
+// with the worker all along. Each environment moves to the new worker as its own episode
+// ends, so none is cut short, and the old worker lasts until the last has left.
+//
+// Workers are measured as episodes begin: the nearer one comes to its limit, the more
+// often. If one cannot be measured, that is the error of Start, or of those environments.
+// Without [Workers] there is nothing to replace, and the option does nothing.
 func RestartAbove(limit lifecycle.Usage) Option { return option(func(c *config) { c.limit = limit }) }
 
 // StepTimeout kills a worker that takes longer than d to step or reset its
-// environments, which fail with [os.ErrDeadlineExceeded]. The default is none.
+// environments, which fail with [os.ErrDeadlineExceeded]. The default is none. It is
+// for all of the worker's environments in a Step or Reset, and for each after a Send.
 // Making an environment, which may take far longer, is bounded only by the context.
 // Closing one that has failed, or is moving to a new worker, may take d or the
 // [worker.Grace], whichever is longer.

@@ -24,12 +24,12 @@ type lane struct {
 // A placement is a host with its books.
 type placement struct {
 	host
-	id    uint32
 	lane  *lane
 	scope *lifecycle.Scope
+	gauge *gauge // is nil unless the host is a worker with a limit
 
 	members int
-	used    bool // says that an episode has begun in it
+	sent    int  // counts the members that it has been sent, and that are not yet collected
 	busy    bool // says that it has work in this round
 }
 
@@ -37,10 +37,16 @@ type placement struct {
 func (p *placement) idle() bool { return p.members == 0 && p != p.lane.current }
 
 func (b *Batch[A, O]) newPlacement(l *lane) *placement {
-	b.lastID++
-	p := &placement{id: b.lastID, lane: l}
+	p := &placement{lane: l}
 	b.places = append(b.places, p)
 	return p
+}
+
+// dismissIfIdle ends a host that has been replaced, once it is empty.
+func (b *Batch[A, O]) dismissIfIdle(p *placement) {
+	if p.idle() {
+		b.backlog.Add(p.scope.Close())
+	}
 }
 
 // launch makes the host of p.
@@ -50,13 +56,13 @@ func (b *Batch[A, O]) launch(ctx context.Context, p *placement) (err error) {
 	}
 	p.scope, err = b.hostScope.Build(fmt.Sprint("host ", p.lane.index), func(s *lifecycle.Scope) (err error) {
 		if b.workers == 0 {
-			p.host, err = b.newHost(s, p)
+			p.host, err = b.newHost(s, p.lane)
 			return err
 		}
 		// Closing its scope ends the start of a worker. Build's close then waits for that one.
 		stop := wait.OnExit(b.exits(ctx), func(error) { _ = s.Close() })
 		err = b.origin.DoOffThread(func() (err error) {
-			p.host, err = b.newHost(s, p)
+			p.host, err = b.newHost(s, p.lane)
 			return err
 		})
 		if givenUp := stop(); givenUp != nil {
@@ -64,6 +70,9 @@ func (b *Batch[A, O]) launch(ctx context.Context, p *placement) (err error) {
 		}
 		return err
 	})
+	if h, ok := p.host.(*remote[A, O]); ok && err == nil && b.limit != (lifecycle.Usage{}) {
+		p.gauge = newGauge(h.worker.Process().Pid(), b.limit, b.workers, p.lane.span)
+	}
 	return err
 }
 
@@ -77,30 +86,70 @@ func awaitThread(thread *wait.Thread, x wait.Exits) error {
 }
 
 // arrange sees to it that each environment about to be reset has an instance, in
-// a host that is within its limit.
-func (b *Batch[A, O]) arrange(ctx context.Context, envs span) {
-	for i := envs.from; i < envs.to; i = b.envs[i].lane.to {
-		l := b.envs[i].lane
-		b.arrangeLane(ctx, l, envs.within(l.span))
+// a host that is within its limit. envs are in order.
+func (b *Batch[A, O]) arrange(ctx context.Context, envs []int) {
+	b.resetting = b.resetting[:0]
+	for _, i := range envs {
+		if b.envs[i].op == opReset {
+			b.resetting = append(b.resetting, i)
+		}
+	}
+	for envs = b.resetting; len(envs) > 0; {
+		l := b.envs[envs[0]].lane
+		n, _ := slices.BinarySearch(envs, l.to)
+		b.arrangeLane(ctx, l, envs[:n], b.review(l, envs[:n]))
+		envs = envs[n:]
+	}
+}
+
+// review retires a lane's worker that has gained too much, as envs are about to be reset. The
+// error is why it could not be measured.
+func (b *Batch[A, O]) review(l *lane, envs []int) error {
+	p := l.current
+	if p == nil || p.gauge == nil {
+		return nil
+	}
+	exceeded, err := p.gauge.exceeded(envs)
+	if exceeded {
+		l.current = nil
+		b.dismissIfIdle(p)
+	}
+	return err
+}
+
+func explainUnmeasured(worker int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot measure worker %d for RestartAbove: %w; leave that option out, or let this process read the worker's files in /proc", worker, err)
+}
+
+// failUnmeasured fails the environments that would have begun an episode with no limit in force.
+func (b *Batch[A, O]) failUnmeasured(ctx context.Context, p *placement, envs []int, why error) {
+	// A worker that has died cannot be measured either, and then its death is the better reason.
+	if err := p.host.(*remote[A, O]).ping(ctx); err != nil {
+		b.lose(p, err)
+	} else {
+		b.markFailed(explainUnmeasured(p.lane.index, why), slices.Clone(envs)...)
 	}
 }
 
 // arrangeLane starts one host at most: what has stopped the first would stop one
-// for each environment.
-func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane, envs span) {
+// for each environment. unmeasured is the error of its review.
+func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane, envs []int, unmeasured error) {
+	if unmeasured != nil {
+		b.failUnmeasured(ctx, l.current, envs, unmeasured)
+	}
 	var obstacle error // is why no more instances are made
 	var stranded []int // are the environments that it leaves without one
-	checked, launched, exits := false, false, b.exits(ctx)
-	for i := envs.from; i < envs.to; i++ {
+	launched, exits := false, b.exits(ctx)
+	for _, i := range envs {
 		e := &b.envs[i]
 		if e.op != opReset {
-			continue
+			continue // It has failed meanwhile.
 		}
-		if p := l.current; !checked && p != nil && p.used && p.exceeds(b.limit) {
-			l.current = nil
-		}
-		checked = true
 		if e.place != nil && e.place == l.current {
+			e.place.gauge.admit(i)
 			continue
 		}
 
@@ -131,6 +180,7 @@ func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane, envs span) {
 }
 
 func (b *Batch[A, O]) replaceHost(ctx context.Context, l *lane) error {
+	b.places = slices.DeleteFunc(b.places, (*placement).idle) // They have been dismissed or lost.
 	p := b.newPlacement(l)
 	if err := b.launch(ctx, p); err != nil {
 		return err
@@ -147,8 +197,8 @@ func (b *Batch[A, O]) moveOut(ctx context.Context, i int) {
 	b.backlog.Add(err)
 	if isDeath(err) {
 		b.lose(p, err)
-	} else if p.idle() {
-		b.backlog.Add(p.scope.Close()) // It ends before its successor starts, so that the two never add up.
+	} else {
+		b.dismissIfIdle(p) // It ends before its successor starts, so that the two never add up.
 	}
 }
 
@@ -159,36 +209,48 @@ func (b *Batch[A, O]) vacate(i int) *placement {
 	return p
 }
 
-// moveIn makes an instance in the lane's current host. If that dies, it returns how.
+// moveIn makes an instance in the lane's current host, with its settings. If the host dies, it returns how.
 func (b *Batch[A, O]) moveIn(ctx context.Context, i int) (death error) {
 	e := &b.envs[i]
 	p := e.lane.current
-	size, err := p.open(ctx, i)
-	if err == nil {
-		if err = b.checkSizes(size); err != nil {
-			err = multierr.Append(err, p.close(ctx, i))
-		}
-	}
+	p.gauge.admit(i)
+	d, err := p.open(ctx, i)
 	switch {
-	case err == nil:
-		e.place = p
-		p.members++
 	case isDeath(err):
 		b.lose(p, err, i)
 		return err
-	default:
+	case err != nil:
 		b.markFailed(err, i)
+		return nil
+	}
+	e.place = p
+	p.members++
+	err = b.checkDescription(&d)
+	for k := 0; k < len(e.settings) && err == nil; k++ {
+		if err = e.settings[k].apply(ctx); err != nil {
+			err = fmt.Errorf("repeating a Set: %w", err)
+		}
+	}
+	if err != nil && e.place != nil { // Otherwise the setting has already failed it.
+		b.evictFor(ctx, i, err)
+	}
+	if e.lane.current == nil {
+		return e.failure.Err
 	}
 	return nil
 }
 
-// evict closes an environment that has failed, whose state is now unknown.
-func (b *Batch[A, O]) evict(ctx context.Context, i int) {
+// evict closes an environment that has failed, whose state is now unknown. Its host knows why.
+func (b *Batch[A, O]) evict(ctx context.Context, i int) { b.evictFor(ctx, i, nil) }
+
+// evictFor is evict for a cause that the host may not know.
+func (b *Batch[A, O]) evictFor(ctx context.Context, i int, cause error) {
 	p := b.vacate(i)
 	if err := p.close(ctx, i); isDeath(err) {
-		b.lose(p, err, i)
+		b.lose(p, multierr.Append(cause, err), i)
 	} else {
-		b.markFailed(err, i)
+		b.markFailed(multierr.Append(cause, err), i)
+		b.dismissIfIdle(p)
 	}
 }
 
@@ -208,6 +270,7 @@ func (b *Batch[A, O]) lose(p *placement, err error, envs ...int) {
 	if p.lane.current == p {
 		p.lane.current = nil
 	}
+	p.sent = 0
 	// This comes first, because until the process is gone it could write an observation.
 	b.backlog.Add(p.scope.Close())
 	slices.Sort(envs)
@@ -220,15 +283,6 @@ func (b *Batch[A, O]) markFailed(err error, envs ...int) {
 		e := &b.envs[i]
 		e.state, e.op, e.failure, e.outcome = failed, opNone, failure, Outcome{}
 		clear(row(b.mem.observations, i, b.mem.Observation))
+		b.markReady(i)
 	}
-}
-
-// dismissIdle ends the hosts that have been replaced and are empty.
-func (b *Batch[A, O]) dismissIdle() {
-	b.places = slices.DeleteFunc(b.places, func(p *placement) bool {
-		if p.idle() {
-			b.backlog.Add(p.scope.Close())
-		}
-		return p.idle()
-	})
 }

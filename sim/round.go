@@ -5,9 +5,10 @@ import (
 	"time"
 )
 
-// execute carries out the ops of a span of environments, at the same time in every host.
-// resets says whether any of them is a reset.
-func (b *Batch[A, O]) execute(ctx context.Context, envs span, resets bool) {
+// execute carries out the ops of some environments, at the same time in every host. envs are
+// in order, and resets says whether any of them is to be reset. It looks at no others, so
+// that resetting one takes the same time in a batch of any size.
+func (b *Batch[A, O]) execute(ctx context.Context, envs []int, resets bool) {
 	if resets {
 		b.arrange(ctx, envs)
 	}
@@ -16,66 +17,93 @@ func (b *Batch[A, O]) execute(ctx context.Context, envs span, resets bool) {
 		ctx, cancel = extend(ctx)
 		defer cancel()
 	}
-	for i := envs.from; i < envs.to; i++ {
-		e, s := &b.envs[i], &b.mem.slots[i]
-		var id uint32
-		if e.op != opNone {
-			id, e.place.busy = e.place.id, true
-		}
-		// An unchanged slot can stay in its worker's cache.
-		if s.op != e.op || s.host != id || s.seed != e.seed {
-			s.op, s.host, s.seed = e.op, id, e.seed
+	b.ask(envs)
+	for _, p := range b.busy {
+		p.busy = false
+		if err := p.finish(ctx); err != nil {
+			b.lose(p, err)
 		}
 	}
-	b.round(ctx, envs)
-
-	tidy := resets
-	for i := envs.from; i < envs.to; i++ {
-		e, s := &b.envs[i], &b.mem.slots[i]
-		op := e.op
-		e.op = opNone
-		switch {
-		case op == opNone:
-		case s.failed:
+	clear(b.busy)
+	b.busy = b.busy[:0]
+	for _, i := range envs {
+		if !b.settle(i) {
 			extended, cancel := extend(ctx)
 			b.evict(extended, i)
 			cancel()
-			tidy = true
-		case op == opReset:
-			e.state, e.place.used = running, true
-		case s.outcome.Done():
-			e.state, e.outcome = ended, s.outcome
-		default:
-			e.outcome = s.outcome
 		}
-	}
-	if tidy {
-		b.dismissIdle()
 	}
 }
 
-func (b *Batch[A, O]) round(ctx context.Context, envs span) {
-	for _, p := range b.places {
-		if p.busy {
-			p.begin(envs)
-		}
-	}
-	for _, p := range b.places {
-		if p.busy {
-			p.busy = false
-			if err := p.finish(ctx); err != nil {
-				b.lose(p, err)
+// ask begins a round. Neighbours in one host make one request.
+func (b *Batch[A, O]) ask(envs []int) {
+	for len(envs) > 0 {
+		first, n := &b.envs[envs[0]], 1
+		if first.op != opNone {
+			b.post(envs[0], false)
+			for ; n < len(envs) && envs[n] == envs[0]+n && b.envs[envs[n]].place == first.place && b.envs[envs[n]].op != opNone; n++ {
+				b.post(envs[n], false)
+			}
+			p := first.place
+			p.ask(span{envs[0], envs[0] + n})
+			if !p.busy {
+				p.busy, b.busy = true, append(b.busy, p)
 			}
 		}
+		envs = envs[n:]
 	}
 }
+
+// post writes the op of environment i to its slot.
+func (b *Batch[A, O]) post(i int, sent bool) {
+	// An unchanged slot can stay in its worker's cache.
+	if e, s := &b.envs[i], &b.mem.slots[i]; s.op != e.op || s.seed != e.seed || s.sent != sent {
+		s.op, s.seed, s.sent = e.op, e.seed, sent
+	}
+}
+
+// settle takes the answer, if any is due, from the slot of environment i. It reports false if
+// the environment has failed there, and so must be evicted.
+func (b *Batch[A, O]) settle(i int) bool {
+	e, s := &b.envs[i], &b.mem.slots[i]
+	op := e.op
+	e.op = opNone
+	switch {
+	case op == opNone:
+	case s.failed:
+		return false
+	case op == opReset:
+		e.state = running
+	case s.outcome.Done():
+		e.state, e.outcome = ended, s.outcome
+	default:
+		e.outcome = s.outcome
+	}
+	return true
+}
+
+// overtime is how long the batch may go on with its own affairs once the caller's context has ended.
+const overtime = 5 * time.Second
 
 // extend gives the workers that did finish in time a little longer for what has to
 // follow, if a neighbour has used the caller's context up.
 func extend(ctx context.Context) (context.Context, context.CancelFunc) {
-	const overtime = 5 * time.Second
 	if ctx.Err() == nil {
 		return ctx, func() {}
 	}
 	return context.WithTimeout(context.WithoutCancel(ctx), overtime)
+}
+
+// outlast returns a context that ends the overtime after ctx does, whenever that is. It is for
+// the calls to workers within a Receive, whose context may be a short one that only polls.
+func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(overtime):
+			cancel()
+		case <-longer.Done():
+		}
+	})
+	return longer, func() { stop(); cancel() }
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/lifecycle"
@@ -14,10 +13,11 @@ import (
 type slot struct {
 	seed    uint64
 	outcome Outcome
-	host    uint32 // is the runner that is to do it
+	rank    uint64 // orders the environments that were sent by when they finished
 	op      op
+	sent    bool // says that the batch wants the rank
 	failed  bool
-	_       [34]byte
+	_       [29]byte
 }
 
 type op uint8
@@ -28,7 +28,8 @@ const (
 	opReset
 )
 
-type sizes struct{ Action, Observation int }
+// sizes are in elements, apart from that of the info, which is in bytes.
+type sizes struct{ Action, Observation, Info int }
 
 // buffers are a batch's shared arrays, in whichever process.
 type buffers[A, O any] struct {
@@ -36,132 +37,118 @@ type buffers[A, O any] struct {
 	slots        []slot
 	actions      []A
 	observations []O
+	infos        []byte
 }
 
 func row[T any](all []T, i, size int) []T { return all[i*size : (i+1)*size : (i+1)*size] }
 
+// A span is the environments from one index up to another.
+type span struct{ from, to int }
+
+func (s span) len() int { return s.to - s.from }
+
 // A runner holds environments in the process where they run.
 type runner[A, O any] struct {
-	id     uint32
 	from   int // is the index of members[0] in the batch
 	scope  *lifecycle.Scope
 	common *commons
 	make   func(*lifecycle.Scope) (Env[A, O], error)
+	info   *infoSource[A, O] // may be nil
 
 	members []member[A, O]
 }
 
 type member[A, O any] struct {
-	env   Env[A, O]
-	scope *lifecycle.Scope
-	err   error
+	env       Env[A, O]
+	writeInfo func([]byte) // may be nil
+	scope     *lifecycle.Scope
+	err       error
 }
 
-func newRunner[A, O any](s *lifecycle.Scope, id uint32, from, to int, open func(*lifecycle.Scope) (Env[A, O], error)) *runner[A, O] {
-	common := &commons{scope: s.Child("shared"), values: map[string]any{}} // older, so it closes last
-	return &runner[A, O]{id: id, from: from, scope: s, common: common, make: open, members: make([]member[A, O], to-from)}
+// newRunner returns a runner for the environments of a lane, which it makes in s.
+func (k *Kind[C, A, O]) newRunner(s *lifecycle.Scope, lane span, config C) (*runner[A, O], error) {
+	r := &runner[A, O]{from: lane.from, scope: s, members: make([]member[A, O], lane.len())}
+	r.make = func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, config) }
+	r.info, _ = k.definitions() // Start has returned any mistake.
+	// These two are older than the environments, so that they close after them.
+	_, err := s.Defer("indices", func() error {
+		for i := range r.members {
+			seats.Delete(r.members[i].scope)
+		}
+		return nil
+	})
+	r.common = &commons{scope: s.Child("shared"), values: map[string]any{}}
+	return r, err
 }
+
+func (r *runner[A, O]) member(i int) *member[A, O] { return &r.members[i-r.from] }
 
 // open makes environment i.
-func (r *runner[A, O]) open(i int) (size sizes, err error) {
-	var env Env[A, O]
-	scope, err := r.scope.Build(fmt.Sprint("environment ", i), func(s *lifecycle.Scope) error {
-		opening.Store(s, r.common)
-		defer opening.Delete(s)
+func (r *runner[A, O]) open(i int) (d description, err error) {
+	var m member[A, O]
+	_, err = r.scope.Build(fmt.Sprint("environment ", i), func(s *lifecycle.Scope) error {
+		own := &seat{index: i}
+		own.common.Store(r.common)
+		defer own.common.Store(nil)
+		seats.Store(s, own)
+		m.scope = s
 		return s.DoOnThread(func() (err error) {
 			defer errs.Catch(&err)
-			if env, err = r.make(s); err != nil {
+			if m.env, err = r.make(s); err != nil {
 				return err
 			}
-			if env == nil {
-				return errors.New("the function given to Define returned no environment and no error")
-			}
-			size.Action, size.Observation = env.Sizes()
-			return nil
+			return r.describe(&m, &d)
 		})
 	})
-	if err == nil {
-		r.members[i-r.from] = member[A, O]{env: env, scope: scope}
+	if err != nil {
+		seats.Delete(m.scope)
+		return description{}, err
 	}
-	return size, err
+	*r.member(i) = m
+	return d, nil
+}
+
+// describe asks a new environment what it is like.
+func (r *runner[A, O]) describe(m *member[A, O], d *description) (err error) {
+	if m.env == nil {
+		return errors.New("the function given to Define returned no environment and no error")
+	}
+	d.Sizes.Action, d.Sizes.Observation = m.env.Sizes()
+	if spaced, ok := m.env.(Spaced); ok {
+		d.Action, d.Observation = spaced.Spaces()
+	}
+	if r.info != nil {
+		d.Sizes.Info = int(r.info.typ.Size())
+		m.writeInfo, err = r.info.bind(m.env)
+	}
+	return err
 }
 
 // close closes environment i, and returns the failure that it had, if any.
 func (r *runner[A, O]) close(i int) error {
-	m := r.members[i-r.from]
-	r.members[i-r.from] = member[A, O]{}
+	m := *r.member(i)
+	*r.member(i) = member[A, O]{}
+	defer seats.Delete(m.scope)
 	m.scope.CloseInto(&m.err)
 	return m.err
 }
 
-// A span is the environments from one index up to another. A round looks at no others,
-// so that resetting one takes the same time in a batch of any size.
-type span struct{ from, to int }
-
-func (s span) within(other span) span { return span{max(s.from, other.from), min(s.to, other.to)} }
-
-// round does what the slots of a span ask of this runner. Between environments it asks
-// giveUp, unless that is nil. On an error it returns that, with the span that is left.
-func (r *runner[A, O]) round(b *buffers[A, O], asked span, giveUp func() error) (left span, err error) {
-	own, begun := asked.within(span{r.from, r.from + len(r.members)}), false
-	for i := own.from; i < own.to; i++ {
-		m, s := &r.members[i-r.from], &b.slots[i]
-		if s.host != r.id || s.op == opNone {
-			continue
-		}
-		if begun && giveUp != nil {
-			if err := giveUp(); err != nil {
-				return span{i, own.to}, err
-			}
-		}
-		begun = true
-		s.outcome, m.err = m.do(s, row(b.actions, i, b.Action), row(b.observations, i, b.Observation))
-		s.failed = m.err != nil
-	}
-	return span{}, nil
+// do does what its slot asks of environment i.
+func (r *runner[A, O]) do(b *buffers[A, O], i int) {
+	m, s := r.member(i), &b.slots[i]
+	s.outcome, m.err = m.do(b, i)
+	s.failed = m.err != nil
 }
 
-func (m *member[A, O]) do(s *slot, action []A, obs []O) (outcome Outcome, err error) {
+func (m *member[A, O]) do(b *buffers[A, O], i int) (outcome Outcome, err error) {
 	defer errs.Catch(&err)
-	if s.op == opReset {
-		return outcome, m.env.Reset(s.seed, obs)
+	if s, obs := &b.slots[i], row(b.observations, i, b.Observation); s.op == opReset {
+		err = m.env.Reset(s.seed, obs)
+	} else {
+		outcome, err = m.env.Step(row(b.actions, i, b.Action), obs)
 	}
-	return m.env.Step(action, obs)
-}
-
-// commons is what the environments of one runner share.
-type commons struct {
-	scope  *lifecycle.Scope
-	values map[string]any
-}
-
-// opening finds the commons from the scope of an environment that is being made.
-var opening sync.Map
-
-// Shared returns a value that the environments of a batch which run in one process
-// have in common, such as a loaded model. Call it in the function given to
-// [Define], with the scope that was passed there. The first call for a key runs
-// load, whose scope closes after all of those environments. With any other scope
-// it runs load every time, in a child of that one.
-func Shared[T any](s *lifecycle.Scope, key string, load func(*lifecycle.Scope) (T, error)) (value T, err error) {
-	if load == nil {
-		return value, fmt.Errorf("share %s: the function is nil; pass one", key)
+	if err == nil && m.writeInfo != nil {
+		m.writeInfo(row(b.infos, i, b.Info))
 	}
-	found, _ := opening.Load(s)
-	c, ok := found.(*commons)
-	if !ok {
-		c = &commons{scope: s, values: map[string]any{}}
-	}
-	if known, loaded := c.values[key]; loaded {
-		if p, ok := known.(*T); ok {
-			return *p, nil
-		}
-		return value, fmt.Errorf("share %s: that key holds a value of another type; give each value its own key", key)
-	}
-	var loaded T
-	if _, err = c.scope.Build(key, func(s *lifecycle.Scope) (err error) { loaded, err = load(s); return err }); err != nil {
-		return value, err
-	}
-	c.values[key] = &loaded
-	return loaded, nil
+	return outcome, err
 }

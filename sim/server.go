@@ -1,9 +1,7 @@
 package sim
 
 import (
-	"fmt"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/tenure/tenure/internal/futex"
 	"github.com/tenure/tenure/lifecycle"
@@ -11,21 +9,33 @@ import (
 	"github.com/tenure/tenure/shm/worker"
 )
 
-// A worker steps its environments inside one long call, which does a round each
-// time that the control block asks. Anything rarer, such as making an environment
-// or fetching its error, is an ordinary call, for which the long one is ended.
+// A worker steps its environments inside one long call, which takes requests from a
+// ring in shared memory. Anything rarer, such as making an environment or fetching its
+// error, is an ordinary call, for which the long one is ended.
 
+// A control is what one worker and the batch tell each other.
 type control struct {
-	asked atomic.Uint64 // is the number of rounds so far, or stop
-	span  span          // is that of the round, and is written before asked
-	_     [56 - unsafe.Sizeof(span{})]byte
-	done  atomic.Uint64
+	asked atomic.Uint64 // counts the requests so far
+	stop  atomic.Bool   // ends the long call, whatever has been asked
+	_     [52]byte
+	done  atomic.Uint64 // counts those that have been carried out
 	_     [56]byte
 
 	worker, owner futex.Word
 }
 
-const stop = ^uint64(0)
+// A board is where every worker of a batch tells of the environments that were sent.
+type board struct {
+	finished atomic.Uint64
+	_        [56]byte
+	owner    futex.Word
+}
+
+// A setup is a worker's first call. Arrays in it last as long as the worker.
+type setup[C any] struct {
+	Lane   span
+	Config *C
+}
 
 type verb uint8
 
@@ -36,62 +46,62 @@ const (
 	verbServe
 )
 
-type order[C, A, O any] struct {
-	Verb         verb
-	Env          int
-	ID           uint32
-	From, To     int
-	Config       *C
+type order[A, O any] struct {
+	Verb verb
+	Env  int
+
+	// The rest is for verbServe.
 	Sizes        sizes
 	Control      *shm.Array[control]
+	Requests     *shm.Array[span] // has room for one request for each environment of the lane
+	Board        *shm.Array[board]
 	Slots        *shm.Array[slot]
 	Actions      *shm.Array[A]
 	Observations *shm.Array[O]
+	Infos        *shm.Array[byte]
 }
 
-// describe says what an ordinary call does, for an error.
-func (o *order[C, A, O]) describe() string {
+// setUp makes the runner of a worker, which serves one host all its life.
+func (k *Kind[C, A, O]) setUp(_ *lifecycle.Scope, s setup[C]) (_ struct{}, err error) {
+	k.runner, err = k.newRunner(worker.Scope(), s.Lane, *s.Config)
+	return struct{}{}, err
+}
+
+func (k *kind[A, O]) obey(_ *lifecycle.Scope, o order[A, O]) (d description, err error) {
 	switch o.Verb {
+	case verbPing:
 	case verbOpen:
-		return fmt.Sprint("making environment ", o.Env)
+		d, err = k.runner.open(o.Env)
 	case verbClose:
-		return fmt.Sprint("closing environment ", o.Env)
-	default:
-		return "answering between steps"
+		err = k.runner.close(o.Env)
+	case verbServe:
+		k.runner.serve(&o)
 	}
+	return d, err
 }
 
-// server returns the worker's side. A worker serves one host all its life.
-func (k *Kind[C, A, O]) server() func(*lifecycle.Scope, order[C, A, O]) (sizes, error) {
-	var r *runner[A, O]
-	return func(_ *lifecycle.Scope, o order[C, A, O]) (sizes, error) {
-		switch o.Verb {
-		case verbPing:
-			return sizes{}, nil
-		case verbOpen:
-			if r == nil {
-				r = newRunner[A, O](worker.Scope(), o.ID, o.From, o.To, nil)
-			}
-			r.make = func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, *o.Config) }
-			return r.open(o.Env)
-		case verbClose:
-			return sizes{}, r.close(o.Env)
-		default:
-			r.serve(&o.Control.Data()[0], &buffers[A, O]{o.Sizes, o.Slots.Data(), o.Actions.Data(), o.Observations.Data()})
-			return sizes{}, nil
-		}
-	}
-}
-
-func (r *runner[A, O]) serve(c *control, b *buffers[A, O]) {
+func (r *runner[A, O]) serve(o *order[A, O]) {
+	c, requests, board := &o.Control.Data()[0], o.Requests.Data(), &o.Board.Data()[0]
+	b := &buffers[A, O]{o.Sizes, o.Slots.Data(), o.Actions.Data(), o.Observations.Data(), o.Infos.Data()}
 	for done := c.done.Load(); ; {
-		c.worker.Await(func() bool { return c.asked.Load() != done })
-		done = c.asked.Load()
-		if done == stop {
+		c.worker.Await(func() bool { return c.asked.Load() != done || c.stop.Load() })
+		if c.stop.Load() {
 			return
 		}
-		_, _ = r.round(b, c.span, nil) // A worker is killed rather than asked to give up.
+		request := requests[done%uint64(len(requests))]
+		for i := request.from; i < request.to; i++ {
+			r.do(b, i) // A worker is killed rather than asked to give up.
+		}
+		first := &b.slots[request.from]
+		sent := first.sent
+		if sent {
+			first.rank = board.finished.Add(1)
+		}
+		done++
 		c.done.Store(done)
 		c.owner.Wake()
+		if sent {
+			board.owner.Wake()
+		}
 	}
 }

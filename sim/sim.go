@@ -16,7 +16,9 @@ package sim
 import (
 	"fmt"
 	"strings"
+	"sync"
 
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker"
 )
@@ -24,6 +26,7 @@ import (
 // An Env is one simulator. A and O are the elements of its actions and
 // observations: numbers, or structs without pointers, such as an image with a
 // position. Its methods are called one at a time, and must not keep the slices.
+// It may also be [Spaced], and see [DefineInfo] and [DefineMethod].
 type Env[A, O any] interface {
 	// Sizes returns how many elements an action and an observation have.
 	Sizes() (action, observation int)
@@ -49,19 +52,43 @@ func (o Outcome) Done() bool { return o.Terminated || o.Truncated }
 
 // A Kind is a kind of environment, with a configuration of type C.
 type Kind[C, A, O any] struct {
+	*kind[A, O]
+	open  func(*lifecycle.Scope, C) (Env[A, O], error)
+	setup *worker.Func[setup[C], struct{}]
+}
+
+// A kind is the part of a Kind that its batches see.
+type kind[A, O any] struct {
 	name   string
-	open   func(*lifecycle.Scope, C) (Env[A, O], error)
-	remote *worker.Func[order[C, A, O], sizes]
+	orders *worker.Func[order[A, O], description]
+	runner *runner[A, O] // is set in a worker
+
+	mu         sync.Mutex
+	infoSource *infoSource[A, O]
+	methods    map[string]method[A, O]
+	mistake    error // is one in the definition of those
 }
 
 // Define names a kind of environment. Call it in a package-level declaration, so
 // that workers do too. open makes one environment, and gives what that holds to
-// s; see [Shared] for what several can use. To reach workers, C must be a type
-// that can be an argument in package worker.
+// s; see [Index] for which it is, and [Shared] for what several can use. To reach
+// workers, C must be a type that can be an argument in package worker. A *shm.Array
+// in it is the same memory there, until its owner closes it.
 func Define[C, A, O any](name string, open func(s *lifecycle.Scope, config C) (Env[A, O], error)) *Kind[C, A, O] {
-	k := &Kind[C, A, O]{name: name, open: open}
-	k.remote = worker.Define("environment "+name, k.server())
+	k := &Kind[C, A, O]{kind: &kind[A, O]{name: name, methods: map[string]method[A, O]{}}, open: open}
+	k.orders = worker.Define("environment "+name, k.obey)
+	k.setup = worker.Define("config of "+name, k.setUp)
+	unexported.KeepArrays(k.setup)
 	return k
+}
+
+func (k *Kind[C, A, O]) made() bool { return k != nil && k.kind != nil }
+
+// definitions returns the kind's info, if any, and any mistake in that or in its methods.
+func (k *kind[A, O]) definitions() (*infoSource[A, O], error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.infoSource, k.mistake
 }
 
 // An Error is the failure of some environments of a batch. The others have gone

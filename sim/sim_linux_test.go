@@ -33,20 +33,22 @@ func TestMain(m *testing.M) {
 
 // A frame says all about the episode that it is from.
 type frame struct {
-	Seed      uint64
-	Steps     int
-	Sum       int32
-	Pid       int
-	ModelLoad int64
+	Seed         uint64
+	Steps        int
+	Sum          int32
+	Pid          int
+	ModelLoad    int64
+	Index, Level int
 }
 
 // Actions below zero make the environment misbehave.
-const fail, panics, crash, hang = -1, -2, -3, -4
+const fail, panics, crash, hang, gated = -1, -2, -3, -4, -5
 
 type settings struct {
 	Leak   string
 	Opened *shm.Array[atomic.Int32] // counts constructors across processes
 	FailAt int32
+	Gates  *shm.Array[atomic.Int32] // holds a gated step until its environment's is one, and then counts it
 }
 
 type walk struct {
@@ -64,7 +66,7 @@ var walker = sim.Define("walk", func(s *lifecycle.Scope, c settings) (sim.Env[in
 		return nil, io.ErrUnexpectedEOF
 	}
 	model, err := sim.Shared(s, "model", func(*lifecycle.Scope) (int64, error) { return loads.Add(1), nil })
-	return &walk{c, frame{Pid: os.Getpid(), ModelLoad: model}}, err
+	return &walk{c, frame{Pid: os.Getpid(), ModelLoad: model, Index: sim.Index(s)}}, err
 })
 
 func (*walk) Sizes() (int, int) { return 1, 1 }
@@ -79,6 +81,8 @@ func (w *walk) Reset(seed uint64, obs []frame) (err error) {
 		}
 	case "memory":
 		leaked = append(leaked, slices.Repeat([]byte{1}, 4<<20))
+	case "shared memory":
+		_, err = syscall.Mmap(-1, 0, 4<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED|syscall.MAP_ANON|syscall.MAP_POPULATE)
 	}
 	w.Seed, w.Steps, w.Sum = seed, 0, 0
 	obs[0] = w.frame
@@ -99,6 +103,10 @@ func (w *walk) Step(action []int32, obs []frame) (sim.Outcome, error) {
 		fallthrough
 	case hang:
 		time.Sleep(time.Hour)
+	case gated:
+		for gate := &w.Gates.Data()[w.Index]; !gate.CompareAndSwap(1, 2); {
+			time.Sleep(time.Millisecond)
+		}
 	}
 	w.Steps++
 	w.Sum += action[0]
@@ -106,6 +114,15 @@ func (w *walk) Step(action []int32, obs []frame) (sim.Outcome, error) {
 	done := w.Steps == length(w.Seed)
 	return sim.Outcome{Reward: float64(w.Sum), Terminated: done && w.Seed%2 == 0, Truncated: done && w.Seed%2 == 1}, nil
 }
+
+type progress struct {
+	Steps int `sim:"steps"`
+	Even  bool
+}
+
+func (w *walk) Info() progress { return progress{w.Steps, w.Seed%2 == 0} }
+
+var walkInfo = sim.DefineInfo(walker, (*walk).Info)
 
 type batch = *sim.Batch[int32, frame]
 
@@ -126,6 +143,15 @@ func started(t *testing.T, n int, c settings, opts ...sim.Option) batch {
 
 func second(_ any, err error) error { return err }
 
+// describe returns all of environment i's latest step that must not depend on where or how it ran.
+func describe(b batch, i int) string {
+	o, final := b.Observation(i)[0], -1
+	if last := b.FinalObservation(i); last != nil {
+		final = last[0].Steps
+	}
+	return fmt.Sprint(o.Index, o.Level, o.Seed, b.Seed(i), o.Steps, o.Sum, b.Outcome(i), final, walkInfo.Of(b, i), walkInfo.Final(b, i))
+}
+
 // trajectory steps b with seeded actions, and returns all that must not depend on
 // where it ran.
 func trajectory(t *testing.T, b batch, steps int) (log []string) {
@@ -136,8 +162,7 @@ func trajectory(t *testing.T, b batch, steps int) (log []string) {
 		}
 		require.NoError(t, b.Step(t.Context()))
 		for i := range b.Len() {
-			o := b.Observation(i)[0]
-			log = append(log, fmt.Sprint(o.Seed, o.Steps, o.Sum, b.Outcome(i)))
+			log = append(log, describe(b, i))
 		}
 	}
 	require.NoError(t, b.Close())
@@ -180,19 +205,6 @@ func TestEnvironmentsInOneWorkerShareAModel(t *testing.T) {
 		pids[o.Pid]++
 	}
 	assert.Equal(t, map[int]int{b.Observation(0)[0].Pid: 3, b.Observation(5)[0].Pid: 3}, pids)
-}
-
-func TestLeakingWorkerIsReplacedAndNoEpisodeIsCutShort(t *testing.T) {
-	want := trajectory(t, started(t, 4, settings{}), 60)
-	for leak, limit := range map[string]lifecycle.Usage{"descriptors": {FDs: 24}, "mappings": {Mappings: 400}, "memory": {Bytes: 64 << 20}} {
-		b := started(t, 4, settings{Leak: leak}, workers(1), sim.RestartAbove(limit))
-		assert.Equal(t, want, trajectory(t, b, 60), leak)
-		assert.Positive(t, b.Restarts(), leak)
-
-		b = started(t, 4, settings{}, workers(1), sim.RestartAbove(limit))
-		trajectory(t, b, 10)
-		assert.Zero(t, b.Restarts(), leak)
-	}
 }
 
 func TestFailureTakesOnlyThoseBesideIt(t *testing.T) {

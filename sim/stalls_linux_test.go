@@ -48,7 +48,11 @@ var counted = sim.Define("counted", func(s *lifecycle.Scope, c census) (sim.Env[
 	case failInClose:
 		testenv.Must(s.Defer("engine", func() error { return io.EOF }))
 	}
-	return &walk{frame: frame{Pid: os.Getpid()}}, nil
+	w := &walk{frame: frame{Pid: os.Getpid()}}
+	if data[censusFault].Load() == failInClose {
+		w.Leak = "descriptors"
+	}
+	return w, nil
 })
 
 func startCounted(t *testing.T, n int, fault int32, opts ...sim.Option) (batch, []atomic.Int32) {
@@ -129,7 +133,9 @@ func TestResetStartsOneWorkerForALaneAtMost(t *testing.T) {
 func TestErrorsOfReplacedEnvironmentsAreKeptOrCounted(t *testing.T) {
 	b, census := startCounted(t, 12, failInClose, workers(1), sim.RestartAbove(lifecycle.Usage{FDs: 1}))
 	census[censusFault].Store(0)
-	require.NoError(t, errors.Join(b.Reset(t.Context(), 0), b.Reset(t.Context(), 0)))
+	for range 3 {
+		require.NoError(t, b.Reset(t.Context(), 0))
+	}
 	err := b.Close()
 	assert.Equal(t, 8, strings.Count(fmt.Sprint(err), "EOF"))
 	assert.ErrorContains(t, err, "and 4 more")
@@ -177,6 +183,17 @@ func TestStepAllocatesNothing(t *testing.T) {
 		b := started(t, 4, settings{}, workers(n), sim.StepTimeout(time.Hour))
 		ctx := t.Context()
 		assert.Zero(t, testing.AllocsPerRun(200, func() { testenv.Check(b.Step(ctx)) }))
+
+		for _, mode := range []sim.ResetMode{sim.NextStep, sim.SameStep} {
+			b := started(t, 4, settings{}, workers(n), sim.StepTimeout(time.Hour), sim.AutoReset(mode))
+			require.NoError(t, b.Send(ctx, 0, 1, 2, 3))
+			assert.Zero(t, testing.AllocsPerRun(100, func() {
+				for range 8 { // Some episodes end in each run.
+					got := testenv.Must(b.Receive(ctx, 2))
+					testenv.Check(b.Send(ctx, got[0], got[1]))
+				}
+			}))
+		}
 	}
 }
 
@@ -185,4 +202,9 @@ func TestNilAndZeroValuesGiveAnErrorOrNothing(t *testing.T) {
 	testenv.CallUnmade[sim.Batch[int, int]](t)
 	testenv.CallUnmade[sim.Instance[int, int]](t)
 	testenv.CallUnmade[sim.Error](t)
+	testenv.CallUnmade[sim.Info[int, int, int]](t)
+	testenv.CallUnmade[sim.Method[int, int, int, int]](t)
+	assert.Nil(t, sim.DefineInfo((*sim.Kind[int, int32, frame])(nil), (*walk).Info))
+	assert.Nil(t, sim.DefineMethod(new(sim.Kind[int, int32, frame]), "level", (*walk).SetLevel))
+	assert.Equal(t, -1, sim.Index(nil))
 }

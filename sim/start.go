@@ -20,7 +20,7 @@ import (
 // afterwards, since replacements are made from it. If any environment cannot be
 // made, the error says which, and nothing is left.
 func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, config C, opts ...Option) (*Batch[A, O], error) {
-	if k == nil || k.remote == nil {
+	if !k.made() {
 		return nil, errs.Unmade("start", "kind", "sim.Define")
 	}
 	c, err := newConfig(n, opts)
@@ -29,19 +29,24 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 	} else if k.open == nil {
 		err = errors.New("the function given to Define is nil")
 	}
-	if err := cmp.Or(err, layout.PointerFree(reflect.TypeFor[A]()), layout.PointerFree(reflect.TypeFor[O]())); err != nil {
+	info, mistake := k.definitions()
+	if err := cmp.Or(err, mistake, layout.PointerFree(reflect.TypeFor[A]()), layout.PointerFree(reflect.TypeFor[O]())); err != nil {
 		return nil, fmt.Errorf("start %s: %w", k.name, err)
 	}
-	b := &Batch[A, O]{config: c, envs: make([]env, n), thread: wait.ThreadOf(s)}
+	b := &Batch[A, O]{config: c, kind: k.kind, envs: make([]env, n), thread: wait.ThreadOf(s)}
+	b.all, b.chosen, b.resetting = make([]int, n), make([]int, 0, n), make([]int, 0, n)
+	b.exchange = b.newExchange()
+	if info != nil {
+		b.infoType = info.typ
+	}
 	if err := awaitThread(b.thread, wait.Exits{Context: ctx, Owners: [2]wait.Owner{s}}); err != nil {
 		return nil, fmt.Errorf("start %s: %w", k.name, err)
 	}
-	b.newHost = func(s *lifecycle.Scope, p *placement) (host, error) {
+	b.newHost = func(s *lifecycle.Scope, l *lane) (host, error) {
 		if c.workers > 0 {
-			return k.startRemote(s, b, &config, p)
+			return k.startRemote(s, b, &config, l)
 		}
-		open := func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, config) }
-		return &local[A, O]{runner: newRunner(s, p.id, 0, n, open), batch: b}, nil
+		return k.startLocal(s, b, &config, l)
 	}
 	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
 		b.home, b.origin = home, wait.OriginOf(home)
@@ -75,10 +80,10 @@ func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) erro
 		l := &lane{index: index, span: span{index * n / lanes, (index + 1) * n / lanes}}
 		l.current = b.newPlacement(l)
 		for i := l.from; i < l.to; i++ {
-			b.envs[i].lane = l
+			b.envs[i].lane, b.all[i] = l, i
 		}
 	}
-	found := make([]sizes, n)
+	found := make([]description, lanes) // holds that of each lane's first environment
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{owner, b.home}}, giveUp)() //nolint:errcheck // it is the cause of ctx
@@ -86,11 +91,19 @@ func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) erro
 		p := b.places[index]
 		err := b.launch(ctx, p)
 		for i := p.lane.from; i < p.lane.to && err == nil && ctx.Err() == nil; i++ {
-			if found[i], err = p.open(ctx, i); err != nil {
+			var d description
+			if d, err = p.open(ctx, i); i == p.lane.from {
+				found[index] = d
+			}
+			if err = cmp.Or(err, d.match(&found[index], p.lane.from)); err != nil {
 				err = &Error{[]int{i}, err}
 			}
 			b.envs[i].place = p
 			p.members++
+		}
+		if err == nil && ctx.Err() == nil && p.gauge != nil {
+			_, err = read(p.gauge.pid, b.limit)
+			err = explainUnmeasured(index, err)
 		}
 		if err != nil {
 			giveUp(err) // This ends the starts and opens that are under way.
@@ -106,38 +119,47 @@ func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) erro
 	if err != nil {
 		return err
 	}
-	b.mem.sizes = found[0]
-	for i, size := range found {
-		if err := b.checkSizes(size); err != nil {
-			return &Error{[]int{i}, err}
+	b.first, b.mem.sizes = found[0], found[0].Sizes
+	for index := range found {
+		if err := b.checkDescription(&found[index]); err != nil {
+			return &Error{[]int{b.places[index].lane.from}, err}
 		}
 	}
-	return nil
+	b.spaces, err = completeSpaces[A, O](&b.first, b.infoType)
+	return err
 }
 
-func (b *Batch[A, O]) checkSizes(size sizes) error {
-	if size != b.mem.sizes || size.Action < 0 || size.Observation < 0 {
-		return fmt.Errorf("its Sizes are %d and %d; they must be zero or more, and those of environment 0, %d and %d",
-			size.Action, size.Observation, b.mem.Action, b.mem.Observation)
+// checkDescription returns an error unless an environment fits the batch's arrays and spaces.
+func (b *Batch[A, O]) checkDescription(d *description) error {
+	if b.infoType != nil && d.Sizes.Info != int(b.infoType.Size()) {
+		return errors.New("its worker knows nothing of its info; call DefineInfo in a package-level declaration")
 	}
-	return nil
+	return d.match(&b.first, 0)
 }
 
 func (b *Batch[A, O]) allocate(s *lifecycle.Scope) (err error) {
-	n := len(b.envs)
-	if b.slotArray, err = shm.NewArray[slot](s, shm.Shape{n}, shm.Name("slots")); err != nil {
-		return err
-	}
-	if b.actionArray, err = shm.NewArray[A](s, shm.Shape{n, b.mem.Action}, shm.Name("actions")); err != nil {
-		return err
-	}
-	shape := shm.Shape{n, b.mem.Observation}
-	if b.observationArray, err = shm.NewArray[O](s, shape, shm.Name("observations")); err != nil {
-		return err
-	}
-	b.mem.slots, b.mem.actions, b.mem.observations = b.slotArray.Data(), b.actionArray.Data(), b.observationArray.Data()
+	n, size := len(b.envs), b.mem.sizes
+	b.boardArray = allocate[board](s, "board", &err)
+	b.slotArray = allocate[slot](s, "slots", &err, n)
+	b.actionArray = allocate[A](s, "actions", &err, n, size.Action)
+	b.observationArray = allocate[O](s, "observations", &err, n, size.Observation)
 	if b.mode == SameStep {
-		b.finalArray, err = shm.NewArray[O](s, shape, shm.Name("final observations"))
+		b.finalArray = allocate[O](s, "final observations", &err, n, size.Observation)
 	}
+	if size.Info > 0 {
+		b.infoArray = allocate[byte](s, "infos", &err, n, size.Info)
+	}
+	if size.Info > 0 && b.mode == SameStep {
+		b.finalInfoArray = allocate[byte](s, "final infos", &err, n, size.Info)
+	}
+	b.mem = buffers[A, O]{size, b.slotArray.Data(), b.actionArray.Data(), b.observationArray.Data(), b.infoArray.Data()}
 	return err
+}
+
+// allocate makes an array, unless an earlier one has failed.
+func allocate[T any](s *lifecycle.Scope, name string, err *error, shape ...int) (a *shm.Array[T]) {
+	if *err == nil {
+		a, *err = shm.NewArray[T](s, shape, shm.Name(name))
+	}
+	return a
 }

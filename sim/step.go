@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"go.uber.org/multierr"
 
@@ -15,36 +16,53 @@ import (
 // Reset begins a new episode in every environment, number i with seed+i. The seeds
 // of automatic resets follow from that. Errors are as for [Batch.Step].
 func (b *Batch[A, O]) Reset(ctx context.Context, seed uint64) error {
-	return b.reset(ctx, 0, b.Len(), seed)
+	if err := b.checkMade("reset"); err != nil {
+		return err
+	}
+	return b.reset(ctx, b.all, nil, seed)
 }
 
 // ResetOne begins a new episode in environment i alone. One that has failed is
 // made anew, in a new worker if need be.
 func (b *Batch[A, O]) ResetOne(ctx context.Context, i int, seed uint64) error {
+	return b.reset(ctx, []int{i}, nil, seed)
+}
+
+// ResetSome is [Batch.ResetOne] for several at the same time: envs[k] with seeds[k].
+func (b *Batch[A, O]) ResetSome(ctx context.Context, envs []int, seeds []uint64) error {
 	if err := b.checkMade("reset"); err != nil {
 		return err
 	}
-	if err := b.checkIndex(i); err != nil {
-		return b.fail("reset", err)
+	if len(envs) != len(seeds) {
+		return b.fail("reset", fmt.Errorf("there are %d environments and %d seeds; give each a seed", len(envs), len(seeds)))
 	}
-	return b.reset(ctx, i, i+1, seed)
+	return b.reset(ctx, envs, seeds, 0)
 }
 
-func (b *Batch[A, O]) reset(ctx context.Context, from, to int, seed uint64) error {
+// reset gives envs[k] the seed seeds[k], or with no seeds, base+k.
+func (b *Batch[A, O]) reset(ctx context.Context, envs []int, seeds []uint64, base uint64) error {
 	loan, err := b.enter(ctx, "reset")
 	if err != nil {
 		return err
 	}
 	defer loan.Return()
 	if b.needsThread() {
-		return b.onThread(ctx, "reset", func(ctx context.Context) error { return b.reset(ctx, from, to, seed) })
+		envs, seeds := slices.Clone(envs), slices.Clone(seeds) // Otherwise every caller's would escape to the heap.
+		return b.onThread(ctx, "reset", func(ctx context.Context) error { return b.reset(ctx, envs, seeds, base) })
 	}
-	for i := from; i < to; i++ {
+	chosen, err := b.choose(envs)
+	if err != nil {
+		return b.fail("reset", err)
+	}
+	for k, i := range envs {
 		e := &b.envs[i]
-		e.op, e.seed, e.outcome = opReset, seed+uint64(i-from), Outcome{}
+		e.op, e.seed, e.outcome = opReset, base+uint64(k), Outcome{}
+		if seeds != nil {
+			e.seed = seeds[k]
+		}
 	}
-	b.execute(ctx, span{from, to}, true)
-	return b.fail("reset", b.failures(from, to))
+	b.execute(ctx, chosen, true)
+	return b.fail("reset", b.failures(chosen))
 }
 
 func (b *Batch[A, O]) enter(ctx context.Context, op string) (loan lifecycle.Loan[struct{}], err error) {
@@ -69,7 +87,7 @@ func (b *Batch[A, O]) needsThread() bool {
 	return b.workers == 0 && b.thread != nil && wait.CurrentThread() != b.thread
 }
 
-// onThread sends the whole of a Step or Reset to the thread, so that nothing has changed
+// onThread sends the whole of a call to the thread, so that nothing has changed
 // if the caller gives up while that is busy.
 func (b *Batch[A, O]) onThread(ctx context.Context, op string, fn func(context.Context) error) error {
 	there, stop := wait.Carry(ctx) // The thread may be outside the caller's bubble.
@@ -97,44 +115,60 @@ func (b *Batch[A, O]) Step(ctx context.Context) error {
 	if b.needsThread() {
 		return b.onThread(ctx, "step", b.Step)
 	}
-	for i := range b.envs {
-		if state := b.envs[i].state; state == unreset {
-			return b.fail("step", fmt.Errorf("environment %d has not been reset; call Reset first", i))
-		} else if state == ended && b.mode == Disabled {
-			return b.fail("step", fmt.Errorf("the episode of environment %d has ended; reset it first", i))
-		}
+	if err := b.checkCanStep(b.all); err != nil {
+		return b.fail("step", err)
 	}
-
-	resets := b.planResets()
-	for i := range b.envs {
-		if e := &b.envs[i]; e.state == running {
-			e.op = opStep
-		}
-		b.envs[i].outcome = Outcome{}
-	}
-	all := span{0, len(b.envs)}
-	b.execute(ctx, all, resets)
-	if b.mode == SameStep && b.planResets() {
+	b.execute(ctx, b.all, b.planSteps(b.all))
+	if b.mode == SameStep {
+		over := b.chosen[:0]
 		for i := range b.envs {
 			if b.envs[i].state == ended {
-				copy(b.FinalObservation(i), b.Observation(i))
+				b.planSameStepReset(i)
+				over = append(over, i)
 			}
 		}
 		ctx, cancel := extend(ctx)
 		defer cancel()
-		b.execute(ctx, all, true)
+		b.execute(ctx, over, true)
 	}
-	return b.fail("step", b.failures(0, len(b.envs)))
+	return b.fail("step", b.failures(b.all))
 }
 
-// planResets reports whether any episode has ended.
-func (b *Batch[A, O]) planResets() (found bool) {
-	for i := range b.envs {
-		if e := &b.envs[i]; e.state == ended {
-			e.op, e.seed, found = opReset, nextSeed(e.seed), true
+func (b *Batch[A, O]) checkCanStep(envs []int) error {
+	for _, i := range envs {
+		switch e := &b.envs[i]; {
+		case e.stage != atHand:
+			return b.checkAtHand(i)
+		case e.state == unreset:
+			return fmt.Errorf("environment %d has not been reset; call Reset first", i)
+		case e.state == ended && b.mode == Disabled:
+			return fmt.Errorf("the episode of environment %d has ended; reset it first", i)
 		}
 	}
-	return found
+	return nil
+}
+
+// planSteps has each environment step, or begin its next episode, unless it has failed. It reports
+// whether any is to be reset.
+func (b *Batch[A, O]) planSteps(envs []int) (resets bool) {
+	for _, i := range envs {
+		e := &b.envs[i]
+		e.outcome = Outcome{}
+		if e.state == running {
+			e.op = opStep
+		} else if e.state == ended {
+			e.op, e.seed, resets = opReset, nextSeed(e.seed), true
+		}
+	}
+	return resets
+}
+
+// planSameStepReset keeps the end of an episode, and has the next begin.
+func (b *Batch[A, O]) planSameStepReset(i int) {
+	copy(row(b.finalArray.Data(), i, b.mem.Observation), row(b.mem.observations, i, b.mem.Observation))
+	copy(row(b.finalInfoArray.Data(), i, b.mem.Info), row(b.mem.infos, i, b.mem.Info))
+	e := &b.envs[i]
+	e.op, e.seed = opReset, nextSeed(e.seed)
 }
 
 // nextSeed is a step of SplitMix64, so that neighbours' seeds, which begin one
@@ -146,11 +180,11 @@ func nextSeed(seed uint64) uint64 {
 	return z ^ z>>31
 }
 
-// failures returns the distinct errors of a range of environments.
-func (b *Batch[A, O]) failures(from, to int) error {
+// failures returns the distinct errors of some environments.
+func (b *Batch[A, O]) failures(envs []int) error {
 	var distinct []error
 	var seen map[*Error]bool // A step that goes well must not allocate.
-	for i := from; i < to; i++ {
+	for _, i := range envs {
 		e := &b.envs[i]
 		if e.state != failed || seen[e.failure] {
 			continue

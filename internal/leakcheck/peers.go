@@ -44,16 +44,6 @@ func Join(p Peer) (leave func()) {
 	}
 }
 
-// Renumber changes the index by which reports know a worker. It is for an owner that
-// starts its workers one by one.
-func Renumber(pid, index int) {
-	peers.Lock()
-	defer peers.Unlock()
-	if p := peers.live[pid]; p != nil {
-		p.Index = index
-	}
-}
-
 // peersOf returns the workers that a check may look inside, and how many have ever joined.
 // With a parallel test those are its own, and otherwise all.
 func peersOf(test *origin.Test) (list []Peer, joined int) {

@@ -26,5 +26,15 @@ var (
 	ClosedError func(entry any) error
 )
 
-// Grace returns the grace period of a *worker.Worker. Package worker sets it.
-var Grace func(worker any) time.Duration
+// Package worker sets these.
+var (
+	// Grace returns the grace period of a *worker.Worker.
+	Grace func(worker any) time.Duration
+
+	// WorkerIndex returns a worker.Option that gives its index to a worker which is started alone.
+	WorkerIndex func(index int) (option any)
+
+	// KeepArrays has the arrays in the argument of a *worker.Func stay valid in the worker after
+	// the call, until their owner closes them. It must follow Define at once.
+	KeepArrays func(fn any)
+)

@@ -14,6 +14,7 @@ import (
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/wait"
+	"github.com/tenure/tenure/lifecycle"
 )
 
 // A borrower is the worker's end of a lender.
@@ -23,8 +24,9 @@ type borrower struct {
 	mu       sync.Mutex
 	obeyed   wait.Cond
 	segments map[uint64]*segment.Segment
-	lastID   uint64 // is that of the latest order to map, and those come in order
-	failure  error  // is why the latest that failed did
+	kept     map[uint64]*lifecycle.Scope // owns the arrays in a segment that have outlasted their call
+	lastID   uint64                      // is that of the latest order to map, and those come in order
+	failure  error                       // is why the latest that failed did
 }
 
 // serve obeys orders until the owner closes the socket.
@@ -77,13 +79,25 @@ func (b *borrower) add(o order, fds []int) error {
 
 func (b *borrower) remove(id uint64) error {
 	b.mu.Lock()
-	g := b.segments[id]
+	g, kept := b.segments[id], b.kept[id]
 	delete(b.segments, id)
+	delete(b.kept, id)
 	b.mu.Unlock()
 	if g == nil {
 		return nil // It could not be mapped.
 	}
-	return g.Release()
+	return g.ReleaseAfter(kept.Close())
+}
+
+// keep returns a child of s that closes before the segment is unmapped, so that using an array
+// in it is then an error rather than a fault.
+func (b *borrower) keep(id uint64, s *lifecycle.Scope) *lifecycle.Scope {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.kept[id] == nil {
+		b.kept[id] = s.Child("lent arrays")
+	}
+	return b.kept[id]
 }
 
 // segment returns a segment that a call has been lent, and which the call's loan keeps

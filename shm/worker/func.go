@@ -41,6 +41,8 @@ type definition struct {
 	in, out *wire.Codec
 	err     error // is why it cannot be called, and is guarded by registry
 	serve   func(call *lifecycle.Scope, in *wire.Decoder, out *wire.Encoder) error
+
+	keepsArrays bool // says that the arrays in its argument outlast the call
 }
 
 var registry struct {
@@ -99,6 +101,8 @@ func Define[In, Out any](name string, fn func(call *lifecycle.Scope, in In) (Out
 	registry.byName[name] = def
 	return &Func[In, Out]{def}
 }
+
+func (f *Func[In, Out]) keepArrays() { f.def.keepsArrays = true }
 
 func (def *definition) usable() error {
 	registry.RLock()

@@ -55,7 +55,7 @@ func Scope() *lifecycle.Scope {
 	return nil
 }
 
-// Index returns, in a worker, its index within its team, and elsewhere -1.
+// Index returns, in a worker, its index within its team or its batch of environments, and elsewhere -1.
 func Index() int {
 	if s := self.Load(); s != nil {
 		return s.index
@@ -81,14 +81,15 @@ type server struct {
 	link     *link
 	borrower borrower
 
-	call    *lifecycle.Scope
-	decoder wire.Decoder
-	encoder wire.Encoder
+	call       *lifecycle.Scope
+	keepArrays bool // says that the arrays of that call outlast it
+	decoder    wire.Decoder
+	encoder    wire.Encoder
 }
 
 func serve(index string) (err error) {
 	s := new(server)
-	s.borrower.segments = map[uint64]*segment.Segment{}
+	s.borrower.segments, s.borrower.kept = map[uint64]*segment.Segment{}, map[uint64]*lifecycle.Scope{}
 	if s.index, err = strconv.Atoi(index); err != nil {
 		return err
 	}
@@ -197,7 +198,7 @@ func (s *server) run(f frame) error {
 	}
 	s.decoder.Buf = f.body[n+len(name):]
 	return lifecycle.Run(def.name, func(call *lifecycle.Scope) error {
-		s.call = call
+		s.call, s.keepArrays = call, def.keepsArrays
 		return def.serve(call, &s.decoder, &s.encoder)
 	})
 }
@@ -207,5 +208,9 @@ func (s *server) overlay(array any, id uint64, offset int, shape []int) error {
 	if err != nil {
 		return err
 	}
-	return segment.Overlay(array, s.call, g, offset, shape)
+	home := s.call
+	if s.keepArrays {
+		home = s.borrower.keep(id, s.scope)
+	}
+	return segment.Overlay(array, home, g, offset, shape)
 }

@@ -21,6 +21,7 @@ type config struct {
 	env            []string
 	sink           *sink
 	redirected     bool
+	firstIndex     int // is that of a worker which is started alone
 }
 
 const maxQueue = 1024

@@ -40,7 +40,11 @@ type Worker struct {
 	reporter lifecycle.Handle
 }
 
-func init() { unexported.Grace = func(w any) time.Duration { return w.(*Worker).config.grace } }
+func init() {
+	unexported.Grace = func(w any) time.Duration { return w.(*Worker).config.grace }
+	unexported.WorkerIndex = func(index int) any { return option(func(c *config) { c.firstIndex = index }) }
+	unexported.KeepArrays = func(fn any) { fn.(interface{ keepArrays() }).keepArrays() }
+}
 
 // Start starts a worker that belongs to s, and waits until it is serving. It is an
 // error if this program has not called [Main]. On error nothing is left.
@@ -49,7 +53,7 @@ func Start(s *lifecycle.Scope, opts ...Option) (*Worker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start worker: %w", err)
 	}
-	return start(context.Background(), s, "worker", 0, c)
+	return start(context.Background(), s, "worker", c.firstIndex, c)
 }
 
 func start(ctx context.Context, s *lifecycle.Scope, name string, index int, c config) (*Worker, error) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,7 +30,7 @@ func (stallingEnv) Reset(_ uint64, obs []int) error {
 	return nil
 }
 
-const actionFail, actionExit = 1, 2
+const actionFail, actionExit, actionLeak = 1, 2, 3
 
 func (stallingEnv) Step(action, _ []int) (sim.Outcome, error) {
 	switch action[0] {
@@ -37,6 +38,8 @@ func (stallingEnv) Step(action, _ []int) (sim.Outcome, error) {
 		os.Exit(3)
 	case actionFail:
 		return sim.Outcome{}, io.EOF
+	case actionLeak:
+		return sim.Outcome{}, syscall.Pipe(make([]int, 2))
 	}
 	return sim.Outcome{}, nil
 }
@@ -50,6 +53,11 @@ var stalling = sim.Define("stalling", func(s *lifecycle.Scope, hangIn string) (s
 		return nil
 	}
 	return stallingEnv{}, errors.Join(hang("open"), second(s.Defer("engine", func() error { return hang("close") })))
+})
+
+var stallingMethod = sim.DefineMethod(stalling, "stall", func(stallingEnv, int) (int, error) {
+	time.Sleep(time.Hour)
+	return 0, nil
 })
 
 // batch returns one environment in a worker, reset, with that worker's pid.
@@ -113,6 +121,26 @@ func TestSim(t *testing.T) {
 			s.reached = func() bool { return callStackHas("sim.(*remote[...]).close") }
 			return func() error { return b.Step(s.ctx) }
 		}},
+		{"Receive", "stopped", all, func(s *scene) func() error {
+			b, pid := s.batch("")
+			s.stopProcess(pid)
+			testenv.Check(b.Send(s.ctx, 0))
+			s.afterCall(func() { _ = syscall.Kill(pid, syscall.SIGCONT) }) // The timeout has killed it.
+			return func() error { return second(b.Receive(s.ctx, 1)) }
+		}},
+		{"Receive", "busy thread", byContext | byOwner, func(s *scene) func() error {
+			var b *sim.Batch[int, int]
+			s.busyThread(func(gpu *lifecycle.Scope) {
+				b = testenv.Must(stalling.Start(s.ctx, gpu, 1, ""))
+				testenv.Check(errors.Join(b.Reset(s.ctx, 0), b.Send(s.ctx, 0)))
+			})
+			return func() error { return second(b.Receive(s.ctx, 1)) }
+		}},
+		{"Method.Call", "stuck in the method", all, func(s *scene) func() error {
+			b, _ := s.batch("", worker.Grace(0))
+			s.reached = func() bool { return callStackHas("sim.(*Method[...]).invoke") }
+			return func() error { return second(stallingMethod.Call(s.ctx, b, 0, 0)) }
+		}},
 		{"Reset", "stopped before an environment is made", all, func(s *scene) func() error {
 			b, pid := s.batch("", worker.Queue(1))
 			s.failStep(b, actionFail)
@@ -140,8 +168,10 @@ func TestClosingAnEnvironmentHasGraceAndIsNamedWhenItTakesLonger(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
 	b := testenv.Must(stalling.Start(t.Context(), lifecycle.NewTestScope(t), 1, "close",
 		sim.Workers(1, worker.Grace(time.Second)), sim.StepTimeout(time.Second/2), sim.RestartAbove(lifecycle.Usage{FDs: 1})))
-	require.NoError(t, b.Reset(t.Context(), 0))
-	require.NoError(t, b.Reset(t.Context(), 0))
+	b.Actions()[0] = actionLeak
+	for range 3 {
+		require.NoError(t, errors.Join(b.Reset(t.Context(), 0), b.Step(t.Context())))
+	}
 	err := b.Close()
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 	require.ErrorContains(t, err, "closing environment 0 took over 1s")
