@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/internal/futex"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A stage says where an environment is between Send and Receive.
@@ -26,6 +27,8 @@ type exchange struct {
 	finished []int      // is scratch space for collect
 	received []int      // is the result of Receive
 	anyNews  func() bool
+
+	releaseClock func() // is nil unless the StepTimeout of pending steps needs the clock kept
 }
 
 func (b *Batch[A, O]) newExchange() exchange {
@@ -57,7 +60,7 @@ func (b *Batch[A, O]) Send(ctx context.Context, envs ...int) error {
 		return b.fail("send to", err)
 	}
 	resets := b.planSteps(chosen)
-	b.pending += len(chosen)
+	b.setPending(b.pending + len(chosen))
 	for _, i := range chosen {
 		b.envs[i].stage = underWay
 	}
@@ -68,6 +71,17 @@ func (b *Batch[A, O]) Send(ctx context.Context, envs ...int) error {
 		b.dispatch(i)
 	}
 	return nil
+}
+
+// setPending also keeps the clock going while steps are timed, since their caller is elsewhere.
+func (b *Batch[A, O]) setPending(n int) {
+	b.pending = n
+	if n > 0 && b.releaseClock == nil && b.timeout > 0 && b.workers > 0 {
+		b.releaseClock = wait.Keep()
+	} else if n == 0 && b.releaseClock != nil {
+		b.releaseClock()
+		b.releaseClock = nil
+	}
 }
 
 // dispatch gives the op of an environment to its host. With none, it is ready.
@@ -118,7 +132,8 @@ func (b *Batch[A, O]) Receive(ctx context.Context, n int) ([]int, error) {
 	if err := b.awaitReady(ctx, want); err != nil {
 		return nil, b.fail(op, err)
 	}
-	b.received, b.pending = b.received[:want], b.pending-want
+	b.setPending(b.pending - want)
+	b.received = b.received[:want]
 	for k := range b.received {
 		i := b.ready.pop()
 		b.received[k], b.envs[i].stage = i, atHand

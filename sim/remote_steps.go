@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/futex"
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/shm"
 	"github.com/tenure/tenure/shm/worker"
@@ -84,7 +83,7 @@ func (h *remote[A, O]) ask(s span) {
 	}
 	// Each worker's time starts when it has been asked, whatever its neighbours took.
 	if timed {
-		h.began, h.seen = goroutine.Now(), h.asked-1
+		h.began, h.seen = wait.Now(), h.asked-1
 	}
 }
 
@@ -119,7 +118,7 @@ func (h *remote[A, O]) late() bool {
 	if h.batch.timeout == 0 {
 		return false
 	}
-	now := goroutine.Now()
+	now := wait.Now()
 	if done := h.control.done.Load(); done != h.seen && h.seen < h.lastSent {
 		h.began, h.seen = now, done
 	}

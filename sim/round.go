@@ -3,6 +3,8 @@ package sim
 import (
 	"context"
 	"time"
+
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // execute carries out the ops of some environments, at the same time in every host. envs are
@@ -91,7 +93,7 @@ func extend(ctx context.Context) (context.Context, context.CancelFunc) {
 	if ctx.Err() == nil {
 		return ctx, func() {}
 	}
-	return context.WithTimeout(context.WithoutCancel(ctx), overtime)
+	return wait.WithTimeout(context.WithoutCancel(ctx), overtime)
 }
 
 // outlast returns a context that ends the overtime after ctx does, whenever that is. It is for
@@ -99,10 +101,8 @@ func extend(ctx context.Context) (context.Context, context.CancelFunc) {
 func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(overtime):
+		if wait.Sleep(overtime, wait.Exits{Context: longer}) == nil {
 			cancel()
-		case <-longer.Done():
 		}
 	})
 	return longer, func() { stop(); cancel() }

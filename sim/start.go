@@ -55,6 +55,7 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 		// The guard is the newest entry, so that Close waits for this function,
 		// and later for each step, before it frees anything.
 		b.guard, err = lifecycle.Own(home, "steps", struct{}{}, func(struct{}) error {
+			b.setPending(0)
 			return b.backlog.Take("errors from closing what was replaced")
 		}, lifecycle.Interrupt(func() { b.interrupted.Store(true) }))
 		if err != nil {
