@@ -154,10 +154,12 @@ func (b *Batch[A, O]) planSteps(envs []int) (resets bool) {
 	for _, i := range envs {
 		e := &b.envs[i]
 		e.outcome = Outcome{}
-		if e.state == running {
+		switch e.state {
+		case running:
 			e.op = opStep
-		} else if e.state == ended {
+		case ended:
 			e.op, e.seed, resets = opReset, nextSeed(e.seed), true
+		default:
 		}
 	}
 	return resets
