@@ -14,6 +14,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -35,6 +36,8 @@ type Process struct {
 	name  string
 	pid   int
 	grace time.Duration
+
+	standIns map[syscall.Signal]syscall.Signal // holds what Signal sends to a worker in place of some signals
 
 	guarantee Guarantee
 	socket    *socket // is nil unless this is a service
@@ -107,7 +110,7 @@ func (p *Process) Signal(sig os.Signal) error {
 	if err := p.checkOpen(); err != nil {
 		return err
 	}
-	return p.fail("signal", p.tree.signal(number))
+	return p.fail("signal", p.tree.signal(cmp.Or(p.standIns[number], number)))
 }
 
 // checkOpen does without Ref.Use, because Close would kill a process that has a

@@ -29,11 +29,17 @@ type config struct {
 	grace time.Duration
 	plain bool
 
+	standIns map[syscall.Signal]syscall.Signal
+
 	forService string // is the name of an option that only a service takes
 	listens    bool
 	unix       bool
 	socketPath string
 	ready      func(context.Context, *Service) error
+}
+
+func init() {
+	unexported.StandIns = func(m map[syscall.Signal]syscall.Signal) any { return option(func(c *config) { c.standIns = m }) }
 }
 
 func newConfig(opts []Option) *config {
@@ -83,7 +89,7 @@ func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*
 	case cmd.Process != nil:
 		return nil, fmt.Errorf("start %s: the command has already been started; make a new one for each process", cmd.Path)
 	}
-	p := &Process{name: filepath.Base(cmd.Path), grace: c.grace}
+	p := &Process{name: filepath.Base(cmd.Path), grace: c.grace, standIns: c.standIns}
 	p.command = &command{Cmd: cmd, gone: &p.gone}
 	for _, e := range []*wait.Event{&p.gone, &p.finished, &p.streams.copied, &p.command.started} {
 		e.Remote = true

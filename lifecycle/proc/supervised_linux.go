@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/peek"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/reexec"
@@ -288,7 +289,7 @@ func (t *supervised) reap() error {
 	t.supervisor = 0
 	var status unix.WaitStatus
 	if _, err := unix.Wait4(pid, &status, unix.WNOHANG, nil); err == nil && status.Signaled() {
-		return fmt.Errorf("its supervisor (pid %d) was killed by signal %d (%v)", pid, status.Signal(), status.Signal())
+		return fmt.Errorf("its supervisor (pid %d) was %w", pid, errs.Killed(status.Signal()))
 	}
 	return fmt.Errorf("its supervisor (pid %d) exited with code %d", pid, status.ExitStatus())
 }

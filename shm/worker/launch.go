@@ -18,6 +18,7 @@ import (
 	"github.com/tenure/tenure/internal/reexec"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
@@ -113,7 +114,7 @@ func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
 		cmd.Stdout = s.output
 	}
 	cmd.Env = append(slices.Concat(os.Environ(), s.env), envVar+"="+strconv.Itoa(s.index))
-	s.process, err = proc.Start(s.scope, cmd, proc.Grace(s.grace))
+	s.process, err = proc.Start(s.scope, cmd, proc.Grace(s.grace), unexported.StandIns(standIns).(proc.Option))
 	return conn, err
 }
 

@@ -26,6 +26,9 @@ var (
 // Main makes this process a worker if it was started as one, and then never
 // returns. Otherwise it returns at once. Call it first in main or TestMain:
 // whatever comes before it also runs in every worker, with the same arguments.
+//
+// A worker outlives SIGTERM and SIGINT, which are its owner's to handle, unless they come
+// through [Worker.Process].
 func Main() {
 	mainCalled.Store(true)
 	value, ok := os.LookupEnv(envVar)
@@ -34,6 +37,7 @@ func Main() {
 	}
 	// C libraries that keep state by thread can rely on this.
 	runtime.LockOSThread()
+	outliveJobSignals()
 	err := os.Unsetenv(envVar) // the worker's own children are not workers
 	if err == nil {
 		err = serve(value)

@@ -74,7 +74,11 @@ func start(ctx context.Context, s *lifecycle.Scope, name string, index int, c co
 }
 
 func (w *Worker) launch(ctx context.Context, owner *lifecycle.Scope) error {
+	const mostTries = 3
 	s, err := launch(ctx, owner, w.home, w.index, w.config)
+	for tries := 1; tries < mostTries && diedOfJobSignal(err); tries++ {
+		s, err = launch(ctx, owner, w.home, w.index, w.config)
+	}
 	if err == nil {
 		w.session.Store(s)
 	}
@@ -106,7 +110,8 @@ func (w *Worker) submit(ctx context.Context, c *call, in unsafe.Pointer) error {
 }
 
 // Process returns the worker's present process: to measure it, to learn its pid
-// or to signal it. It stays the worker's.
+// or to signal it. It stays the worker's. SIGTERM and SIGINT end the worker only if
+// they are sent with its Signal method.
 func (w *Worker) Process() *proc.Process {
 	if w == nil || w.home == nil {
 		return nil

@@ -33,7 +33,12 @@ import (
 func TestMain(m *testing.M) {
 	testenv.Play(map[string]func([]string){
 		"forgetful": func([]string) { _, err := worker.Start(lifecycle.NewScope("s")); fmt.Print(err) },
+		"owner":     playOwner,
 	})
+	if os.Remove(os.Getenv("SIGNAL_EARLY")) == nil {
+		testenv.Check(syscall.Kill(os.Getpid(), syscall.SIGTERM))
+		time.Sleep(time.Hour)
+	}
 	if os.Getenv("DIE_EARLY") != "" {
 		fmt.Fprintln(os.Stderr, "bad flag")
 		os.Exit(64)

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/test/stalls/slowstart"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -71,6 +74,21 @@ func (s *scene) slowStarts() (opt worker.Option, begin func()) {
 		testenv.Check(os.WriteFile(flag, nil, 0o600))
 		s.reached = func() bool { return s.scope.Usage().Processes > 0 }
 	}
+}
+
+func TestWorkerIsStartedAgainIfASignalToTheJobEndsItsNewSupervisor(t *testing.T) {
+	s := &scene{T: t}
+	s.slowSupervisor()
+	lifecycle.AssertNoLeaks(t)
+	scope := lifecycle.NewTestScope(t)
+	started := testenv.Go(func() error { return second(worker.Start(scope)) })
+	var children []procfs.Process
+	testenv.Until(t, "the supervisor runs", func() bool {
+		children = testenv.Must(procfs.Children(os.Getpid()))
+		return len(children) == 1 && strings.HasPrefix(children[0].Command(), "tenure-supervisor")
+	})
+	testenv.Check(errors.Join(os.Unsetenv(slowstart.Var), syscall.Kill(children[0].PID, syscall.SIGTERM)))
+	assert.NoError(t, testenv.Recv(t, started))
 }
 
 func TestWorker(t *testing.T) {

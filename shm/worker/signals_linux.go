@@ -1,0 +1,52 @@
+package worker
+
+import (
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// outliveJobSignals has a worker catch the signals that are meant for a whole job. It
+// does not ignore them, since its children would inherit that.
+func outliveJobSignals() {
+	for sig, standIn := range standIns {
+		ignoredAtStart := signal.Ignored(sig)
+		caught, fromOwner := make(chan os.Signal, 1), make(chan os.Signal, 1)
+		signal.Notify(caught, sig)
+		signal.Notify(fromOwner, standIn)
+		go func() {
+			for range fromOwner {
+				signal.Stop(caught)
+				raise(sig, ignoredAtStart)
+				signal.Notify(caught, sig) // The program's own handler has had it.
+			}
+		}()
+	}
+}
+
+// raise returns once sig has been handled, unless it ends the process. A shell starts its
+// background jobs with SIGINT ignored, and package signal goes back to that when nobody
+// wants it. That is no reason to disobey the owner.
+func raise(sig syscall.Signal, ignoredAtStart bool) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const sigDfl, sigIgn = 0, 1
+	if ignoredAtStart && sigaction(sig, nil)[0] == sigIgn {
+		sigaction(sig, &action{sigDfl})
+	}
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), sig) // A thread may always signal itself.
+}
+
+// An action has room for the kernel's struct sigaction, which begins with the handler.
+type action [8]uintptr
+
+// sigaction sets the action for sig, unless next is nil, and returns the one before.
+func sigaction(sig syscall.Signal, next *action) (previous action) {
+	const maskSize = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&previous)), maskSize, 0, 0)
+	return previous
+}
