@@ -24,6 +24,7 @@ func Available(int) (int64, bool, error)                { return 0, false, ErrUn
 func WriteAt(int, []byte, int64) error                  { return ErrUnsupported }
 func RemoveIfSame(string, FileID) error                 { return ErrUnsupported }
 func RemoveOpen(string, int) error                      { return ErrUnsupported }
+func AllowedCPUs() ([]int, error)                       { return nil, ErrUnsupported }
 func MayBeMainThread() bool                             { return true }
 func Map(int, int64, int, Access, Mode) ([]byte, error) { return nil, ErrUnsupported }
 func Unmap([]byte) error                                { return ErrUnsupported }

@@ -20,6 +20,7 @@ import (
 // cmd.Wait is called only by dispose, to close what os/exec still holds.
 type command struct {
 	*exec.Cmd
+	cpu *int // is the processor to which it is bound, if any
 
 	gone    *wait.Event // is the Process's, and is set too if the start fails
 	started wait.Event  // is set once the start has ended, well or badly

@@ -58,7 +58,7 @@ func (p *Process) spawnGroup() error {
 		// goroutine locks it and exits. So keep the thread until the child is gone.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		err = startCommand(cmd.Start)
+		err = p.command.fork()
 		if err != nil {
 			started.Set()
 			return
@@ -76,10 +76,17 @@ func (p *Process) spawnGroup() error {
 	return err
 }
 
-// startCommand passes the start of a process through the system-call seam.
-func startCommand(start func() error) (err error) {
-	if injected := sys.Call("fork", func() error { err = start(); return nil }); injected != nil {
-		return injected
+// fork starts the process through the system-call seam.
+func (c *command) fork() (err error) {
+	start := func() {
+		if injected := sys.Call("fork", func() error { err = c.Start(); return nil }); injected != nil {
+			err = injected
+		}
+	}
+	if c.cpu == nil {
+		start()
+	} else if refused := sys.OnCPU(*c.cpu, start); refused != nil {
+		return fmt.Errorf("bind it to processor %d: %w", *c.cpu, refused)
 	}
 	return err
 }

@@ -30,6 +30,7 @@ type config struct {
 	plain bool
 
 	standIns map[syscall.Signal]syscall.Signal
+	cpu      *int
 
 	forService string // is the name of an option that only a service takes
 	listens    bool
@@ -40,6 +41,7 @@ type config struct {
 
 func init() {
 	unexported.StandIns = func(m map[syscall.Signal]syscall.Signal) any { return option(func(c *config) { c.standIns = m }) }
+	unexported.OnCPU = func(cpu int) any { return option(func(c *config) { c.cpu = &cpu }) }
 }
 
 func newConfig(opts []Option) *config {
@@ -90,7 +92,7 @@ func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*
 		return nil, fmt.Errorf("start %s: the command has already been started; make a new one for each process", cmd.Path)
 	}
 	p := &Process{name: filepath.Base(cmd.Path), grace: c.grace, standIns: c.standIns}
-	p.command = &command{Cmd: cmd, gone: &p.gone}
+	p.command = &command{Cmd: cmd, cpu: c.cpu, gone: &p.gone}
 	for _, e := range []*wait.Event{&p.gone, &p.finished, &p.streams.copied, &p.command.started} {
 		e.Remote = true
 	}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"reflect"
 	"slices"
 	"strconv"
@@ -112,7 +111,7 @@ func (p *Process) spawnSupervised(givenUp *wait.Event) (err error) {
 	cmd := p.command.Cmd
 	path, pidfd := cmd.Path, ownGroup(cmd.SysProcAttr).PidFD
 	t := new(supervised)
-	spec, err := t.launch(cmd)
+	spec, err := t.launch(p.command)
 	if err != nil {
 		var failed *fs.PathError
 		if errors.As(err, &failed) && failed.Path == reexec.Path {
@@ -174,7 +173,8 @@ func (t *supervised) handshake(spec []byte, givenUp *wait.Event) (report supervi
 
 // launch starts a supervisor in cmd's place, with cmd's descriptors, and returns
 // the description of the real command.
-func (t *supervised) launch(cmd *exec.Cmd) (encoded []byte, err error) {
+func (t *supervised) launch(c *command) (encoded []byte, err error) {
+	cmd := c.Cmd
 	if slices.ContainsFunc(cmd.Env, func(v string) bool { return strings.Contains(v, "\x00") }) {
 		return nil, errors.New("an environment variable contains NUL")
 	}
@@ -217,7 +217,7 @@ func (t *supervised) launch(cmd *exec.Cmd) (encoded []byte, err error) {
 	cmd.Path, cmd.Args, cmd.Dir, cmd.ExtraFiles = reexec.Path, []string{supervisor.Name}, "", files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=100", "GODEBUG=containermaxprocs=0,updatemaxprocs=0", supervisor.EnvVar+"="+strconv.Itoa(2+len(files)))
-	if err := startCommand(cmd.Start); err != nil {
+	if err := c.fork(); err != nil {
 		_ = t.control.Close() // unused
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func (s *session) describe(function string, cause error) *Error {
 var sentinels = []error{
 	lifecycle.ErrClosed, lifecycle.ErrLimit, lifecycle.ErrBusy, vm.ErrFault, errors.ErrUnsupported,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrClosed, fs.ErrInvalid,
-	io.EOF, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded,
+	io.EOF, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded, errBarrier,
 }
 
 // A remoteError is an error as it arrives from a worker.

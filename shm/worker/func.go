@@ -13,6 +13,8 @@
 //		parts, err := sum.Map(ctx, team, slabs)
 //	}
 //
+// [DefineTeam] makes a function that a whole team runs at once, with a barrier.
+//
 // Calls travel through shared memory. A worker runs them one at a time, in
 // order, on one thread, and uses no processor time when idle.
 //

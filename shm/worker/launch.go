@@ -114,7 +114,11 @@ func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
 		cmd.Stdout = s.output
 	}
 	cmd.Env = append(slices.Concat(os.Environ(), s.env), envVar+"="+strconv.Itoa(s.index))
-	s.process, err = proc.Start(s.scope, cmd, proc.Grace(s.grace), unexported.StandIns(standIns).(proc.Option))
+	opts := []proc.Option{proc.Grace(s.grace), unexported.StandIns(standIns).(proc.Option)}
+	if s.pinned {
+		opts = append(opts, unexported.OnCPU(s.cpus[s.index%len(s.cpus)]).(proc.Option))
+	}
+	s.process, err = proc.Start(s.scope, cmd, opts...)
 	return conn, err
 }
 

@@ -130,6 +130,8 @@ func TestNilAndZeroValuesGiveAnErrorOrNothing(t *testing.T) {
 	testenv.CallUnmade[worker.Worker](t)
 	testenv.CallUnmade[worker.Team](t)
 	testenv.CallUnmade[worker.Func[int, int]](t, w, team, []int{1})
+	testenv.CallUnmade[worker.TeamFunc[int, int]](t, team)
+	testenv.CallUnmade[worker.Member](t, 8)
 	testenv.CallUnmade[worker.Future[int]](t)
 	testenv.CallUnmade[worker.Error](t)
 	for _, err := range []error{

@@ -27,7 +27,7 @@ func (f *Func[In, Out]) Map(ctx context.Context, team *Team, inputs []In) (resul
 		input int
 	}
 	results = make([]Out, len(inputs))
-	running, tally, next := map[int]task{}, &finished{added: wait.Cond{Remote: true}}, 0
+	running, tally, next := map[int]task{}, newFinished(), 0
 	assign := func(index int) {
 		if next == len(inputs) || failures != nil {
 			return
@@ -66,12 +66,14 @@ func (f *Func[In, Out]) Map(ctx context.Context, team *Team, inputs []In) (resul
 	return results, nil
 }
 
-// finished lists the workers that have ended their call of one Map.
+// finished lists the workers that have ended their call of one Map, or of one TeamFunc.
 type finished struct {
 	mu      sync.Mutex
 	added   wait.Cond
 	indices []int
 }
+
+func newFinished() *finished { return &finished{added: wait.Cond{Remote: true}} }
 
 func (f *finished) add(index int) {
 	f.mu.Lock()

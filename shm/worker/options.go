@@ -21,6 +21,8 @@ type config struct {
 	env            []string
 	sink           *sink
 	redirected     bool
+	pinned         bool
+	cpus           []int
 	firstIndex     int // is that of a worker which is started alone
 }
 
@@ -66,6 +68,12 @@ func newConfig(opts []Option) (config, error) {
 	}
 	if c.grace < 0 || c.timeout < 0 {
 		return c, errors.New("a duration is negative; Grace and Timeout must be zero or more")
+	}
+	if c.pinned {
+		var err error
+		if c.cpus, err = chooseCPUs(c.cpus); err != nil {
+			return c, err
+		}
 	}
 	return c, canStart()
 }

@@ -10,12 +10,18 @@ import (
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/shm"
 )
 
-// A Team is a fixed number of workers that close at the same time.
+// A Team is a fixed number of workers that close at the same time. They share out
+// inputs with [Func.Map], or run a [TeamFunc] together.
 type Team struct {
 	home    *lifecycle.Scope
 	workers []*Worker
+	barrier *shm.Array[byte]
+
+	turn      turn    // is held during a call of a TeamFunc
+	abandoned []*call // holds the parts of a cancelled one, and is guarded by turn
 }
 
 // StartTeam is [Start] for n workers. If any fails to start, none is left.
@@ -34,7 +40,7 @@ func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
 	t.home, err = s.Build("team", func(home *lifecycle.Scope) error {
 		interrupt := func(err error) { giveUp(errs.Op("start", home.Path(), err)) }
 		defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{s}}, interrupt)() //nolint:errcheck // it is the cause of ctx
-		return wait.Each(n, 2*runtime.NumCPU(), func(i int) (err error) {
+		err := wait.Each(n, 2*runtime.NumCPU(), func(i int) (err error) {
 			t.workers[i], err = start(ctx, home, fmt.Sprint("worker ", i), i, c)
 			if err == nil {
 				return nil
@@ -42,6 +48,10 @@ func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
 			giveUp(err) // This ends the other starts, whose errors would only be echoes.
 			return context.Cause(ctx)
 		})
+		if err == nil {
+			t.barrier, err = shm.NewArray[byte](home, shm.Shape{barrierSize(n)}, shm.Name("barrier"))
+		}
+		return err
 	}, lifecycle.Unordered())
 	if err != nil {
 		return nil, err

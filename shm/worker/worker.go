@@ -29,11 +29,11 @@ type Worker struct {
 	origin  wait.Origin
 	session atomic.Pointer[session]
 
-	mu         sync.Mutex
-	restarting bool
-	restarted  wait.Cond
-	lostWork   backlog.Errors // holds what was lost with processes that Restart has replaced
-	crashed    []*session     // holds the replaced processes that died under a Future, until Flush or Close
+	restarting turn
+
+	mu       sync.Mutex
+	lostWork backlog.Errors // holds what was lost with processes that Restart has replaced
+	crashed  []*session     // holds the replaced processes that died under a Future, until Flush or Close
 
 	// reporter is the entry through which Close returns lostWork. Only the Restart
 	// that is under way uses it.
@@ -57,7 +57,7 @@ func Start(s *lifecycle.Scope, opts ...Option) (*Worker, error) {
 }
 
 func start(ctx context.Context, s *lifecycle.Scope, name string, index int, c config) (*Worker, error) {
-	w := &Worker{config: c, index: index, restarted: wait.Cond{Remote: true}}
+	w := &Worker{config: c, index: index}
 	_, err := s.Build(name, func(home *lifecycle.Scope) error {
 		w.home, w.origin = home, wait.OriginOf(home)
 		if _, isFile := c.sink.w.(*os.File); !isFile && c.sink.w != nil {
@@ -155,10 +155,10 @@ func (w *Worker) Restart() error {
 	}
 	// On a scope's thread, a second Restart could come to wait on top of the first.
 	return w.origin.DoOffThread(func() error {
-		if err := w.beginRestart(); err != nil {
+		if err := w.restarting.take(wait.Exits{Owners: [2]wait.Owner{w.home}}); err != nil {
 			return errs.Op("restart", w.home.Path(), err)
 		}
-		defer w.endRestart()
+		defer w.restarting.give()
 		// Only the Close that has run the release gets an error, and so must pass it on.
 		if old := w.session.Load(); old.scope.Close() != nil && (old.lostWork != nil || old.crashIsDue.Load()) {
 			if err := w.keepLostWork(old); err != nil {
@@ -167,25 +167,6 @@ func (w *Worker) Restart() error {
 		}
 		return w.launch(context.Background(), w.home)
 	})
-}
-
-func (w *Worker) beginRestart() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for w.restarting {
-		if err := w.restarted.Wait(&w.mu, wait.Exits{Owners: [2]wait.Owner{w.home}}); err != nil {
-			return err
-		}
-	}
-	w.restarting = true
-	return nil
-}
-
-func (w *Worker) endRestart() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.restarting = false
-	w.restarted.Broadcast()
 }
 
 // keepLostWork saves what was lost with old, for Flush or Close. If Close has already

@@ -377,7 +377,7 @@ func TestBadInputIsAnErrorAtTheCall(t *testing.T) {
 func TestEverySystemCallMayFail(t *testing.T) {
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
-	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(worker.Start(s)) }, nil)
+	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(worker.StartTeam(s, 1, worker.Pin())) }, nil)
 }
 
 func TestSentCallsLostWithAHungWorkerAreReported(t *testing.T) {

@@ -3,10 +3,12 @@
 package stalls
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -30,6 +32,10 @@ var (
 			time.Sleep(time.Millisecond)
 		}
 		return 0, nil
+	})
+	meet = worker.DefineTeam("meet", func(_ *lifecycle.Scope, m *worker.Member, entered *shm.Array[atomic.Bool]) (int, error) {
+		entered.Data()[0].Store(true)
+		return 0, m.Barrier()
 	})
 	jam = worker.Define("jam", func(call *lifecycle.Scope, inWorkerScope bool) (int, error) {
 		if inWorkerScope {
@@ -63,6 +69,17 @@ func (s *scene) stoppedWorker(opts ...worker.Option) *worker.Worker {
 	w := s.worker(opts...)
 	s.stopProcess(w.Process().Pid())
 	return w
+}
+
+// stalledMeeting returns a call on a team of two, of which the second is stopped. The
+// scene waits for the first to have begun it.
+func (s *scene) stalledMeeting() func(context.Context) error {
+	testenv.Native(s)
+	entered := testenv.Must(shm.NewArray[atomic.Bool](s.outer, nil))
+	s.reached = entered.Data()[0].Load
+	team := testenv.Must(worker.StartTeam(s.scope, 2, s.workerOptions()...))
+	s.stopProcess(team.Worker(1).Process().Pid())
+	return func(ctx context.Context) error { return second(meet.Call(ctx, team, entered)) }
 }
 
 // slowStarts returns an option for workers, and a function after which new ones hang
@@ -176,6 +193,16 @@ func TestWorker(t *testing.T) {
 			team := testenv.Must(worker.StartTeam(s.scope, 1, s.workerOptions()...))
 			s.stopProcess(team.Worker(0).Process().Pid())
 			return func() error { return second(idle.Map(s.ctx, team, make([][]byte, 2))) }
+		}},
+		{"TeamFunc.Call", "a peer is stopped", all, func(s *scene) func() error {
+			call := s.stalledMeeting()
+			return func() error { return call(s.ctx) }
+		}},
+		{"TeamFunc.Call", "behind another", byContext | byShutdown, func(s *scene) func() error {
+			call := s.stalledMeeting()
+			testenv.Go(func() error { return call(context.Background()) })
+			testenv.Until(s, "the first has its turn", s.reached)
+			return func() error { return call(s.ctx) }
 		}},
 		{"Close", "stuck in a release", byShutdown, func(s *scene) func() error {
 			w := s.worker()
