@@ -26,14 +26,14 @@ const (
 )
 
 // Take stops the world while it copies the heap, garbage included. The caller must close the result.
-func Take() (*Dump, error) { return take(debug.WriteHeapDump) }
+func Take() (*Dump, error) { return take(writeAlone) }
 
 // TakeLive is Take just after a collection. Even the garbage of the last few calls matters:
 // Go does not clear the slack after a string, which so holds whatever was there before.
 func TakeLive() (*Dump, error) {
 	return take(func(fd uintptr) {
 		runtime.GC()
-		debug.WriteHeapDump(fd)
+		writeAlone(fd)
 	})
 }
 

@@ -14,3 +14,5 @@ func Profilers() int {
 	defer profiling.Unlock()
 	return profiling.users
 }
+
+var WriteAlone = writeAlone

@@ -1,9 +1,13 @@
 package heapdump_test
 
 import (
+	"os"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,10 +33,36 @@ func TestWordsAreThoseOfLiveObjectsOnly(t *testing.T) {
 		dump.Words(func(word uintptr, _ bool) {
 			sawFirst, sawSecond = sawFirst || word == first, sawSecond || word == second
 		})
-		assert.Equal(t, runtime.GOMAXPROCS(0), heapdump.Processors(dump))
+		assert.GreaterOrEqual(t, heapdump.Processors(dump), runtime.GOMAXPROCS(0))
 		dump.Close()
 		assert.Equal(t, []bool{true, false}, []bool{sawFirst, sawSecond})
 	}
+}
+
+// With the runtime's dump alone, this aborts.
+func TestDumpBesideGoroutinesThatMakeSystemCalls(t *testing.T) {
+	testenv.Native(t)
+	lifecycle.AssertNoLeaks(t)
+	processors := 2 * runtime.NumCPU() // More threads than cores make any machine a busy one.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(processors))
+	null := testenv.Must(os.OpenFile(os.DevNull, os.O_WRONLY, 0)) // The quicker the dump, the likelier the fault.
+	defer null.Close()
+	var stop atomic.Bool
+	var callers sync.WaitGroup
+	for range processors {
+		callers.Go(func() {
+			for !stop.Load() {
+				_, _, _ = syscall.Syscall(syscall.SYS_GETPPID, 0, 0, 0)
+			}
+		})
+	}
+	for range 30 {
+		heapdump.WriteAlone(null.Fd())
+		runtime.Gosched()
+	}
+	stop.Store(true)
+	callers.Wait()
+	assert.Equal(t, processors, runtime.GOMAXPROCS(0))
 }
 
 func TestSamplesJoinObjectsToTheirStacks(t *testing.T) {
