@@ -1,5 +1,5 @@
-// Package futex lets one process wait for another through shared memory: by
-// spinning, then by yielding the processor, then asleep in the kernel.
+// Package futex lets one process wait for another through shared memory: by spinning
+// where that has paid of late, and otherwise asleep in the kernel.
 package futex
 
 import (
@@ -36,13 +36,14 @@ func (w *Word) Sleep(ready func() bool, limit time.Duration) bool {
 		if slept && limit > 0 {
 			return false
 		}
-		wait(&w.asleep, 1, limit)
+		w.sleepOnce(limit)
 	}
 }
 
-// Await is Spin, and then Sleep with no limit.
+// Await is Spin, and then Sleep with no limit. It is for the one goroutine that serves in
+// a worker, since for a few milliseconds it keeps its share of GOMAXPROCS.
 func (w *Word) Await(ready func() bool) {
-	if !Spin(ready) {
+	if !Spin(ready) && !w.nap(ready) {
 		w.Sleep(ready, 0)
 	}
 }

@@ -12,25 +12,31 @@ import (
 // Without FUTEX_PRIVATE_FLAG, these work between processes.
 const futexWait, futexWake = 0, 1
 
-// wait may return early, for a signal or because the word has changed.
-func wait(word *atomic.Uint32, value uint32, limit time.Duration) {
+// wait sleeps while the word is 1. It may return early, for a signal.
+func wait(word *atomic.Uint32, limit time.Duration, how seat) {
 	var timeout *unix.Timespec
 	if spec := unix.NsecToTimespec(int64(limit)); limit > 0 {
 		timeout = &spec
 	}
-	block(word, value, timeout)
+	switch how {
+	case lent:
+		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, 1, uintptr(unsafe.Pointer(timeout)), 0, 0)
+	case givenUp:
+		giveUpAndWait(word, timeout)
+	case kept:
+		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, 1, uintptr(unsafe.Pointer(timeout)), 0, 0)
+	}
 }
 
-// block hands the goroutine's share of GOMAXPROCS on before it sleeps. An ordinary system call
-// keeps it until the runtime's monitor comes by, so a few sleepers would hold up every
-// other goroutine. Nothing between the runtime's two functions may grow the stack.
+// giveUpAndWait must not grow the stack between the runtime's two functions. Only package
+// syscall's own RawSyscall6 is sure not to.
 //
 //go:nosplit
 //go:norace
 //go:noinline
-func block(word *atomic.Uint32, value uint32, timeout *unix.Timespec) {
+func giveUpAndWait(word *atomic.Uint32, timeout *unix.Timespec) {
 	entersyscallblock()
-	_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(value), uintptr(unsafe.Pointer(timeout)), 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, 1, uintptr(unsafe.Pointer(timeout)), 0, 0)
 	exitsyscall()
 }
 

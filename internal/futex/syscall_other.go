@@ -10,6 +10,6 @@ import (
 
 // There is no shared memory here to wait across, so these only have to compile.
 
-func wait(*atomic.Uint32, uint32, time.Duration) { time.Sleep(time.Millisecond) }
-func wake(*atomic.Uint32)                        {}
-func yield()                                     { runtime.Gosched() }
+func wait(*atomic.Uint32, time.Duration, seat) { time.Sleep(time.Millisecond) }
+func wake(*atomic.Uint32)                      {}
+func yield()                                   { runtime.Gosched() }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/tenure/tenure/internal/futex"
@@ -71,8 +70,6 @@ func (b barrier) wakeAll() {
 // meet waits, as the worker with that index, until all have come to their nth meeting.
 // After an error that worker must not call it again, since its arrival would count twice.
 func (b barrier) meet(index int, nth uint64) error {
-	// A Shutdown that recalls the call wakes nobody.
-	const lookout = 100 * time.Millisecond
 	if err := b.err(); err != nil {
 		return err
 	}
@@ -81,10 +78,7 @@ func (b barrier) meet(index int, nth uint64) error {
 		b.wakeAll()
 		return nil
 	}
-	over := func() bool { return b.arrivals.Load() >= all || b.broken.Load() != 0 || Cancelled() }
-	for done := futex.Spin(over); !done; {
-		done = b.sleepers[index].Sleep(over, lookout)
-	}
+	b.sleepers[index].Await(func() bool { return b.arrivals.Load() >= all || b.broken.Load() != 0 })
 	// A peer may have passed this meeting, its last, and returned already.
 	if b.arrivals.Load() >= all {
 		return nil
@@ -100,7 +94,7 @@ func (b barrier) err() error {
 		return fmt.Errorf("%w: worker %d has returned without coming to it; call Barrier equally often in every worker", errBarrier, culprit)
 	case why == peerFailed:
 		return fmt.Errorf("%w: worker %d has failed", errBarrier, culprit)
-	case why != intact || Cancelled():
+	case why != intact:
 		return fmt.Errorf("%w: %w", errBarrier, context.Canceled)
 	}
 	return nil

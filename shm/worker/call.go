@@ -25,6 +25,9 @@ const (
 type request struct {
 	mode  mode      // is guarded by the session once submitted
 	tally *finished // hears of the end, if it is not nil
+
+	// onStop, if not nil, is called when the worker is asked to stop. The call still holds its arrays.
+	onStop func()
 }
 
 // A call is the owner's record of one request.
@@ -171,6 +174,9 @@ func (c *call) askToStop() {
 	c.cancelledAt = wait.Now()
 	s.cancelled++
 	s.link.cancelFlag(c.seq).Store(c.seq)
+	if c.onStop != nil {
+		c.onStop()
+	}
 	s.watchdog.Broadcast()
 }
 

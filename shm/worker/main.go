@@ -38,6 +38,10 @@ func Main() {
 	// C libraries that keep state by thread can rely on this.
 	runtime.LockOSThread()
 	outliveJobSignals()
+	// Even on one processor, the goroutine that maps arrays must not wait for the one that serves.
+	if runtime.NumCPU() == 1 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2)
+	}
 	err := os.Unsetenv(envVar) // the worker's own children are not workers
 	if err == nil {
 		err = serve(value)

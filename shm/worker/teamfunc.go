@@ -88,9 +88,10 @@ func (t *Team) withBarrier(ctx context.Context, fn func(barrier)) error {
 // run gives each worker its part, and waits for all of them or for ctx.
 func (f *TeamFunc[In, Out]) run(ctx context.Context, team *Team, b barrier, arg teamArgument[In]) (results []Out, failures error) {
 	running, tally := make([]*Future[Out], team.Len()), newFinished()
+	r := request{mode: queued, tally: tally, onStop: func() { b.breakFor(callCancelled, 0) }}
 	started := 0
 	for ; started < team.Len(); started++ {
-		running[started], failures = f.part.submit(ctx, team.workers[started], &arg, request{mode: queued, tally: tally})
+		running[started], failures = f.part.submit(ctx, team.workers[started], &arg, r)
 		if failures != nil {
 			b.breakFor(peerFailed, started)
 			break
@@ -100,7 +101,6 @@ func (f *TeamFunc[In, Out]) run(ctx context.Context, team *Team, b barrier, arg 
 	for range started {
 		index, err := tally.take(ctx)
 		if err != nil {
-			b.breakFor(callCancelled, 0)
 			return nil, multierr.Append(failures, abandon(team, running, err))
 		}
 		results[index], err = running[index].result()
