@@ -8,6 +8,7 @@ import (
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker"
+	"github.com/tenure/tenure/sim/internal/bridge"
 )
 
 // A Method is a typed call that reaches one environment of a batch, wherever that runs:
@@ -20,7 +21,9 @@ type Method[A, O, In, Out any] struct {
 }
 
 // A method is a Method of any types.
-type method[A, O any] interface{ describe(env int) string }
+type method[A, O any] interface {
+	callFromPython(context.Context, *Batch[A, O], bridge.Call) (any, error)
+}
 
 type invocation[In any] struct {
 	Env int

@@ -26,6 +26,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	testenv.Play(serving)
 	worker.Main()
 	testenv.ShareSettings()
 	lifecycle.VerifyTestMain(m)

@@ -36,9 +36,12 @@ type Header struct {
 var nativeOrder = map[bool]string{true: "<", false: ">"}[binary.NativeEndian.Uint16([]byte{1, 0}) == 1]
 
 // Descr returns NumPy's name for a Go type, or "" if it has none.
-func Descr(t reflect.Type) string {
+func Descr(t reflect.Type) string { return DescrOf(t.Kind(), int(t.Size())) }
+
+// DescrOf is [Descr] for a type of that kind and size.
+func DescrOf(k reflect.Kind, size int) string {
 	var kind string
-	switch k := t.Kind(); {
+	switch {
 	case k == reflect.Bool:
 		kind = "b"
 	case k >= reflect.Int && k <= reflect.Int64:
@@ -52,10 +55,10 @@ func Descr(t reflect.Type) string {
 	default:
 		return ""
 	}
-	if t.Size() == 1 {
+	if size == 1 {
 		return "|" + kind + "1"
 	}
-	return nativeOrder + kind + strconv.Itoa(int(t.Size()))
+	return nativeOrder + kind + strconv.Itoa(size)
 }
 
 // goTypes names the Go type for each kind and size. NumPy's names are the same.
