@@ -41,9 +41,9 @@ func (w *Word) Sleep(ready func() bool, limit time.Duration) bool {
 }
 
 // Await is Spin, and then Sleep with no limit. It is for the one goroutine that serves in
-// a worker, since for a few milliseconds it keeps its share of GOMAXPROCS.
+// a worker, since at first it keeps its share of GOMAXPROCS, as if it ran.
 func (w *Word) Await(ready func() bool) {
-	if !Spin(ready) && !w.nap(ready) {
-		w.Sleep(ready, 0)
+	if !Spin(ready) {
+		w.rest(ready)
 	}
 }

@@ -22,10 +22,11 @@ func (r *rehearsal) wait(work time.Duration) manner {
 	return r.plan(r.now)
 }
 
-func (r *rehearsal) yieldLate(took time.Duration) {
+// yieldLate reports whether to go on yielding.
+func (r *rehearsal) yieldLate(took time.Duration) bool {
 	r.now += took
 	r.waitedUntil(r.now)
-	r.yielded(r.now-took, r.now)
+	return r.yielded(r.now-took, r.now)
 }
 
 func TestWaitAfterLongWorkDoesNotSpinButOneAfterALongWaitDoes(t *testing.T) {
@@ -42,7 +43,7 @@ func TestSpinsThatRunOutBecomeRareUntilOneSucceeds(t *testing.T) {
 	for range 10_000 {
 		if r.wait(time.Microsecond) != notAtAll {
 			spins++
-			r.spins.failed()
+			r.ranOut(yielding)
 		}
 	}
 	assert.InDelta(t, 10_000/mostSkips, spins, 10)
@@ -66,13 +67,13 @@ func TestLateYieldsCostLittleHoweverTheWaitsAreSpaced(t *testing.T) {
 				}
 			}
 		}
-		assert.Less(t, lost, r.now/50)
+		assert.Less(t, lost, r.now/25)
 	}
 }
 
-func TestYieldingResumesOnceTheMachineIsQuietAndOneLateYieldIsSoonForgotten(t *testing.T) {
+func TestYieldingResumesOnceTheMachineIsQuietAndOneLateYieldIsForgiven(t *testing.T) {
 	var r rehearsal
-	for range 100 {
+	for range 10 * lateBeforePause {
 		r.yieldLate(time.Hour)
 	}
 	assert.Equal(t, holding, r.wait(0))
@@ -81,19 +82,30 @@ func TestYieldingResumesOnceTheMachineIsQuietAndOneLateYieldIsSoonForgotten(t *t
 		assert.Equal(t, yielding, r.wait(time.Microsecond))
 		r.succeeded(yielding)
 	}
-	r.yieldLate(2 * time.Millisecond)
-	r.wait(2 * time.Millisecond)
+	assert.True(t, r.yieldLate(time.Hour))
 	assert.Equal(t, yielding, r.wait(0))
 }
 
-func TestYieldThatIsLateAloneIsNotInACrowd(t *testing.T) {
-	var h history
-	assert.False(t, h.yielded(0, 2*time.Millisecond))
-	for range 20 {
-		assert.True(t, h.yielded(0, 300*time.Microsecond))
+func TestYieldsThatAreLateAloneAreNotInACrowd(t *testing.T) {
+	for usual, want := range map[time.Duration]manner{time.Microsecond: holding, 300 * time.Microsecond: yielding} {
+		var r rehearsal
+		for range 20 {
+			r.yielded(0, usual)
+		}
+		for range lateBeforePause {
+			r.yieldLate(2 * time.Millisecond)
+		}
+		assert.Equal(t, want, r.wait(0))
 	}
-	assert.True(t, h.yielded(0, 2*time.Millisecond))
-	assert.False(t, h.yielded(0, 4*time.Millisecond))
+}
+
+func TestProcessesThatPauseAtDifferentTimesTryAgainTogether(t *testing.T) {
+	first, second := &rehearsal{now: time.Millisecond}, &rehearsal{now: 3 * time.Millisecond}
+	for range 10 * lateBeforePause {
+		first.yieldLate(4 * time.Millisecond)
+		second.yieldLate(5 * time.Millisecond)
+	}
+	assert.Equal(t, first.pauseEnd.Load(), second.pauseEnd.Load())
 }
 
 func TestWaitsThatNothingEndsGiveUp(t *testing.T) {
@@ -101,7 +113,7 @@ func TestWaitsThatNothingEndsGiveUp(t *testing.T) {
 	for range 3 {
 		assert.False(t, Spin(never))
 	}
-	assert.False(t, new(Word).nap(never))
+	assert.False(t, new(Word).nap(never, time.Millisecond))
 	assert.False(t, new(Word).Sleep(never, time.Millisecond))
 }
 

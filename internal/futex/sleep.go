@@ -1,7 +1,6 @@
 package futex
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -45,28 +44,39 @@ func (w *Word) sleepOnce(limit time.Duration) {
 	recent.waitedUntil(goroutine.Now())
 }
 
-// loneNaps is for a process with one seat. Its other goroutines stand still during a nap, and a
-// nap that runs out may have been waiting for one of them.
-var loneNaps backoff
+// lastRest is how long the latest call of rest took.
+var lastRest atomic.Int64
 
-// nap is a short Sleep that keeps its seat. That spares a worker the monitor's wake-ups,
-// which cost as much as its own.
-func (w *Word) nap(ready func() bool) bool {
-	const longest = 5 * time.Millisecond
-	if loneNaps.skip() && runtime.GOMAXPROCS(0) == 1 {
-		return false
+// rest is a Sleep with no limit that begins as a nap. The nap outlasts the wait before, unless
+// that was long: in a crowd, the monitors' wake-ups after one round would otherwise make the
+// next slow enough to bring them on again.
+func (w *Word) rest(ready func() bool) {
+	const shortestNap, longestNap = 2 * timeSlice, time.Second
+	began, length := goroutine.Now(), 2*time.Duration(lastRest.Load())
+	if length < shortestNap || length > longestNap {
+		length = shortestNap
 	}
+	if !w.nap(ready, length) {
+		w.Sleep(ready, 0)
+	}
+	lastRest.Store(int64(goroutine.Now() - began))
+}
+
+// nap is a Sleep that keeps its seat. That spares a worker the monitor's wake-ups, which
+// cost far more than its own.
+func (w *Word) nap(ready func() bool, limit time.Duration) bool {
 	defer w.asleep.Store(0)
-	for now, end := goroutine.Now(), goroutine.Now()+longest; now < end; {
+	for now, end := goroutine.Now(), goroutine.Now()+limit; now < end; {
 		w.asleep.Store(1) // This comes before the look, as in Sleep.
 		if ready() {
-			loneNaps.succeeded()
 			return true
 		}
-		wait(&w.asleep, end-now, kept)
+		wait(&w.asleep, min(end-now, timeSlice), kept)
 		now = goroutine.Now()
 		recent.waitedUntil(now)
 	}
-	loneNaps.failed()
 	return false
 }
+
+// timeSlice bounds a kept sleep, in case the runtime has been told not to preempt by signal.
+const timeSlice = 10 * time.Millisecond

@@ -33,13 +33,10 @@ func Spin(ready func() bool) bool {
 		left = yieldFor
 	}
 	for left > 0 {
-		before, done := now, false
 		if how == yielding {
 			yield()
-			done = ready()
-		} else {
-			done = look(ready)
 		}
+		before, done := now, ready() || how == holding && look(ready)
 		now = goroutine.Now()
 		recent.waitedUntil(now)
 		if how == yielding && !recent.yielded(before, now) {
@@ -51,7 +48,7 @@ func Spin(ready func() bool) bool {
 		}
 		left -= min(max(now-before, leastCharge), mostCharge)
 	}
-	recent.spins.failed()
+	recent.ranOut(how)
 	return false
 }
 

@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/futex"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker/internal/cstdio"
@@ -38,7 +39,7 @@ func Main() {
 	// C libraries that keep state by thread can rely on this.
 	runtime.LockOSThread()
 	outliveJobSignals()
-	// Even on one processor, the goroutine that maps arrays must not wait for the one that serves.
+	// Even on one processor, the goroutine that maps arrays should not wait for the one that serves.
 	if runtime.NumCPU() == 1 && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(2)
 	}
@@ -85,6 +86,7 @@ func Cancelled() bool {
 // A server is the worker's side.
 type server struct {
 	index    int
+	alone    bool // says that GOMAXPROCS is one
 	scope    *lifecycle.Scope
 	link     *link
 	borrower borrower
@@ -96,7 +98,7 @@ type server struct {
 }
 
 func serve(index string) (err error) {
-	s := new(server)
+	s := &server{alone: runtime.GOMAXPROCS(0) == 1}
 	s.borrower.segments, s.borrower.kept = map[uint64]*segment.Segment{}, map[uint64]*lifecycle.Scope{}
 	if s.index, err = strconv.Atoi(index); err != nil {
 		return err
@@ -144,7 +146,7 @@ func (s *server) loop() {
 			if in.start < len(in.buf) {
 				s.link.owner.Wake() // it is waiting to write the rest
 			}
-			s.link.worker.Await(func() bool { return requests.used() != 0 })
+			s.awaitRequest()
 			in.fill(requests)
 			continue
 		}
@@ -152,6 +154,15 @@ func (s *server) loop() {
 		if f.kind == kindQuit {
 			return
 		}
+	}
+}
+
+func (s *server) awaitRequest() {
+	ready := func() bool { return s.link.requests.used() != 0 }
+	if !s.alone {
+		s.link.worker.Await(ready)
+	} else if !futex.Spin(ready) {
+		s.link.worker.Sleep(ready, 0) // Await would hold up the goroutine that unmaps arrays.
 	}
 }
 
