@@ -134,14 +134,15 @@ func TestFailedEnvironmentsAreReceivedWithTheirError(t *testing.T) {
 			}
 			var e *sim.Error
 			require.ErrorAs(t, err, &e)
-			assert.Equal(t, c.lost, e.Envs)
+			assert.Equal(t, []int{2}, e.Envs) // Any other that was lost has yet to be received.
 			assert.Regexp(t, c.want, err.Error())
 			rest, _ := b.Receive(t.Context(), 4)
 			assert.ElementsMatch(t, []int{0, 1, 3}, rest)
 
 			require.NoError(t, b.Send(t.Context(), 2))
 			got, again := b.Receive(t.Context(), 1)
-			assert.Equal(t, []any{[]int{2}, err.Error()}, []any{got, again.Error()})
+			require.ErrorAs(t, again, &e)
+			assert.Equal(t, [][]int{{2}, c.lost}, [][]int{got, e.Envs})
 			b.Action(2)[0] = 0
 			require.NoError(t, errors.Join(b.Reset(t.Context(), 0), b.Step(t.Context())))
 		})

@@ -38,6 +38,8 @@ type Batch[A, O any] struct {
 	// read between environments than the context of home.
 	interrupted atomic.Bool
 
+	closingSince atomic.Int64 // is when a wait for a worker first saw that home was closing
+
 	boardArray                   *shm.Array[board]
 	slotArray                    *shm.Array[slot]
 	actionArray                  *shm.Array[A]
@@ -255,7 +257,8 @@ func (b *Batch[A, O]) Err(i int) error {
 }
 
 // Close closes every environment, and ends the workers all at the same time. It
-// also returns errors from closing environments and workers that were replaced. Of the
+// also returns errors from closing environments and workers that were replaced. A Step or
+// other call that is under way has a second to finish, and then its workers are killed. Of the
 // steps that have been sent, those that have begun may finish, within the [worker.Grace].
 func (b *Batch[A, O]) Close() error { return b.Handle().Close() }
 

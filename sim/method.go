@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker"
 	"github.com/tenure/tenure/sim/internal/bridge"
@@ -14,10 +15,12 @@ import (
 // A Method is a typed call that reaches one environment of a batch, wherever that runs:
 // to render it, to set its level, or to save and restore its state.
 type Method[A, O, In, Out any] struct {
-	kind   *kind[A, O]
-	name   string
-	fn     func(Env[A, O], In) (Out, error)
-	remote *worker.Func[invocation[In], answer[Out]]
+	kind *kind[A, O]
+	name string
+	fn   func(Env[A, O], In) (Out, error)
+
+	// These are for Call and for Set. The second keeps the arrays of its argument.
+	passing, lasting *worker.Func[invocation[In], answer[Out]]
 }
 
 // A method is a Method of any types.
@@ -54,9 +57,10 @@ func DefineMethod[C, A, O any, E Env[A, O], In, Out any](k *Kind[C, A, O], name 
 		}
 		return fn(own, in)
 	}
-	m.remote = worker.Define(fmt.Sprintf("method %q of %s", name, k.name), func(_ *lifecycle.Scope, call invocation[In]) (answer[Out], error) {
-		return m.run(k.runner, call)
-	})
+	serve := func(_ *lifecycle.Scope, call invocation[In]) (answer[Out], error) { return m.run(k.runner, call) }
+	m.passing = worker.Define(fmt.Sprintf("method %q of %s", name, k.name), serve)
+	m.lasting = worker.Define(fmt.Sprintf("setting %q of %s", name, k.name), serve)
+	unexported.KeepArrays(m.lasting)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
@@ -94,7 +98,7 @@ func (m *Method[A, O, In, Out]) Call(ctx context.Context, b *Batch[A, O], i int,
 		if e := &b.envs[i]; e.state == failed {
 			return e.failure
 		}
-		out, err = m.invoke(ctx, b, i, in)
+		out, err = m.invoke(ctx, b, i, in, m.passing)
 		return err
 	})
 	return out, err
@@ -103,11 +107,12 @@ func (m *Method[A, O, In, Out]) Call(ctx context.Context, b *Batch[A, O], i int,
 // Set is [Method.Call] for a setting that must last, such as a level. Whenever
 // environment i is made anew, after a failure or under [RestartAbove], the latest Set of
 // each method is repeated before its first reset. So in must not change afterwards. An
-// environment that has failed gets the setting only then.
+// environment that has failed gets the setting only then. It may keep a *shm.Array of in,
+// as it may one of its config.
 func (m *Method[A, O, In, Out]) Set(ctx context.Context, b *Batch[A, O], i int, in In) error {
 	return m.enter(ctx, b, i, func(ctx context.Context) error {
 		apply := func(ctx context.Context) error {
-			_, err := m.invoke(ctx, b, i, in)
+			_, err := m.invoke(ctx, b, i, in, m.lasting)
 			return err
 		}
 		e := &b.envs[i]
@@ -153,12 +158,12 @@ func (m *Method[A, O, In, Out]) enter(ctx context.Context, b *Batch[A, O], i int
 }
 
 // invoke reaches an environment that has an instance, and fails it if that is due.
-func (m *Method[A, O, In, Out]) invoke(ctx context.Context, b *Batch[A, O], i int, in In) (out Out, err error) {
+func (m *Method[A, O, In, Out]) invoke(ctx context.Context, b *Batch[A, O], i int, in In, f *worker.Func[invocation[In], answer[Out]]) (out Out, err error) {
 	var a answer[Out]
 	e, call := &b.envs[i], invocation[In]{i, in}
 	h, inWorker := e.place.host.(*remote[A, O])
 	if inWorker {
-		a, err = callBetweenSteps(ctx, h, h.patience(), m.describe(i), m.remote, call)
+		a, err = callBetweenSteps(ctx, h, h.patience(), m.describe(i), f, call)
 	} else {
 		a, err = m.run(e.place.host.(*local[A, O]).runner, call)
 	}

@@ -188,6 +188,21 @@ func (*reader) Step([]int, []int) (sim.Outcome, error) {
 	return sim.Outcome{}, nil
 }
 
+var setTable = sim.DefineMethod(readers, "table", func(r *reader, table *shm.Array[int]) (struct{}, error) {
+	r.table, r.kept = table, table.Data()
+	return struct{}{}, nil
+})
+
+func TestArrayInASettingLasts(t *testing.T) {
+	s, ctx := checked(t), t.Context()
+	table := testenv.Must(shm.NewArray[int](s, shm.Shape{1}))
+	b := testenv.Must(readers.Start(ctx, s, 1, nil, workers(1)))
+	require.NoError(t, setTable.Set(ctx, b, 0, table))
+	table.Data()[0] = 7
+	require.NoError(t, b.Reset(ctx, 0))
+	assert.Equal(t, []int{7, 7}, b.Observations()[:2])
+}
+
 func TestArrayInAConfigIsTheSameMemoryUntilItsOwnerClosesIt(t *testing.T) {
 	s, ctx := checked(t), t.Context()
 	for n, want := range map[int][]int{0: {7, 7, 0, -1, 7, 7, 1, -1}, 2: {7, 7, 0, 0, 7, 7, 1, 1}} {

@@ -57,9 +57,18 @@ func callWorker[A, O, In, Out any](ctx context.Context, h *remote[A, O], timeout
 	exits := h.batch.exits(ctx)
 	exits.Timeout = timeout
 	var result Out
-	givenUp := wait.Do(exits, func() { result, err = f.Call(context.Background(), h.worker, in) }, h.signalKill)
+	returned, killed := &wait.Event{Remote: true}, false
+	givenUp := wait.Do(exits, func() {
+		defer returned.Set()
+		result, err = f.Call(context.Background(), h.worker, in)
+	}, func() {
+		if respite := h.respite(); respite <= 0 || wait.For(returned, wait.Exits{Timeout: respite}) != nil {
+			killed = true
+			h.signalKill()
+		}
+	})
 	switch {
-	case givenUp == nil:
+	case !killed:
 		return result, withoutFunc(err)
 	case errors.Is(givenUp, os.ErrDeadlineExceeded):
 		return out, h.kill(fmt.Errorf("%w: %s took over %v", givenUp, what, timeout))
@@ -81,6 +90,20 @@ func callBetweenSteps[A, O, In, Out any](ctx context.Context, h *remote[A, O], t
 func (h *remote[A, O]) ping(ctx context.Context) error {
 	_, err := callWorker(ctx, h, h.batch.timeout, "answering between steps", h.batch.kind.orders, order[A, O]{Verb: verbPing})
 	return err
+}
+
+// closeRespite is how long a batch that is closing lets its workers go on with what they are doing. A
+// worker that finishes closes its environments in order, and one that is killed cannot.
+const closeRespite = time.Second
+
+// respite returns what is left of that, and zero unless the batch is closing.
+func (h *remote[A, O]) respite() time.Duration {
+	b := h.batch
+	if b.home.Context().Err() == nil {
+		return 0
+	}
+	b.closingSince.CompareAndSwap(0, int64(wait.Now()))
+	return min(closeRespite, unexported.Grace(h.worker)) - (wait.Now() - time.Duration(b.closingSince.Load()))
 }
 
 // patience is the timeout of what may take far longer than a step, and yet must end. It is at

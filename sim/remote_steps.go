@@ -51,9 +51,8 @@ func (h *remote[A, O]) stopStepping() error {
 		return nil
 	}
 	return wait.OffThread(func() error {
-		const patience = time.Second
 		stalled := make(chan struct{})
-		_ = wait.Do(wait.Exits{Timeout: patience}, func() { // The worker's Close deals with one that has stalled.
+		_ = wait.Do(wait.Exits{Timeout: closeRespite}, func() { // The worker's Close deals with one that has stalled.
 			select {
 			case <-h.ended:
 			case <-stalled:
@@ -145,6 +144,9 @@ func (h *remote[A, O]) finish(ctx context.Context) error {
 		return nil
 	}
 	givenUp := sleep(&h.control.owner, h.batch.exits(ctx), h.roundOver)
+	if givenUp != nil && h.respite() > 0 {
+		_ = sleep(&h.control.owner, wait.Exits{}, func() bool { return h.roundOver() || h.respite() <= 0 }) // cannot fail with no exits
+	}
 	switch {
 	case h.caughtUp():
 		return nil

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"reflect"
 	"runtime"
 	"slices"
 	"syscall"
@@ -146,10 +147,15 @@ func (k *Kind[C, A, O]) serveBatch(s *lifecycle.Scope, ss *session, start bridge
 //nolint:unused // The linter does not follow the generic interface that calls it.
 func (m *Method[A, O, In, Out]) callFromPython(ctx context.Context, b *Batch[A, O], call bridge.Call) (any, error) {
 	in, err := pyvalue.Decode[In]("argument", call.Argument)
-	if err != nil {
-		return nil, invalid{fmt.Errorf("call %s: %w", m.name, err)}
+	if t := reflect.TypeFor[In](); call.Getter && t.Size() > 0 {
+		err = fmt.Errorf("it takes a %v, so get_attr could change the environment; define a method that takes struct{}, or use call", t)
 	}
-	if call.Lasting {
+	switch {
+	case err != nil:
+		return nil, invalid{fmt.Errorf("call %s in environment %d: %w", m.name, call.Env, err)}
+	case call.Trial:
+		return nil, b.fail("call "+m.name+" in", b.checkAtHand(call.Env))
+	case call.Lasting:
 		return nil, m.Set(ctx, b, call.Env, in)
 	}
 	out, err := m.Call(ctx, b, call.Env, in)

@@ -95,7 +95,7 @@ func (k *kind[A, O]) definitions() (*infoSource[A, O], error) {
 // on. If they ran in a worker, it wraps a *worker.Error, with that worker's index,
 // signal and last output.
 type Error struct {
-	Envs []int // their indices
+	Envs []int // their indices; a step's error leaves out those that have since been reset, or are not yet received
 	Err  error
 }
 

@@ -234,7 +234,10 @@ func TestFailureTakesOnlyThoseBesideIt(t *testing.T) {
 				assert.Equal(t, step, b.Observation(1)[0].Steps)
 			}
 			b.Action(3)[0] = 0
-			for _, i := range c.lost {
+			for k, i := range c.lost {
+				var e *sim.Error
+				require.ErrorAs(t, b.Step(t.Context()), &e)
+				assert.Equal(t, c.lost[k:], e.Envs)
 				assert.Equal(t, []any{[]frame(nil), frame{}, sim.Outcome{}}, []any{b.Observation(i), b.Observations()[i], b.Outcome(i)})
 				assert.Error(t, b.Err(i))
 				require.NoError(t, b.ResetOne(t.Context(), i, 77))

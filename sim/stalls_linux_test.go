@@ -141,6 +141,48 @@ func TestErrorsOfReplacedEnvironmentsAreKeptOrCounted(t *testing.T) {
 	assert.ErrorContains(t, err, "and 4 more")
 }
 
+// A lingerer's step or method lasts until its gate has been opened. Its release then shuts the gate.
+type lingerer struct{ gate *atomic.Int32 }
+
+const gateReached, gateOpen, gateShut = 1, 2, 3
+
+func (lingerer) Sizes() (int, int)         { return 1, 1 }
+func (lingerer) Reset(uint64, []int) error { return nil }
+
+func (l lingerer) Step(_, _ []int) (sim.Outcome, error) {
+	for l.gate.Store(gateReached); l.gate.Load() != gateOpen; {
+		time.Sleep(time.Millisecond)
+	}
+	return sim.Outcome{}, nil
+}
+
+var (
+	lingerers = sim.Define("lingerer", func(s *lifecycle.Scope, c census) (sim.Env[int, int], error) {
+		l := lingerer{&c.Data()[0]}
+		return l, second(s.Defer("engine", func() error { l.gate.Store(gateShut); return nil }))
+	})
+	linger = sim.DefineMethod(lingerers, "linger", func(l lingerer, _ int) (sim.Outcome, error) { return l.Step(nil, nil) })
+)
+
+func TestCloseLetsAHealthyCallFinishAndReleasesItsEnvironment(t *testing.T) {
+	s, ctx := checked(t), t.Context()
+	for _, call := range []func(*sim.Batch[int, int]) error{
+		func(b *sim.Batch[int, int]) error { return b.Step(ctx) },
+		func(b *sim.Batch[int, int]) error { return second(linger.Call(ctx, b, 0, 0)) },
+	} {
+		c := testenv.Must(shm.NewArray[atomic.Int32](s, nil))
+		gate, b := &c.Data()[0], testenv.Must(lingerers.Start(ctx, s, 1, c, workers(1)))
+		require.NoError(t, b.Reset(ctx, 0))
+		called := testenv.Go(func() error { return call(b) })
+		testenv.Until(t, "the call has begun", func() bool { return gate.Load() == gateReached })
+		closed := testenv.Go(b.Close)
+		testenv.Until(t, "the call has seen the Close", func() bool { return sim.InRespite(b) })
+		gate.Store(gateOpen)
+		assert.NoError(t, errors.Join(testenv.Recv(t, called), testenv.Recv(t, closed)))
+		assert.EqualValues(t, gateShut, gate.Load())
+	}
+}
+
 func TestIdleBatchNeedsNoGrace(t *testing.T) {
 	assert.NoError(t, started(t, 4, settings{}, sim.Workers(4, worker.Grace(0))).Close())
 }

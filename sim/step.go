@@ -106,6 +106,9 @@ func (b *Batch[A, O]) onThread(ctx context.Context, op string, fn func(context.C
 // reset. If ctx ends meanwhile, workers that have not finished are killed, and
 // their environments fail. In this process, the environment that is stepping
 // finishes, and those after it fail. With any other error, nothing has stepped.
+//
+// So if the environments are to be saved after a signal, do not pass the context that the
+// signal ends: look at that between steps, and pass [context.WithoutCancel] of it.
 func (b *Batch[A, O]) Step(ctx context.Context) error {
 	loan, err := b.enter(ctx, "step")
 	if err != nil {
@@ -195,7 +198,19 @@ func (b *Batch[A, O]) failures(envs []int) error {
 			seen = map[*Error]bool{}
 		}
 		seen[e.failure] = true
-		distinct = append(distinct, e.failure)
+		distinct = append(distinct, b.stillFailed(e.failure))
 	}
 	return multierr.Combine(distinct...)
+}
+
+// stillFailed narrows a failure to the environments that the caller now has to reset for it.
+func (b *Batch[A, O]) stillFailed(failure *Error) *Error {
+	over := func(i int) bool {
+		e := &b.envs[i]
+		return e.state != failed || e.failure != failure || e.stage != atHand
+	}
+	if !slices.ContainsFunc(failure.Envs, over) {
+		return failure
+	}
+	return &Error{slices.DeleteFunc(slices.Clone(failure.Envs), over), failure.Err}
 }

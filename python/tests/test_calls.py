@@ -39,6 +39,20 @@ def test_a_call_reaches_one_environment_and_a_setting_outlasts_a_crash(make):
     assert envs.reset()[0]["level"].tolist() == [3, 1, 1, 2]
 
 
+def test_a_refused_get_or_set_changes_no_environment(make):
+    envs = make()
+    envs.set_attr("level", 7)
+    with pytest.raises(ValueError, match="get_attr could change"):
+        envs.get_attr("level")
+    with pytest.raises(ValueError, match="environment 2"):
+        envs.set_attr("level", [5, 6, "x", 8])
+    envs.reset()
+    envs.send([0], [3])
+    with pytest.raises(tenure.Error, match="environment 3 has been sent"):
+        envs.set_attr("level", 1)
+    assert envs.reset()[0]["level"].tolist() == [7] * 4
+
+
 def test_an_error_from_a_method_leaves_the_environment_alone(make):
     envs = make()
     envs.reset()

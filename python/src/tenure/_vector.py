@@ -255,15 +255,16 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
 
         Its argument is one value, or keywords for the fields of a struct, or else Go's zero value.
         """
-        return self._call([env], name, [self._argument(args, fields)], lasting=False)[0]
+        return self._call([env], name, [self._argument(args, fields)])[0]
 
     def call(self, name: str, /, *args: Any, **fields: Any) -> tuple[Any, ...]:
         """Is :meth:`call_one` in each environment in turn."""
-        return self._call(range(self.num_envs), name, [self._argument(args, fields)] * self.num_envs, lasting=False)
+        return self._call(range(self.num_envs), name, [self._argument(args, fields)] * self.num_envs)
 
-    def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Is :meth:`call` with no argument."""
-        return self.call(name)
+    def get_attr(self, name: str, env_id: ArrayLike | None = None) -> tuple[Any, ...]:
+        """Calls a method that takes no argument in the environments of ``env_id``, or in all."""
+        rows = self._rows(env_id).tolist()
+        return self._call(rows, name, [None] * len(rows), getter=True)
 
     def set_attr(self, name: str, values: Any, env_id: ArrayLike | None = None) -> None:
         """Calls a method in the environments of ``env_id``, or in all, and again in whatever replaces them.
@@ -283,16 +284,22 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
             raise TypeError("a method takes one argument; pass one value, or keywords for the fields of a struct")
         return args[0] if args else fields or None
 
-    def _call(self, envs: Iterable[int], name: str, arguments: Sequence[Any], lasting: bool) -> tuple[Any, ...]:
+    def _call(self, envs: Iterable[int], name: str, arguments: Sequence[Any], **flags: bool) -> tuple[Any, ...]:
         if name not in self.methods:
             raise AttributeError(
                 f"{self._kind} has no method {name!r}, only {list(self.methods)}; add it with sim.DefineMethod"
             )
         calls = [
-            {"method": name, "env": _whole("env", env, 0, self.num_envs - 1), "lasting": lasting, "argument": argument}
+            {"method": name, "env": _whole("env", env, 0, self.num_envs - 1), "argument": argument, **flags}
             for env, argument in zip(envs, arguments)
         ]
-        return self._link.run(lambda: tuple([self._link.call(call) for call in calls]), nestable=True)
+
+        def make_all() -> tuple[Any, ...]:
+            for call in calls[1:]:  # A mistake in a later one must not leave the earlier ones made.
+                self._link.call({**call, "trial": True})
+            return tuple([self._link.call(call) for call in calls])
+
+        return self._link.run(make_all, nestable=True)
 
     def render(self) -> tuple[Any, ...] | None:
         """Returns a frame from each environment, or ``None`` if there is no ``render_mode``."""

@@ -83,7 +83,7 @@ class VecEnv(vec_env.VecEnv):
             return [getattr(self.envs, attr_name) for _ in self._get_indices(indices)]
         if attr_name in ("action_space", "observation_space"):
             return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-        return self.env_method(attr_name, indices=indices)
+        return list(self.envs.get_attr(attr_name, list(self._get_indices(indices))))
 
     def set_attr(self, attr_name: str, value: Any, indices: _Indices = None) -> None:
         rows = list(self._get_indices(indices))

@@ -141,6 +141,8 @@ type Call struct {
 	Method   string          `json:"method"`
 	Env      int             `json:"env"`
 	Lasting  bool            `json:"lasting"` // has it repeated on every replacement
+	Getter   bool            `json:"getter"`  // has a method that takes an argument refused
+	Trial    bool            `json:"trial"`   // has it checked, and not made
 	Argument json.RawMessage `json:"argument"`
 }
 
