@@ -47,6 +47,7 @@ type lender struct {
 	lastID uint64
 	orders []*pendingOrder // are unanswered, and only the first has been sent
 	failed error           // is why an order could not be sent
+	lift   func()          // ends the time of the order that has been sent
 }
 
 type pendingOrder struct {
@@ -56,7 +57,7 @@ type pendingOrder struct {
 }
 
 func newLender(conn *net.UnixConn, timeout time.Duration, recall func(*segment.Block)) *lender {
-	l := &lender{conn: conn, patience: orderPatience, recall: recall, ids: map[*segment.Segment]uint64{}}
+	l := &lender{conn: conn, lift: func() {}, patience: orderPatience, recall: recall, ids: map[*segment.Segment]uint64{}}
 	if timeout > 0 {
 		l.patience = min(max(timeout, leastPatience), orderPatience)
 	}
@@ -108,11 +109,10 @@ func (l *lender) enqueue(o order, g *segment.Segment) (done *wait.Event) {
 	return &p.done
 }
 
-// sendNext sends the first order, if any, and starts its time. l is locked. Setting a
-// deadline fails only on a closed socket, which takeAnswers sees for itself.
+// sendNext sends the first order, if any, and starts its time. l is locked.
 func (l *lender) sendNext() {
+	l.lift()
 	if len(l.orders) == 0 {
-		_ = l.conn.SetReadDeadline(time.Time{})
 		return
 	}
 	next := l.orders[0]
@@ -127,7 +127,7 @@ func (l *lender) sendNext() {
 	if _, _, err := l.conn.WriteMsgUnix(message, rights, nil); err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
 		l.failed, patience = err, -time.Second
 	}
-	_ = l.conn.SetReadDeadline(time.Now().Add(patience))
+	l.lift = wait.Expire(l.conn.SetReadDeadline, patience)
 }
 
 // takeAnswers returns once the worker is gone, or must be killed.
@@ -177,6 +177,7 @@ func (l *lender) forgetAll() {
 	for _, o := range l.orders {
 		o.done.Set()
 	}
+	l.lift()
 	l.ids, l.orders = nil, nil
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
+	"github.com/tenure/tenure/shm"
 	"github.com/tenure/tenure/shm/worker"
 	"github.com/tenure/tenure/sim"
 )
@@ -45,6 +46,7 @@ func TestSuspensionCountsTowardNoLimit(t *testing.T) {
 		return w
 	}
 	timed, closing, cancelled := stoppedWorker(worker.Timeout(limit)), stoppedWorker(worker.Grace(limit)), stoppedWorker(worker.Grace(limit))
+	borrowing, array := stoppedWorker(worker.Timeout(limit)), testenv.Must(shm.NewArray[byte](s, nil))
 	batch := testenv.Must(stalling.Start(ctx, s, 1, "", sim.Workers(1), sim.StepTimeout(limit)))
 	testenv.Check(batch.Reset(ctx, 0))
 	stop(batch.Observations()[0])
@@ -75,6 +77,7 @@ func TestSuspensionCountsTowardNoLimit(t *testing.T) {
 	defer release()
 	calls := map[string]func() error{
 		"Timeout":          func() error { return second(idle.Call(ctx, timed, nil)) },
+		"mapping an array": func() error { return second(touch.Call(ctx, borrowing, array)) },
 		"a worker's Grace": closing.Close,
 		"a cancelled call's Grace": func() error {
 			testenv.Must(idle.Go(ctx, cancelled, nil)).Cancel()
