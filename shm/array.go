@@ -9,7 +9,8 @@
 // Arrays reach other processes as arguments to package worker, by inherited
 // descriptor ([Array.File], [Attach]), over a Unix socket ([Array.Send],
 // [Receive]), by POSIX name ([CreateNamed], [OpenNamed]), or as a file that
-// NumPy maps ([CreateFile], [OpenFile]).
+// NumPy maps ([CreateFile], [OpenFile]). [Load] reads whatever NumPy has saved, and
+// [Array.Save] writes a checkpoint.
 //
 // It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
 package shm

@@ -15,7 +15,7 @@ import (
 	"github.com/tenure/tenure/shm"
 )
 
-var roles = map[string]func([]string){}
+var roles = map[string]func([]string){"save and die": saveAndDie}
 
 func TestMain(m *testing.M) {
 	testenv.Play(roles)

@@ -18,8 +18,9 @@ import (
 )
 
 // CreateFile makes a zeroed array in a new .npy file, which NumPy can map while
-// this process writes it: numpy.load(path, mmap_mode="r"). T is a bool, integer,
-// float or complex type.
+// this process writes it: numpy.load(path, mmap_mode="r"). A struct is a record, whose
+// fields have the names of their tags, as in `npy:"pos_x"`, or else their Go names. If T
+// is a Go array, its lengths are the file's last axes.
 //
 // The file appears with its header and its space, or not at all, and it outlives
 // the array, which belongs to s. If path exists, the error matches [fs.ErrExist].
@@ -44,7 +45,7 @@ func CreateFile[T any](s *lifecycle.Scope, path string, shape Shape, opts ...Opt
 			}
 			return len(header), sys.Fsync(g.FD) // or a power cut could leave the name without the header
 		},
-		finish: func(*segment.Segment) error { return a.fail("create", d.publish()) },
+		finish: func(g *segment.Segment) error { return a.fail("create", d.publish(g)) },
 		leave:  func(*segment.Segment) error { return d.file.Discard() },
 	}))
 }
@@ -71,8 +72,8 @@ func (d *draft) begin(g *segment.Segment, perm uint32, size int, sparse bool) (e
 	return g.Map(size)
 }
 
-func (d *draft) publish() error {
-	err := d.file.Publish(d.path)
+func (d *draft) publish(g *segment.Segment) error {
+	err := d.file.Publish(d.path, g.Mem)
 	d.published = err == nil
 	return d.explain(err)
 }
@@ -88,8 +89,8 @@ func (d *draft) explain(err error) error {
 // to the file, unless [ReadOnly] is given. The array belongs to s.
 //
 // Nothing is converted or copied. A file that is cut short, or holds another
-// type, byte order or axis order, is refused with the NumPy call that converts
-// it. So is a header above 64 KiB.
+// type, byte order or axis order, is refused, as is a header above 64 KiB. [Load]
+// converts those that it can.
 func OpenFile[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T], error) {
 	c := newConfig(filepath.Base(path), opts)
 	a := &Array[T]{name: path, home: inFile}
@@ -109,9 +110,12 @@ func OpenFile[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T]
 			if err := vm.Guard("read", "header", g.Mem, func() (err error) { h, err = npy.Parse(g.Mem); return err }); err != nil {
 				return 0, err
 			}
-			a.shape = h.Shape
-			_, err = h.Check(reflect.TypeFor[T](), int64(len(g.Mem)))
-			return h.Offset, err
+			plan, err := h.Plan(reflect.TypeFor[T](), int64(len(g.Mem)))
+			if err != nil {
+				return 0, err
+			}
+			a.shape = plan.Shape
+			return h.Offset, plan.Mappable()
 		},
 		finish: func(g *segment.Segment) error {
 			return a.Handle().SetCost(segmentCost(lifecycle.Usage{FileBytes: int64(len(g.Mem))}))

@@ -91,39 +91,44 @@ func TestNumPyAndGoMapEachOthersFiles(t *testing.T) {
 	for i, shape := range []shm.Shape{{}, {0}, {5}, {2, 0, 3}} {
 		path := fmt.Sprint(dir, "/shape", i)
 		testenv.Must(shm.CreateFile[float64](s, path, shape))
-		py("np.save('%s', np.load('%[1]s'))", path)
+		py("np.save('%s', np.array(np.load('%[1]s', mmap_mode='r')))", path)
 		assert.Equal(t, fmt.Sprint(shape), fmt.Sprint(testenv.Must(shm.OpenFile[float64](s, path+".npy")).Shape()))
 	}
 }
 
-// The remedy in each error is run as it stands, and must give the right values.
-func TestUnreadableFileIsRefusedWithTheCallThatConvertsIt(t *testing.T) {
+func TestFileThatCannotBeMappedIsRefusedWithWhatReadsIt(t *testing.T) {
 	s, dir := checked(t), t.TempDir()
 	py := python(t, s, dir)
-	py("(a := np.arange(6.0).reshape(2, 3)).size, (numpy := np), (path := 'in'), (out := 'out.npy'), (name := 'x'), (field := 'x')")
+	py("(a := np.arange(6.0).reshape(2, 3)).size, (numpy := np), (path := 'in'), (out := 'out.npy')")
 	for save, want := range map[string]string{
-		"np.save(f, a.astype('>f8'))":             "big-endian",
-		"np.save(f, np.asfortranarray(a))":        "column-major",
-		"np.save(f, a.astype('i8'))":              "holds int64, not float64",
-		"np.save(f, a.astype('f2'))":              "for which Go has no type",
-		"np.save(f, a.astype(object))":            "Python objects",
-		"np.save(f, a.astype([('x', 'f8')]))":     "records",
-		"np.savez(f, x=a)":                        ".npz archive",
+		"np.save(f, a.astype('>f8'))":             "big-endian.*use shm.Load",
+		"np.save(f, np.asfortranarray(a))":        "column-major.*use shm.Load",
+		"np.save(f, a.astype('i8'))":              "holds int64, not float64.*use shm.Load",
+		"np.save(f, a.astype('f2'))":              "holds float16, not float64.*use shm.Load",
+		"np.savez(f, x=a)":                        ".npz archive.*use shm.Load",
+		"np.save(f, a.astype(object))":            "Python objects.* with numpy.save",
+		"np.save(f, a.astype(np.longdouble))":     "for which Go has no type.* with numpy.save",
+		"np.save(f, a.astype([('x', 'f8')]))":     `use a struct with some of the fields "x"`,
 		"np.save(f, a), f.truncate(f.tell() - 1)": "cut short",
 	} {
 		py("(f := open(path, 'wb')).name, %s, f.close()", save)
 		before := testenv.Must(os.ReadFile(dir + "/in"))
 		_, err := shm.OpenFile[float64](s, dir+"/in")
-		require.ErrorContains(t, err, want)
+		require.Regexp(t, want, err)
 		assert.Equal(t, before, testenv.Must(os.ReadFile(dir+"/in")))
+
+		// The remedy is followed as it stands, and must give the right values.
+		converted, loadErr := shm.Load[float64](s, dir+"/in")
+		if !strings.Contains(want, "shm.Load") {
+			require.Regexp(t, want, loadErr)
+		}
 		if _, remedy, ok := strings.Cut(err.Error(), " with numpy.save("); ok {
 			py("numpy.save(%s", remedy)
-			converted := testenv.Must(shm.OpenFile[float64](s, dir+"/out.npy"))
-			assert.Equal(t, []float64{0, 1, 2, 3, 4, 5}, converted.Data(), want)
-			require.NoError(t, converted.Close())
-		} else {
-			assert.Equal(t, "cut short", want)
+			converted = testenv.Must(shm.Load[float64](s, dir+"/out.npy"))
+		} else if !strings.Contains(want, "shm.Load") {
+			continue
 		}
+		assert.Equal(t, []float64{0, 1, 2, 3, 4, 5}, converted.Data(), want)
 	}
 }
 
@@ -145,7 +150,7 @@ func TestFileIsNeverOverwrittenAndFaultsAreErrors(t *testing.T) {
 		"cut short":       second(shm.OpenFile[int32](s, path)),
 		"is a directory":  second(shm.OpenFile[int32](s, dir)),
 		"no such file":    second(shm.CreateFile[int32](s, dir+"/missing/a.npy", nil)),
-		"no .npy form":    second(shm.CreateFile[[3]int](s, dir+"/b.npy", nil)),
+		"a Go pointer":    second(shm.CreateFile[*int](s, dir+"/b.npy", nil)),
 		"NumPy allows":    second(shm.CreateFile[int](s, dir+"/b.npy", make(shm.Shape, 65))),
 		"never be filled": second(shm.CreateFile[int](s, dir+"/b.npy", nil, shm.ReadOnly())),
 		"has a header":    second(a.File(s)),
@@ -171,21 +176,53 @@ func TestNewFileAppearsWholeOrNotAtAll(t *testing.T) {
 	})
 }
 
-func TestFileSystemWithoutUnnamedFiles(t *testing.T) {
-	s, dir := checked(t), t.TempDir()
-	for want, link := range []error{syscall.EIO, nil} {
-		opens := 0
-		restore := sys.Inject(func(op string) error {
-			if op == "open" {
-				opens++
-				return map[int]error{1: syscall.EOPNOTSUPP}[opens]
-			}
-			return map[string]error{"link": link}[op]
-		})
+// lacking makes the file system refuse unnamed files, and answer some calls with an error.
+func lacking(calls map[string]error) (restore func()) {
+	opens := 0
+	return sys.Inject(func(op string) error {
+		if op == "open" {
+			opens++
+			return map[int]error{1: syscall.EOPNOTSUPP}[opens]
+		}
+		return calls[op]
+	})
+}
+
+func TestFileSystemsThatLackSomeCalls(t *testing.T) {
+	s := checked(t)
+	for name, calls := range map[string]map[string]error{
+		"FUSE":          nil,
+		"NFS":           {"renameat2": syscall.EINVAL},
+		"FAT over FUSE": {"renameat2": syscall.EINVAL, "link": syscall.EPERM},
+		"s3fs":          {"renameat2": syscall.EINVAL, "link": syscall.EOPNOTSUPP},
+		"rclone":        {"renameat2": syscall.ENOSYS, "link": syscall.ENOSYS},
+	} {
+		dir := t.TempDir()
+		restore := lacking(calls)
+		a, err := shm.CreateFile[int](s, dir+"/a.npy", nil)
+		restore()
+		require.NoError(t, err, name)
+		require.NoError(t, a.Set(7))
+		restore = lacking(calls)
+		err = a.Save(dir + "/b.npy")
+		restore()
+		require.NoError(t, err, name)
+
+		assert.Len(t, testenv.Must(os.ReadDir(dir)), 2, name)
+		assert.Equal(t, []int{7, 7}, append(testenv.Must(shm.Load[int](s, dir+"/a.npy")).Data(), testenv.Must(shm.Load[int](s, dir+"/b.npy")).Data()...), name)
+		assert.NotContains(t, string(testenv.Must(os.ReadFile("/proc/self/maps"))), dir+"/.tenure", name)
+	}
+	for _, calls := range []map[string]error{
+		{"renameat2": syscall.EIO},
+		{"renameat2": syscall.EINVAL, "link": syscall.EIO},
+		{"renameat2": syscall.EINVAL, "dup3": syscall.EIO},
+		{"renameat2": syscall.EINVAL, "link": syscall.ENOSYS, "rename": syscall.EIO},
+	} {
+		dir := t.TempDir()
+		restore := lacking(calls)
 		_, err := shm.CreateFile[int](s, dir+"/a.npy", nil)
 		restore()
-		assert.ErrorIs(t, err, link)
-		assert.Len(t, testenv.Must(os.ReadDir(dir)), want)
+		assert.ErrorIs(t, err, syscall.EIO)
+		assert.Empty(t, testenv.Must(os.ReadDir(dir)))
 	}
-	testenv.Must(shm.OpenFile[int](s, dir+"/a.npy"))
 }

@@ -57,7 +57,7 @@ func CreateNamed[T any](s *lifecycle.Scope, name string, shape Shape, opts ...Op
 			}
 			return 0, sys.Claim(g.FD)
 		},
-		finish: func(*segment.Segment) error { return a.fail("create", d.publish()) },
+		finish: func(g *segment.Segment) error { return a.fail("create", d.publish(g)) },
 		leave: func(g *segment.Segment) error {
 			if d.published {
 				return sys.RemoveOpen(path, g.FD)

@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -16,10 +17,13 @@ import (
 // store with [In], it holds one descriptor and one mapping. On error nothing is
 // left.
 func NewArray[T any](s *lifecycle.Scope, shape Shape, opts ...Option) (*Array[T], error) {
-	c := newConfig("array", opts)
+	return newArray[T](s, shape, newConfig("array", opts))
+}
+
+func newArray[T any](s *lifecycle.Scope, shape Shape, c config) (*Array[T], error) {
 	a := &Array[T]{name: c.label}
 	size, err := a.setShape(shape)
-	if err != nil {
+	if err := cmp.Or(err, c.refuseMember()); err != nil {
 		return nil, a.fail("make", err)
 	}
 	if c.stored {

@@ -10,7 +10,7 @@ type option func(*config)
 func (f option) apply(c *config) { f(c) }
 
 type config struct {
-	label            string
+	label, member    string
 	sparse, readOnly bool
 	store            *Store
 	stored           bool
@@ -29,7 +29,11 @@ func ReadOnly() Option { return option(func(c *config) { c.readOnly = true }) }
 // file or segment, or "array".
 func Name(name string) Option { return option(func(c *config) { c.label = name }) }
 
-// In has [NewArray] draw the array from st. The array depends on st, so closing
+// Member has [Load] read the array of that name from an .npz archive. It is needed only if
+// there are several.
+func Member(name string) Option { return option(func(c *config) { c.member = name }) }
+
+// In has [NewArray] or [Load] draw the array from st. The array depends on st, so closing
 // the store closes it first.
 func In(st *Store) Option { return option(func(c *config) { c.store, c.stored = st, true }) }
 
@@ -47,9 +51,16 @@ func newConfig(label string, opts []Option) config {
 func (c *config) validate(creating bool) error {
 	switch {
 	case c.stored:
-		return errors.New("option In is for NewArray alone; leave it out")
+		return errors.New("option In is for NewArray and Load alone; leave it out")
 	case creating && c.readOnly:
 		return errors.New("a new array that is ReadOnly could never be filled; give that option where it is opened or handed on")
+	}
+	return c.refuseMember()
+}
+
+func (c *config) refuseMember() error {
+	if c.member != "" {
+		return errors.New("option Member is for Load alone; leave it out")
 	}
 	return nil
 }

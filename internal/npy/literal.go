@@ -6,13 +6,15 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // A scanner reads the part of Python's literal syntax that headers use. Its
 // first error sticks, and ends every loop.
 type scanner struct {
-	rest string
-	err  error
+	rest   string
+	err    error
+	latin1 bool // says that the text is not UTF-8, as before version 3.0
 }
 
 func (s *scanner) fail(want string) {
@@ -50,17 +52,96 @@ func (s *scanner) items(closing string, item func()) (comma bool) {
 }
 
 func (s *scanner) text() string {
+	s.accept("u") // Python 2 begins a Unicode string with this.
 	for _, quote := range []string{"'", `"`} {
-		if s.accept(quote) {
-			if text, rest, closed := strings.Cut(s.rest, quote); closed && !strings.Contains(text, `\`) {
-				s.rest = rest
-				return text
-			}
-			break
+		if !s.accept(quote) {
+			continue
 		}
+		var text []rune
+		for !strings.HasPrefix(s.rest, quote) {
+			r, _, rest, err := strconv.UnquoteChar(s.rest, quote[0])
+			if err != nil {
+				s.fail("the end of a string")
+				return ""
+			}
+			if s.latin1 && s.rest[0] >= utf8.RuneSelf {
+				r, rest = rune(s.rest[0]), s.rest[1:]
+			}
+			text, s.rest = append(text, r), rest
+		}
+		s.rest = s.rest[1:]
+		return string(text)
 	}
 	s.fail("a string")
 	return ""
+}
+
+func (s *scanner) shape() (shape []int) {
+	s.expect("(")
+	comma := s.items(")", func() { shape = append(shape, s.length()) })
+	if len(shape) == 1 && !comma || len(shape) > MaxDims {
+		s.fail("a tuple of up to 64 lengths")
+	}
+	return shape
+}
+
+// dtype reads a type's name, or the list of a record's fields.
+func (s *scanner) dtype(depth int) (d DType) {
+	const deepest = 32
+	if depth < deepest && s.accept("[") {
+		d.Kind = kindRecord
+		names := map[string]bool{}
+		s.items("]", func() {
+			f := s.field(depth)
+			size := float64(f.Type.Size) // The product could overflow an int.
+			for _, n := range f.Shape {
+				size *= float64(n)
+			}
+			s.checkItem(float64(d.Size) + size)
+			f.Offset, d.Size = d.Size, d.Size+int(size)
+			if names[f.Name] {
+				s.fail("a field with a name of its own")
+			}
+			if f.Name != "" || f.Type.Kind != kindVoid { // Otherwise it is padding.
+				d.Fields, names[f.Name] = append(d.Fields, f), true
+			}
+		})
+		return d
+	}
+	before := *s
+	d, ok := parseType(s.text())
+	if !ok && s.err == nil {
+		*s = before
+		s.fail("a type")
+	}
+	s.checkItem(float64(d.Size))
+	return d
+}
+
+var errHugeItem = fmt.Errorf("one element of it is above the limit of %d MiB; save its large fields as arrays of their own", maxItem>>20)
+
+func (s *scanner) checkItem(size float64) {
+	if !(size <= maxItem) && s.err == nil { //nolint:staticcheck // It may be a NaN.
+		s.err = errHugeItem
+	}
+}
+
+// field reads a name or a title with a name, a type, and perhaps a shape.
+func (s *scanner) field(depth int) (f Field) {
+	s.expect("(")
+	if s.accept("(") {
+		s.items(")", func() { f.Name = s.text() })
+	} else {
+		f.Name = s.text()
+	}
+	s.expect(",")
+	f.Type = s.dtype(depth + 1)
+	if s.accept(",") && !strings.HasPrefix(strings.TrimSpace(s.rest), ")") {
+		f.Shape = s.shape()
+		s.accept(",")
+	}
+	s.expect(")")
+	return f
 }
 
 func (s *scanner) length() int {
@@ -84,8 +165,8 @@ var errTooLong = errors.New("one of its axes is longer than can be addressed; op
 
 var errKeys = errors.New("it must have the keys descr, fortran_order and shape, once each")
 
-func parseDict(text string) (h Header, err error) {
-	s, seen, structured := &scanner{rest: text}, map[string]bool{}, false
+func parseDict(text string, latin1 bool) (h Header, err error) {
+	s, seen := &scanner{rest: text, latin1: latin1}, map[string]bool{}
 	s.expect("{")
 	s.items("}", func() {
 		key := s.text()
@@ -94,25 +175,15 @@ func parseDict(text string) (h Header, err error) {
 		case s.err != nil:
 		case seen[key]:
 			s.err = errKeys
-		case key == "descr" && s.accept("["):
-			// Records are refused whatever else the header says.
-			structured, s.err = true, errKeys
 		case key == "descr":
-			h.Descr = s.text()
-			if h.Descr == "" {
-				s.fail("a type")
-			}
+			h.Type = s.dtype(0)
 		case key == "fortran_order":
 			h.Fortran = s.accept("True")
 			if !h.Fortran {
 				s.expect("False")
 			}
 		case key == "shape":
-			s.expect("(")
-			comma := s.items(")", func() { h.Shape = append(h.Shape, s.length()) })
-			if len(h.Shape) == 1 && !comma || len(h.Shape) > MaxDims {
-				s.fail("a tuple of up to 64 lengths")
-			}
+			h.Shape = s.shape()
 		default:
 			s.err = errKeys
 		}
@@ -122,10 +193,7 @@ func parseDict(text string) (h Header, err error) {
 	if s.rest != "" {
 		s.fail("the end")
 	}
-	switch {
-	case structured:
-		return Header{}, nil
-	case s.err == nil && len(seen) != 3:
+	if s.err == nil && len(seen) != 3 {
 		return Header{}, errKeys
 	}
 	return h, s.err

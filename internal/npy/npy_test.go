@@ -1,14 +1,19 @@
 package npy
 
 import (
+	"bytes"
 	"encoding/binary"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenure/tenure/internal/layout"
 )
 
 func file(dict string) []byte {
@@ -28,8 +33,9 @@ func TestEverySpellingOfAHeaderIsRead(t *testing.T) {
 		h, err := Parse(file(dict))
 		require.NoError(t, err, dict)
 		assert.Equal(t, shape, h.Shape)
-		_, err = h.Check(reflect.TypeFor[float64](), 1000)
-		assert.NoError(t, err, dict)
+		plan, err := h.Plan(reflect.TypeFor[float64](), 1000)
+		require.NoError(t, err, dict)
+		assert.NoError(t, plan.Mappable(), dict)
 	}
 }
 
@@ -38,6 +44,9 @@ func TestMalformedHeaderIsRefused(t *testing.T) {
 	for _, dict := range []string{
 		"", "{}", start + "(3)}", start + "(-1,)}", start + "(010,)}", start + "(1e3,)}", start + "(99999999999999999999,)}", start + "(3,)",
 		start + "(3,)} x", start + "(3,), 'shape': (4,)}", start + "(3,), 'more': 1}", start + "(" + strings.Repeat("1,", 65) + ")}",
+		`{'descr': [('a', '<f8'), ('a', '<f8')], 'fortran_order': False, 'shape': ()}`, `{'descr': [('a', '<f8', 3)], 'fortran_order': False, 'shape': ()}`,
+		`{'descr': ` + strings.Repeat("[('a', ", 40) + `'<f8'` + strings.Repeat(")]", 40) + `, 'fortran_order': False, 'shape': ()}`,
+		`{'descr': '<f8[s]', 'fortran_order': False, 'shape': ()}`, `{'descr': '<f8`,
 		`{'descr': '', 'fortran_order': False, 'shape': ()}`, `{'descr': '<f8', 'fortran_order': 0, 'shape': ()}`,
 	} {
 		_, err := Parse(file(dict))
@@ -45,7 +54,8 @@ func TestMalformedHeaderIsRefused(t *testing.T) {
 	}
 	for start, want := range map[string]string{
 		"": "cut short", magic + "\x02\x00\x01": "cut short", magic + "\x04\x00xxxx": "version is 4.0",
-		magic + "\x02\x00\xff\xff\xff\xff": "above the limit of 65536", "1,2,3\n": "not an .npy",
+		magic + "\x02\x00\xff\xff\xff\xff": "above the limit of 65536", "1,2,3\n": "not an .npy", "\x80\x04": "is a pickle",
+		string(file(`{'descr': [('a', '<f8', (65536, 65536))], 'fortran_order': False, 'shape': ()}`)): "above the limit of 64 MiB",
 	} {
 		_, err := Parse([]byte(start))
 		assert.ErrorContains(t, err, want)
@@ -63,25 +73,48 @@ func TestAxisBeyond32BitsIsNotCalledMalformed(t *testing.T) {
 	assert.Equal(t, int64(1<<32+1), int64(h.Shape[0]))
 }
 
+type particle struct {
+	ID   int16 `npy:"id's \"é\""`
+	Pos  [2]float32
+	Name [3]rune
+	Spin struct{ Up bool }
+	Age  time.Duration
+}
+
 func FuzzParse(f *testing.F) {
 	for dict := range spellings {
-		f.Add(file(dict))
+		f.Add(append(file(dict), make([]byte, 48)...))
 	}
+	f.Add(append(file(`{'descr': [((u'title', 'id\'s "\xe9"'), '>u8'), ('', '|V3'), ('pos', '<f2', (2,)), ('name', '|S2'), `+
+		`('spin', [('up', '<c8')]), ('age', '<m8[5s]')], 'fortran_order': True, 'shape': (2, 2)}`), make([]byte, 132)...))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		h, err := Parse(data)
 		if err != nil {
 			return
 		}
-		float := reflect.TypeFor[float64]()
-		count, err := h.Check(float, int64(len(data))+1<<20)
-		if err != nil {
-			return
+		for _, goType := range []reflect.Type{reflect.TypeFor[float64](), reflect.TypeFor[[3]int8](), reflect.TypeFor[particle]()} {
+			plan, err := h.Plan(goType, int64(len(data)))
+			if err != nil {
+				continue
+			}
+			_, size, err := layout.Extent(plan.Shape, goType.Size())
+			if err != nil || size > 1<<20 {
+				continue
+			}
+			if err := plan.Read(make([]byte, size), bytes.NewReader(data[h.Offset:])); err != nil {
+				require.ErrorContains(t, err, "cannot hold unchanged")
+			}
+			header, err := Encode(goType, plan.Shape)
+			if err != nil {
+				require.ErrorContains(t, err, "axes")
+				continue
+			}
+			again, err := Parse(header)
+			require.NoError(t, err)
+			replan, err := again.Plan(goType, int64(len(header)+size))
+			require.NoError(t, err)
+			require.NoError(t, replan.Mappable())
+			require.True(t, slices.Equal(plan.Shape, replan.Shape))
 		}
-		require.LessOrEqual(t, h.Offset+8*count, len(data)+1<<20)
-		header, err := Encode(float, h.Shape)
-		require.NoError(t, err)
-		again, err := Parse(header)
-		require.NoError(t, err)
-		require.Equal(t, h.Shape, again.Shape)
 	})
 }

@@ -141,6 +141,17 @@ func WriteAt(fd int, p []byte, offset int64) error {
 	return nil
 }
 
+// Chmod sets the permissions of an open file.
+func Chmod(fd int, perm fs.FileMode) error {
+	return Call("fchmod", func() error { return unix.Fchmod(fd, uint32(perm)) })
+}
+
+// SameFile reports whether path is known to name the file that fd has open.
+func SameFile(path string, fd int) bool {
+	var named, open unix.Stat_t
+	return unix.Stat(path, &named) == nil && unix.Fstat(fd, &open) == nil && IDOf(&named) == IDOf(&open)
+}
+
 // RemoveIfSame removes path if it still names the file id. The caller keeps
 // that file open or mapped, so that its number cannot have been reused.
 func RemoveIfSame(path string, id FileID) error {

@@ -4,10 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -45,57 +41,6 @@ func Punch(fd int, offset, length int64) error {
 
 // Fsync waits until a file's data is on disk.
 func Fsync(fd int) error { return Call("fdatasync", func() error { return unix.Fdatasync(fd) }) }
-
-// A Draft is a new file that nobody can open until it is published.
-type Draft struct {
-	FD   int // the caller's to close
-	temp string
-}
-
-// NewDraft makes an empty file that can later be given the name path.
-func NewDraft(path string, perm uint32) (d Draft, err error) {
-	dir := filepath.Dir(path)
-	if unix.Access("/proc/self/fd", unix.F_OK) == nil {
-		d.FD, err = Open(dir, os.O_RDWR|unix.O_TMPFILE, fs.FileMode(perm))
-		if !errors.Is(err, unix.EOPNOTSUPP) && !errors.Is(err, unix.EISDIR) {
-			return d, err
-		}
-	}
-	// NFS, for one, has no unnamed files.
-	temp := filepath.Join(dir, ".tenure-"+strconv.FormatUint(rand.Uint64(), 36))
-	if d.FD, err = Open(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, fs.FileMode(perm)); err == nil {
-		d.temp = temp
-	}
-	return d, err
-}
-
-// Publish gives the file its name, in one step, unless that name exists.
-func (d *Draft) Publish(path string) error {
-	err := Call("link", func() error {
-		if d.temp == "" {
-			return unix.Linkat(unix.AT_FDCWD, procPath(d.FD), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
-		}
-		err := unix.Link(d.temp, path)
-		if errors.Is(err, unix.EPERM) { // a file system without hard links
-			return unix.Renameat2(unix.AT_FDCWD, d.temp, unix.AT_FDCWD, path, unix.RENAME_NOREPLACE)
-		}
-		return err
-	})
-	if err == nil {
-		_ = d.Discard() // the file is whole under its name, whatever becomes of the other
-	}
-	return err
-}
-
-// Discard removes any temporary name. d.FD is still open.
-func (d *Draft) Discard() error {
-	temp := d.temp
-	d.temp = ""
-	if temp == "" {
-		return nil
-	}
-	return RemoveOpen(temp, d.FD)
-}
 
 // claimByte lies beyond any data, so that the lock on it hinders no one.
 const claimByte = 1 << 62

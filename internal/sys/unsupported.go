@@ -22,6 +22,8 @@ func Truncate(int, int64) error                         { return ErrUnsupported 
 func Allocate(int, int64, int64) error                  { return ErrUnsupported }
 func Available(int) (int64, bool, error)                { return 0, false, ErrUnsupported }
 func WriteAt(int, []byte, int64) error                  { return ErrUnsupported }
+func Chmod(int, fs.FileMode) error                      { return ErrUnsupported }
+func SameFile(string, int) bool                         { return false }
 func RemoveIfSame(string, FileID) error                 { return ErrUnsupported }
 func RemoveOpen(string, int) error                      { return ErrUnsupported }
 func AllowedCPUs() ([]int, error)                       { return nil, ErrUnsupported }
@@ -57,5 +59,6 @@ var RightsSpace = 0
 type Draft struct{ FD int }
 
 func NewDraft(string, uint32) (Draft, error) { return Draft{-1}, ErrUnsupported }
-func (*Draft) Publish(string) error          { return ErrUnsupported }
+func (*Draft) Publish(string, []byte) error  { return ErrUnsupported }
+func (*Draft) Replace(string) error          { return ErrUnsupported }
 func (*Draft) Discard() error                { return nil }
