@@ -25,8 +25,9 @@ const (
 )
 
 type chunk struct {
-	mem  []byte
-	used int // So many bytes were in use when the arena moved on from it.
+	mem     []byte
+	promise *vm.Promise
+	used    int // So many bytes were in use when the arena moved on from it.
 
 	// These are zero unless the guard has moved the chunk in a Rewind.
 	from     int // The allocations before this offset are in the remnants.
@@ -103,14 +104,17 @@ func (a *Arena) mapChunk(size int) error {
 		return err
 	}
 	var mem []byte
-	err := vm.CheckMemory(int64(size))
+	promise := new(vm.Promise)
+	err := promise.Add(int64(size))
 	if err == nil {
 		mem, err = vm.Map(-1, 0, size, sys.ReadWrite, sys.Private)
 	}
 	if err != nil {
+		promise.End()
 		return multierr.Append(err, a.memory.SetCost(a.cost()))
 	}
-	a.chunks = append(a.chunks, chunk{mem: mem})
+	promise.Place(mem)
+	a.chunks = append(a.chunks, chunk{mem: mem, promise: promise})
 	a.mapped += int64(size)
 	return nil
 }
@@ -125,6 +129,7 @@ func (a *Arena) dropFrom(i int, ending func() quarantine.Ending) (err error) {
 		return nil
 	}
 	for _, c := range a.chunks[i:] {
+		c.promise.End()
 		c.trimRemnants(0, ending)
 		err = multierr.Append(err, quarantine.Retire(c.mem, ending()))
 		a.mapped -= int64(len(c.mem))

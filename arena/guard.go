@@ -88,6 +88,7 @@ func (c *chunk) move(to, align int, e quarantine.Ending) (moved bool) {
 		old = old[end:]
 	}
 	c.mem, c.from = twin, to
+	c.promise.Place(twin)
 	leaveBehind(old, e)
 	return true
 }

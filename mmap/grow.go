@@ -50,6 +50,7 @@ func (m *Mapping) grow(from, to int64) error {
 		return multierr.Append(err, m.Handle().SetCost(m.cost(from)))
 	}
 	m.setLen(int(to))
+	m.placePromise()
 	return nil
 }
 
@@ -63,11 +64,11 @@ func (m *Mapping) expose(size int) error {
 
 // provide sees to it that there is memory or file behind the new part.
 func (m *Mapping) provide(from, to int64) error {
-	if m.anonymous && m.sparse {
-		return nil
+	if m.promised() {
+		return m.promise.Add(to - from)
 	}
 	if m.anonymous {
-		return vm.CheckMemory(to - from)
+		return nil
 	}
 	st, err := sys.Fstat(m.fd)
 	end := m.offset + to

@@ -50,6 +50,8 @@ type Mapping struct {
 	fd         int         // It is -1 unless a file is mapped as growable.
 	unfinished *sys.FileID // This file is removed should Create fail.
 
+	promise vm.Promise // It is empty unless the mapping is anonymous.
+
 	growing sync.Mutex // Grow holds it throughout.
 }
 

@@ -95,7 +95,7 @@ func Create(s *lifecycle.Scope, path string, size int64, opts ...Option) (*Mappi
 
 // Anonymous maps size bytes of zeroed, private, writable memory, which belongs
 // to s. More than the machine or the cgroup has available is an error, unless
-// [Sparse] is given. For memory that other processes can see, use package shm.
+// [Sparse] is given. Earlier mappings count in full, touched or not. For memory that other processes can see, use package shm.
 func Anonymous(s *lifecycle.Scope, size int64, opts ...Option) (*Mapping, error) {
 	m := &Mapping{name: "anonymous", fd: -1, anonymous: true}
 	if err := m.parseNew(size, opts); err != nil {
@@ -103,8 +103,8 @@ func Anonymous(s *lifecycle.Scope, size int64, opts ...Option) (*Mapping, error)
 	}
 	m.private = true
 	return m.acquire(s, size, func() error {
-		if !m.sparse {
-			if err := vm.CheckMemory(size); err != nil {
+		if m.promised() {
+			if err := m.promise.Add(size); err != nil {
 				return err
 			}
 		}
@@ -217,7 +217,17 @@ func (m *Mapping) place(fd int, size int64) (err error) {
 		}
 	}
 	m.setLen(int(size))
+	m.placePromise()
 	return nil
+}
+
+// promised reports whether the mapping's memory has been checked against what is available.
+func (m *Mapping) promised() bool { return m.anonymous && !m.sparse }
+
+func (m *Mapping) placePromise() {
+	if m.promised() {
+		m.promise.Place(m.whole[:len(m.Bytes())])
+	}
 }
 
 func (m *Mapping) closeFile() error {
@@ -231,6 +241,9 @@ func (m *Mapping) closeFile() error {
 
 func (m *Mapping) release() (err error) {
 	m.data.Store(nil)
+	if m.promised() {
+		m.promise.End()
+	}
 	if m.unfinished != nil {
 		err = sys.RemoveIfSame(m.name, *m.unfinished)
 	}

@@ -226,7 +226,8 @@ func (st *Store) warm(parts []span, cold int) error {
 	}
 	for i := 0; i < len(parts) && err == nil; i++ {
 		if p := parts[i]; !p.warm {
-			if err = sys.Allocate(st.segment.FD, int64(p.offset), int64(p.size)); err != nil {
+			if err = vm.AllocateMemory(st.segment.FD, int64(p.offset), int64(p.offset+p.size)); err != nil {
+				parts[i].warm = true // Some of it may be backed.
 				for done := range parts[:i] {
 					parts[done].warm = true
 				}
@@ -253,9 +254,13 @@ func (st *Store) giveBack(s span) error {
 func (st *Store) trim(keep int64) error {
 	for st.stats.Idle > keep {
 		s := st.free.takeLastWarm(sys.RoundUp(int(st.stats.Idle - keep)))
+		sys.Announce(st.segment.Mem[s.offset:][:s.size])
 		err := sys.Punch(st.segment.FD, int64(s.offset), int64(s.size))
 		s.warm = err != nil // If the kernel kept the pages, they still hold data.
 		st.free.put(s)
+		if errors.Is(err, errors.ErrUnsupported) {
+			return nil // Under gVisor they stay idle, and charged, until the store closes.
+		}
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,8 @@ package procfs
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"math"
 	"os"
 	"path"
@@ -18,7 +20,16 @@ type Memory struct {
 // MemoryOf measures a process.
 func MemoryOf(pid int) (Memory, error) {
 	text, err := readFile(pathOf(pid, "smaps_rollup"))
-	get := func(key string) int64 { n, _ := keyed(text, key); return n }
+	if errors.Is(err, fs.ErrNotExist) { // gVisor has only the long form.
+		text, err = readFile(pathOf(pid, "smaps"))
+	}
+	get := func(key string) (sum int64) {
+		for line := range bytes.Lines(text) {
+			n, _ := keyed(line, key)
+			sum += n
+		}
+		return sum
+	}
 	return Memory{
 		Private:      get("Private_Clean:") + get("Private_Dirty:"),
 		Anonymous:    get("Anonymous:"),
@@ -79,10 +90,16 @@ func availableMemory(read func(string) ([]byte, error), groups []cgroup) (int64,
 		}
 		used := readAmount(read, path.Join(g.dir, g.usage))
 		stat, _ := read(path.Join(g.dir, "memory.stat"))
-		// The kernel would drop cached files before it killed anyone.
+		// The kernel would drop cached files, and its own caches of names and inodes, before it killed anyone.
 		active, _ := keyed(stat, g.prefix+"active_file ")
 		inactive, _ := keyed(stat, g.prefix+"inactive_file ")
-		if n := max(limit-used+active+inactive, 0); n < available {
+		slab, told := keyed(stat, "slab_reclaimable ")
+		if !told {
+			// Version 1 gives only the sum of kernel memory, of which the caches are nearly all when it is large.
+			machines, _ := keyed(info, "SReclaimable:")
+			slab = min(readAmount(read, path.Join(g.dir, "memory.kmem.usage_in_bytes")), machines)
+		}
+		if n := min(max(limit-used+active+inactive+slab, 0), limit); n < available {
 			available, bound = n, "the cgroup "+g.dir
 		}
 	}

@@ -9,16 +9,17 @@ import (
 
 func TestAvailableMemoryIsTheTightestBound(t *testing.T) {
 	files := map[string]string{
-		"/proc/meminfo":                               "MemTotal: 9000 kB\nMemAvailable:    900 kB\nSwapFree:   100 kB\n",
+		"/proc/meminfo":                               "MemTotal: 9000 kB\nMemAvailable:    900 kB\nSwapFree:   100 kB\nSReclaimable: 4 kB\n",
 		"/sys/fs/cgroup/job/step/memory.max":          "max\n",
 		"/sys/fs/cgroup/job/memory.max":               "500000\n",
 		"/sys/fs/cgroup/job/memory.current":           "400000\n",
-		"/sys/fs/cgroup/job/memory.stat":              "anon 1\ninactive_file 20000\nactive_file 3000\n",
+		"/sys/fs/cgroup/job/memory.stat":              "anon 1\ninactive_file 20000\nactive_file 3000\nslab_reclaimable 400\nslab 900\n",
 		"/sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n",
 
-		"/sys/fs/cgroup/memory/old/memory.limit_in_bytes": "70000\n",
-		"/sys/fs/cgroup/memory/old/memory.usage_in_bytes": "60000\n",
-		"/sys/fs/cgroup/memory/old/memory.stat":           "inactive_file 1\ntotal_inactive_file 500\n",
+		"/sys/fs/cgroup/memory/old/memory.limit_in_bytes":      "70000\n",
+		"/sys/fs/cgroup/memory/old/memory.usage_in_bytes":      "60000\n",
+		"/sys/fs/cgroup/memory/old/memory.kmem.usage_in_bytes": "5000\n",
+		"/sys/fs/cgroup/memory/old/memory.stat":                "inactive_file 1\ntotal_inactive_file 500\n",
 	}
 	read := func(path string) ([]byte, error) {
 		if text, ok := files[path]; ok {
@@ -28,8 +29,8 @@ func TestAvailableMemoryIsTheTightestBound(t *testing.T) {
 	}
 	for cgroups, want := range map[string][]any{
 		"":                              {int64(1024000), "the machine"},
-		"0::/job/step\n":                {int64(123000), "the cgroup /sys/fs/cgroup/job"},
-		"4:cpu,memory:/old\n1:pids:/\n": {int64(10500), "the cgroup /sys/fs/cgroup/memory/old"},
+		"0::/job/step\n":                {int64(123400), "the cgroup /sys/fs/cgroup/job"},
+		"4:cpu,memory:/old\n1:pids:/\n": {int64(10500 + 4096), "the cgroup /sys/fs/cgroup/memory/old"},
 	} {
 		n, bound := availableMemory(read, parseCgroups([]byte(cgroups)))
 		assert.Equal(t, want, []any{n, bound})

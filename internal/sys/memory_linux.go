@@ -41,13 +41,20 @@ func mapAs(op string, fd int, offset int64, length int, access Access, flags int
 }
 
 // Unmap removes a mapping.
-func Unmap(b []byte) error {
-	return released("munmap", unix.MunmapPtr(unsafe.Pointer(&b[0]), uintptr(len(b))))
+func Unmap(b []byte) error { return released("munmap", unmap(b)) }
+
+func unmap(b []byte) error {
+	if Libc.Unmap != nil {
+		return Libc.Unmap(b)
+	}
+	return unix.MunmapPtr(unsafe.Pointer(&b[0]), uintptr(len(b)))
 }
 
 // Blank replaces a mapping with addresses that fault and hold nothing. Taking
 // away its access would not do: that keeps the file, and its locks, alive.
+// Even on error, what the mapping held may be lost.
 func Blank(b []byte) error {
+	Announce(b)
 	return Call("mmap (quarantine)", func() error {
 		_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&b[0]), uintptr(len(b)), unix.PROT_NONE,
 			unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
@@ -67,11 +74,12 @@ func MovePages(b []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	Announce(b)
 	return unsafe.Slice((*byte)(p), len(b)), nil
 }
 
 // UnmapSpare is Unmap for addresses that hold no memory, so that a failure is nobody's concern.
-func UnmapSpare(b []byte) { _ = unix.MunmapPtr(unsafe.Pointer(&b[0]), uintptr(len(b))) }
+func UnmapSpare(b []byte) { _ = unmap(b) }
 
 // Shut makes whole pages of a writable mapping fault. They keep their contents. On error, some
 // of them may have been shut.
@@ -112,7 +120,29 @@ var advices = [...]int{
 // Advise gives the kernel a hint. Before Linux 5.14, the two Populate hints
 // fail with EINVAL.
 func Advise(b []byte, advice Advice) error {
-	return Call("madvise", func() error { return unix.Madvise(b, advices[advice]) })
+	return Call("madvise", func() error {
+		if advice == Discard && Libc.Discard != nil {
+			return Libc.Discard(b)
+		}
+		return unix.Madvise(b, advices[advice])
+	})
+}
+
+// Absent returns how many bytes of some whole pages are not in memory. It counts those that the
+// kernel will not tell of as present.
+func Absent(b []byte) (absent int64) {
+	var present [4096]byte
+	for len(b) > 0 {
+		n := min(len(b), len(present)*PageSize)
+		_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&b[0])), uintptr(n), uintptr(unsafe.Pointer(&present)))
+		for _, page := range present[:RoundUp(n)/PageSize] {
+			if errno == 0 && page&1 == 0 {
+				absent += int64(PageSize)
+			}
+		}
+		b = b[n:]
+	}
+	return absent
 }
 
 // Lock keeps pages in memory.

@@ -40,6 +40,7 @@ func AddressSpaceLimit() (int64, bool)                  { return 0, false }
 func Protect([]byte, Access) error                      { return ErrUnsupported }
 func Sync([]byte) error                                 { return ErrUnsupported }
 func Advise([]byte, Advice) error                       { return ErrUnsupported }
+func Absent([]byte) int64                               { return 0 }
 func Lock([]byte) error                                 { return ErrUnsupported }
 func Unlock([]byte) error                               { return ErrUnsupported }
 

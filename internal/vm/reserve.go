@@ -4,41 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 	"syscall"
 
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
 )
-
-// maxCredit is how much may be taken between two looks at the machine. A look
-// reads several files, which would dwarf the cost of a small array.
-const maxCredit = 32 << 20
-
-var credit struct {
-	sync.Mutex
-	bytes int64
-}
-
-// CheckMemory returns an error that matches ENOMEM if n more bytes would call
-// the OOM killer. The kernel itself does not refuse them.
-func CheckMemory(n int64) error {
-	credit.Lock()
-	defer credit.Unlock()
-	if n <= credit.bytes {
-		credit.bytes -= n
-		return nil
-	}
-	available, bound := procfs.AvailableMemory()
-	if n > available {
-		credit.bytes = 0
-		return fmt.Errorf("%w: %s is more than the %s that %s has available",
-			syscall.ENOMEM, units.Bytes(n), units.Bytes(available), bound)
-	}
-	credit.bytes = min((available-n)/4, maxCredit)
-	return nil
-}
 
 // Extend grows a file from one size to another. Unless sparse is set, it
 // reserves the space, so that a shortage is an error here and not a SIGBUS on
@@ -56,11 +26,11 @@ func Extend(fd int, from, to int64, sparse bool) error {
 		return fmt.Errorf("%w: %s is more than the %s that is free", syscall.ENOSPC, units.Bytes(to-from), units.Bytes(free))
 	}
 	if inMemory {
-		if err := CheckMemory(to - from); err != nil {
-			return err
-		}
+		err = AllocateMemory(fd, from, to)
+	} else {
+		err = sys.Allocate(fd, from, to-from)
 	}
-	if err := sys.Allocate(fd, from, to-from); !errors.Is(err, errors.ErrUnsupported) {
+	if !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	zeros := make([]byte, min(to-from, 1<<20))

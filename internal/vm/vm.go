@@ -5,6 +5,7 @@ import (
 	"errors"
 	"syscall"
 
+	_ "github.com/tenure/tenure/internal/libc" // so that MPI hears of every page that goes
 	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/sys"
 )

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/rank"
 	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
@@ -26,8 +28,9 @@ type option func(*config)
 func (f option) apply(c *config) { f(c) }
 
 type config struct {
-	grace time.Duration
-	plain bool
+	grace  time.Duration
+	plain  bool
+	noRank bool
 
 	standIns map[syscall.Signal]syscall.Signal
 	cpu      *int
@@ -67,6 +70,12 @@ func (c *config) validate() error {
 // Grace sets how long Close waits between SIGTERM and SIGKILL. The default is
 // two seconds.
 func Grace(d time.Duration) Option { return option(func(c *config) { c.grace = d }) }
+
+// NotARank keeps the command from passing for a rank of this program's MPI job. It leaves out
+// of its environment what mpirun or srun has put there, without which a command that links MPI
+// would die in MPI_Init, and could hang the job. What the caller has appended to cmd.Env stays.
+// Outside such a job it does nothing.
+func NotARank() Option { return option(func(c *config) { c.noRank = true }) }
 
 // Start starts cmd as a process that belongs to s.
 //
@@ -140,6 +149,12 @@ func (p *Process) start(c *config, givenUp *wait.Event) error {
 	p.closeDone = sync.OnceFunc(func() { close(p.done) })
 	restore := p.command.borrow(p.kill)
 	defer restore()
+	if c.noRank {
+		if p.command.Env == nil {
+			p.command.Env = p.command.Environ()
+		}
+		p.command.Env = rank.Strip(p.command.Env, os.Environ())
+	}
 	err := p.streams.open(p.command.Cmd)
 	if err == nil && c.listens {
 		err = p.listen(c)

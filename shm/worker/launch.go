@@ -15,6 +15,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/rank"
 	"github.com/tenure/tenure/internal/reexec"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
@@ -113,7 +114,7 @@ func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
 	if s.redirected {
 		cmd.Stdout = s.output
 	}
-	cmd.Env = append(slices.Concat(os.Environ(), s.env), envVar+"="+strconv.Itoa(s.index))
+	cmd.Env = append(rank.Strip(slices.Concat(os.Environ(), s.env), os.Environ()), envVar+"="+strconv.Itoa(s.index))
 	opts := []proc.Option{proc.Grace(s.grace), unexported.StandIns(standIns).(proc.Option)}
 	if s.pinned {
 		opts = append(opts, unexported.OnCPU(s.cpus[s.index%len(s.cpus)]).(proc.Option))
