@@ -316,3 +316,13 @@ func TestRealShortages(t *testing.T) {
 	assert.ErrorContains(t, err, "ulimit -n")
 	require.NoError(t, s.Close())
 }
+
+// With cgo, a mapping is unmapped through the C library, which is no reason to suggest ctrace.
+func TestUnmappingIsNotTakenForTheUsersCallOfC(t *testing.T) {
+	check := lifecycle.StartCheck()
+	require.NoError(t, lifecycle.Run("unmap", func(s *lifecycle.Scope) error {
+		_, err := mmap.Anonymous(s, 1)
+		return err
+	}))
+	assert.NotContains(t, check.Finish().String(), "ctrace")
+}

@@ -21,7 +21,7 @@ const (
 	amounts
 )
 
-// read measures what limit needs. None of it walks the page tables, so its cost does not
+// read measures what limit needs. On Linux itself none of it walks the page tables, so its cost does not
 // grow with the worker's memory.
 func read(pid int, limit lifecycle.Usage) (r reading, err error) {
 	if limit.FDs > 0 {
@@ -45,8 +45,12 @@ func read(pid int, limit lifecycle.Usage) (r reading, err error) {
 		return r, err
 	}
 	status, err := procfs.StatusOf(pid)
-	if err == nil && status.Anonymous == 0 {
-		err = fmt.Errorf("the kernel gives no RssAnon for process %d", pid)
+	if err == nil && status.Anonymous == 0 { // gVisor tells only mapping by mapping.
+		var m procfs.Memory
+		if m, err = procfs.MemoryOf(pid); err == nil && m.Anonymous == 0 {
+			err = fmt.Errorf("the kernel does not say how much memory process %d has", pid)
+		}
+		status.Anonymous = m.Anonymous
 	}
 	r[anonymousBytes], r[sharedBytes] = status.Anonymous+status.Swapped, status.Shared
 	return r, err

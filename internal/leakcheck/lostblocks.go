@@ -9,6 +9,7 @@ import (
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -29,7 +30,7 @@ var lostBlocks = detector{
 			"close it when done: the collector cannot see how much C memory waits for it, and may come late or never", noted},
 	},
 	begin: func(c *Check) (probe, error) {
-		switch calls := runtime.NumCgoCall(); {
+		switch _, calls := sys.CgoCalls(); {
 		case !chook.Imported && syshook.On: // The command links ctrace wherever there is C to trace.
 			return probe{gained: gainedNothing}, nil
 		case !chook.Imported:
@@ -45,7 +46,7 @@ var lostBlocks = detector{
 // untracedC returns a remark if C has been called since there had been that many calls.
 func untracedC(calls int64) error {
 	// Elsewhere Go itself calls C for every system call.
-	if runtime.GOOS != "linux" || runtime.NumCgoCall() == calls {
+	if now, _ := sys.CgoCalls(); runtime.GOOS != "linux" || now <= calls {
 		return nil
 	}
 	return remark(`C was called, but its heap, threads and cgo handles were not checked; for that, import _ "` + origin.Module + `lifecycle/ctrace"`)

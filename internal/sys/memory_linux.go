@@ -45,7 +45,7 @@ func Unmap(b []byte) error { return released("munmap", unmap(b)) }
 
 func unmap(b []byte) error {
 	if Libc.Unmap != nil {
-		return Libc.Unmap(b)
+		return callLibc(Libc.Unmap, b)
 	}
 	return unix.MunmapPtr(unsafe.Pointer(&b[0]), uintptr(len(b)))
 }
@@ -122,7 +122,7 @@ var advices = [...]int{
 func Advise(b []byte, advice Advice) error {
 	return Call("madvise", func() error {
 		if advice == Discard && Libc.Discard != nil {
-			return Libc.Discard(b)
+			return callLibc(Libc.Discard, b)
 		}
 		return unix.Madvise(b, advices[advice])
 	})

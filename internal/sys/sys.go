@@ -57,18 +57,6 @@ func released(op string, err error) error {
 	return os.NewSyscallError(op, err)
 }
 
-// Libc holds the C library's munmap, and its madvise with MADV_DONTNEED, if the program has
-// them. Package libc sets them, and says why.
-var Libc struct{ Unmap, Discard func([]byte) error }
-
-// Announce tells the hooks on the C library that the pages of b are about to go, or have just
-// gone, by a call that they do not watch. What b holds, if it is private, is lost.
-func Announce(b []byte) {
-	if Libc.Discard != nil {
-		_ = Libc.Discard(b) // The hooks run even where the kernel refuses, as for locked pages.
-	}
-}
-
 // A FileID identifies a file for as long as it exists.
 type FileID struct{ Dev, Ino uint64 }
 

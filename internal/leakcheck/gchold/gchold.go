@@ -5,7 +5,6 @@ package gchold
 
 import (
 	"math"
-	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/procfs"
+	"github.com/tenure/tenure/internal/sys"
 )
 
 // headroom is how much garbage may pile up before a collection runs after all.
@@ -59,7 +59,8 @@ func take() {
 		return
 	}
 	hold.holding, hold.ceiling, hold.limit = true, debug.SetMemoryLimit(-1), 0
-	hold.cgoCalls, hold.leastC = runtime.NumCgoCall(), math.MaxInt64
+	hold.leastC = math.MaxInt64
+	_, hold.cgoCalls = sys.CgoCalls()
 	if chook.SeesHeap {
 		hold.leastC = chook.Current.LiveBytes()
 	}
@@ -111,8 +112,7 @@ func follow() {
 
 // cHasGrown asks ctrace. Without that it takes the memory that is not Go's for C's.
 func cHasGrown() bool {
-	calls := runtime.NumCgoCall()
-	if calls == hold.cgoCalls {
+	if calls, _ := sys.CgoCalls(); calls <= hold.cgoCalls {
 		return false
 	}
 	now := chook.Current.LiveBytes()
@@ -120,7 +120,8 @@ func cHasGrown() bool {
 		anonymous, _ := procfs.OwnAnonymousMemory() // Without /proc there is no telling.
 		now = max(anonymous-goMemory(), 0)
 	}
-	hold.cgoCalls, hold.leastC = runtime.NumCgoCall(), min(hold.leastC, now)
+	hold.leastC = min(hold.leastC, now)
+	_, hold.cgoCalls = sys.CgoCalls()
 	return now-hold.leastC > headroom
 }
 
