@@ -85,7 +85,7 @@ func main() {
 
 	selected := must(regexp.Compile(*pattern))
 	fmt.Println("| work | peer | Tenure | the peer | ratio (range) | target | |\n|---|---|---|---|---|---|---|")
-	for _, c := range slices.Concat(scopeComparisons, scaleComparisons, memoryComparisons, processComparisons, arrayComparisons, teamComparisons, environmentComparisons(), contentionComparisons, trainingComparisons, checkComparisons) {
+	for _, c := range slices.Concat(scopeComparisons, scaleComparisons, memoryComparisons, processComparisons, arrayComparisons, fileComparisons, teamComparisons, environmentComparisons(), contentionComparisons, trainingComparisons, checkComparisons) {
 		if selected.MatchString(c.work) {
 			fmt.Printf("| %s | %s | %s |\n", c.work, c.peerName, c.measure(max(*rounds, 1)))
 		}
