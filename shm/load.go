@@ -14,7 +14,9 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/npy"
+	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -47,12 +49,16 @@ func Load[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T], er
 
 	readOnly := c.readOnly
 	c.member, c.readOnly = "", readOnly && c.stored // A store refuses it.
+	c.unreserved = !c.stored && in.direct() && in.plan.Bytes >= sys.HugePageSize
 	a, err := newArray[T](s, in.plan.Shape, c)
 	if err != nil {
 		return nil, errs.Op("load", path, err)
 	}
 	in.owner = s
 	err = a.Use(func([]T) error {
+		if c.unreserved {
+			in.unreserved = a.block.Segment
+		}
 		err := in.fill(a.block.Mem)
 		if g := a.block.Segment; err == nil && readOnly {
 			if g.Writable = false; len(g.Mem) > 0 {
@@ -74,7 +80,12 @@ type input struct {
 	member *npy.Member // is set for an archive
 	plan   *npy.Plan
 	owner  *lifecycle.Scope
+
+	unreserved *segment.Segment // is the array's, if that has no pages yet
 }
+
+// direct reports whether the data can be read straight into the array.
+func (in *input) direct() bool { return in.member == nil && in.plan.Verbatim() }
 
 // examine reads the header, and plans the conversion to t.
 func (in *input) examine(t reflect.Type, member string) error {
@@ -126,7 +137,7 @@ func (in *input) fill(mem []byte) (err error) {
 			return err
 		}
 		_, err = io.Copy(io.Discard, r) // The checksum comes with the end.
-	case in.plan.Verbatim():
+	case in.direct():
 		err = in.copyInto(mem)
 	default:
 		err = in.plan.Read(mem, in.reader(0))
@@ -145,10 +156,14 @@ func (in *input) reader(from int64) io.Reader {
 // copyInto reads straight into the array. Most of the cost is that of new pages, which several
 // processors share well.
 func (in *input) copyInto(mem []byte) error {
-	const piece = 2 << 20
+	const piece = sys.HugePageSize
 	return wait.Each((len(mem)+piece-1)/piece, min(runtime.GOMAXPROCS(0), 8), func(i int) error {
 		part := mem[i*piece : min((i+1)*piece, len(mem))]
-		_ = sys.Advise(part, sys.PopulateWrite) // It is cheaper than a fault for each page, where the kernel has it.
+		if g := in.unreserved; g != nil {
+			if err := vm.ReserveHuge(g.FD, int64(i)*piece, part); err != nil {
+				return err
+			}
+		}
 		_, err := io.ReadFull(in.reader(int64(i)*piece), part)
 		return err
 	})

@@ -252,5 +252,17 @@ func TestLoadTakesTheOptionsOfAnArray(t *testing.T) {
 	assert.ErrorIs(t, fixed.Set(1), mmap.ErrFault)
 
 	testenv.Tracing(t, tracing.Off)
-	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(shm.Load[int](s, path, shm.ReadOnly())) }, nil, "madvise")
+	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(shm.Load[int](s, path, shm.ReadOnly())) }, nil)
+
+	// One of over a huge page is reserved as it is read, with huge pages or without.
+	large := testenv.Must(shm.NewArray[int32](s, shm.Shape{600_000}))
+	large.Data()[599_999] = 7
+	require.NoError(t, large.Save(path))
+	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
+		a, err := shm.Load[int32](s, path)
+		if err == nil {
+			assert.True(t, slices.Equal(large.Data(), a.Data()))
+		}
+		return err
+	}, nil, "madvise")
 }

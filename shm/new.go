@@ -34,7 +34,12 @@ func newArray[T any](s *lifecycle.Scope, shape Shape, c config) (*Array[T], erro
 	}
 	return a.orNil(a.acquire(s, &c, source{
 		cost: lifecycle.Usage{Bytes: int64(size)},
-		open: func(g *segment.Segment) (int, error) { return 0, g.CreateAnonymous(c.label, size, c.sparse) },
+		open: func(g *segment.Segment) (int, error) {
+			if c.unreserved {
+				return 0, g.CreateUnreserved(c.label, size)
+			}
+			return 0, g.CreateAnonymous(c.label, size, c.sparse)
+		},
 	}))
 }
 

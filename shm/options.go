@@ -13,6 +13,7 @@ type config struct {
 	label, member    string
 	sparse, readOnly bool
 	store            *Store
+	unreserved       bool // says that Load will reserve the pages as it fills them
 	stored           bool
 }
 

@@ -62,7 +62,26 @@ func (g *Segment) SetHolder(h Holder, holds bool) {
 func New() *Segment { return &Segment{FD: -1, Writable: true} }
 
 // CreateAnonymous gives g a memfd of a size that nobody can change, and maps it.
-func (g *Segment) CreateAnonymous(name string, size int, sparse bool) (err error) {
+func (g *Segment) CreateAnonymous(name string, size int, sparse bool) error {
+	if err := g.createMemfd(name, size, sparse); err != nil {
+		return err
+	}
+	return g.Map(size)
+}
+
+// CreateUnreserved is CreateAnonymous for a caller that is about to call vm.ReserveHuge on all of it.
+func (g *Segment) CreateUnreserved(name string, size int) (err error) {
+	if err := vm.CheckMemory(int64(size)); err != nil {
+		return err
+	}
+	if err := g.createMemfd(name, size, true); err != nil {
+		return err
+	}
+	g.Mem, err = sys.MapAligned(g.FD, size)
+	return err
+}
+
+func (g *Segment) createMemfd(name string, size int, sparse bool) (err error) {
 	const maxName = 200 // the kernel's is 249
 	if g.FD, err = sys.Memfd("tenure:" + name[:min(len(name), maxName)]); err != nil {
 		return err
@@ -70,10 +89,7 @@ func (g *Segment) CreateAnonymous(name string, size int, sparse bool) (err error
 	if err := vm.Extend(g.FD, 0, int64(size), sparse); err != nil {
 		return err
 	}
-	if err := sys.SealSize(g.FD); err != nil {
-		return err
-	}
-	return g.Map(size)
+	return sys.SealSize(g.FD)
 }
 
 // Map maps the first size bytes of g.FD.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -100,10 +99,7 @@ func (d *Draft) moveTo(path string, mem []byte) error {
 	fd, err := Open(path, os.O_RDWR, 0)
 	if err == nil {
 		if len(mem) > 0 {
-			err = Call("mmap", func() error {
-				_, err := unix.MmapPtr(fd, 0, unsafe.Pointer(&mem[0]), uintptr(len(mem)), protections[ReadWrite], unix.MAP_SHARED|unix.MAP_FIXED)
-				return err
-			})
+			err = mapOver(mem, fd)
 		}
 		if err == nil {
 			err = Call("dup3", func() error { return unix.Dup3(fd, d.FD, unix.O_CLOEXEC) })

@@ -40,6 +40,32 @@ func mapAs(op string, fd int, offset int64, length int, access Access, flags int
 	return unsafe.Slice((*byte)(p), length), nil
 }
 
+// MapAligned is a shared and writable Map of a file's start, at a multiple of HugePageSize.
+func MapAligned(fd int, length int) ([]byte, error) {
+	room, err := Map(-1, 0, RoundUp(length)+HugePageSize, NoAccess, Overcommitted)
+	if err != nil {
+		return nil, err
+	}
+	lead := int(-uintptr(unsafe.Pointer(&room[0])) % HugePageSize)
+	if err := mapOver(room[lead:][:length], fd); err != nil {
+		UnmapSpare(room)
+		return nil, err
+	}
+	if lead > 0 {
+		UnmapSpare(room[:lead])
+	}
+	UnmapSpare(room[lead+RoundUp(length):])
+	return room[lead : lead+length : lead+length], nil
+}
+
+// mapOver replaces mem with a shared and writable mapping of a file's start.
+func mapOver(mem []byte, fd int) error {
+	return Call("mmap", func() error {
+		_, err := unix.MmapPtr(fd, 0, unsafe.Pointer(&mem[0]), uintptr(len(mem)), protections[ReadWrite], unix.MAP_SHARED|unix.MAP_FIXED)
+		return err
+	})
+}
+
 // Unmap removes a mapping.
 func Unmap(b []byte) error { return released("munmap", unmap(b)) }
 
@@ -114,11 +140,11 @@ func Sync(b []byte) error {
 var advices = [...]int{
 	Normal: unix.MADV_NORMAL, Sequential: unix.MADV_SEQUENTIAL, Random: unix.MADV_RANDOM,
 	WillNeed: unix.MADV_WILLNEED, Discard: unix.MADV_DONTNEED,
-	Populate: unix.MADV_POPULATE_READ, PopulateWrite: unix.MADV_POPULATE_WRITE,
+	Populate: unix.MADV_POPULATE_READ, PopulateWrite: unix.MADV_POPULATE_WRITE, Collapse: unix.MADV_COLLAPSE,
 }
 
 // Advise gives the kernel a hint. Before Linux 5.14, the two Populate hints
-// fail with EINVAL.
+// fail with EINVAL, as does Collapse before 6.1.
 func Advise(b []byte, advice Advice) error {
 	return Call("madvise", func() error {
 		if advice == Discard && Libc.Discard != nil {

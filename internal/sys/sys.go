@@ -93,7 +93,8 @@ const (
 type Advice int
 
 // The hints. Populate and PopulateWrite fault pages in. Discard drops them, so
-// that a private page reads as zero or as the file again.
+// that a private page reads as zero or as the file again. Collapse makes one huge page of a range that has at
+// least one ordinary page.
 const (
 	Normal Advice = iota
 	Sequential
@@ -102,7 +103,11 @@ const (
 	Discard
 	Populate
 	PopulateWrite
+	Collapse
 )
+
+// HugePageSize is that of a huge page where the ordinary ones have 4 KiB.
+const HugePageSize = 2 << 20
 
 // PageSize is the size of a page on this machine.
 var PageSize = os.Getpagesize()

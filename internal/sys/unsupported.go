@@ -29,6 +29,7 @@ func RemoveOpen(string, int) error                      { return ErrUnsupported 
 func AllowedCPUs() ([]int, error)                       { return nil, ErrUnsupported }
 func MayBeMainThread() bool                             { return true }
 func Map(int, int64, int, Access, Mode) ([]byte, error) { return nil, ErrUnsupported }
+func MapAligned(int, int) ([]byte, error)               { return nil, ErrUnsupported }
 func Unmap([]byte) error                                { return ErrUnsupported }
 func Blank([]byte) error                                { return ErrUnsupported }
 func MapSpare(int, int64, int) ([]byte, error)          { return nil, ErrUnsupported }

@@ -121,3 +121,23 @@ func AllocateMemory(fd int, from, to int64) error {
 	}
 	return nil
 }
+
+// ReserveHuge backs part of a mapped file that lives in memory, which is at most one huge page from
+// an aligned offset. A huge page costs several times less than the ordinary ones that it stands for.
+// The kernel gives one on request even where it gives shared memory none by itself.
+func ReserveHuge(fd int, offset int64, part []byte) error {
+	if err := AllocateMemory(fd, offset, offset+1); err != nil {
+		return err
+	}
+	if err := CheckMemory(int64(len(part))); err != nil {
+		return err
+	}
+	if len(part) == sys.HugePageSize && sys.Advise(part, sys.Collapse) == nil {
+		return nil
+	}
+	if err := AllocateMemory(fd, offset, offset+int64(len(part))); err != nil {
+		return err
+	}
+	_ = sys.Advise(part, sys.PopulateWrite) // It is cheaper than a fault for each page, where the kernel has it.
+	return nil
+}
