@@ -121,7 +121,7 @@ func (s *scanner) dtype(depth int) (d DType) {
 var errHugeItem = fmt.Errorf("one element of it is above the limit of %d MiB; save its large fields as arrays of their own", maxItem>>20)
 
 func (s *scanner) checkItem(size float64) {
-	if !(size <= maxItem) && s.err == nil { //nolint:staticcheck // It may be a NaN.
+	if !(size <= maxItem) && s.err == nil { // It may be a NaN.
 		s.err = errHugeItem
 	}
 }
