@@ -19,8 +19,8 @@ import (
 
 // CreateFile makes a zeroed array in a new .npy file, which NumPy can map while
 // this process writes it: numpy.load(path, mmap_mode="r"). A struct is a record, whose
-// fields have the names of their tags, as in `npy:"pos_x"`, or else their Go names. If T
-// is a Go array, its lengths are the file's last axes.
+// fields have the names of their tags, as in `npy:"pos_x"`, or else their Go names. Those
+// that are blank or have the tag "-" are padding. If T is a Go array, its lengths are the file's last axes.
 //
 // The file appears with its header and its space, or not at all, and it outlives
 // the array, which belongs to s. If path exists, the error matches [fs.ErrExist].

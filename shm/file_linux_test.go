@@ -99,15 +99,15 @@ func TestNumPyAndGoMapEachOthersFiles(t *testing.T) {
 func TestFileThatCannotBeMappedIsRefusedWithWhatReadsIt(t *testing.T) {
 	s, dir := checked(t), t.TempDir()
 	py := python(t, s, dir)
-	py("(a := np.arange(6.0).reshape(2, 3)).size, (numpy := np), (path := 'in'), (out := 'out.npy')")
+	py("(a := np.arange(6.0).reshape(2, 3)).size, (path := 'in')")
 	for save, want := range map[string]string{
 		"np.save(f, a.astype('>f8'))":             "big-endian.*use shm.Load",
 		"np.save(f, np.asfortranarray(a))":        "column-major.*use shm.Load",
 		"np.save(f, a.astype('i8'))":              "holds int64, not float64.*use shm.Load",
 		"np.save(f, a.astype('f2'))":              "holds float16, not float64.*use shm.Load",
 		"np.savez(f, x=a)":                        ".npz archive.*use shm.Load",
-		"np.save(f, a.astype(object))":            "Python objects.* with numpy.save",
-		"np.save(f, a.astype(np.longdouble))":     "for which Go has no type.* with numpy.save",
+		"np.save(f, a.astype(object))":            "Python objects, which are never read",
+		"np.save(f, a.astype(np.longdouble))":     "for which Go has no type.*astype",
 		"np.save(f, a.astype([('x', 'f8')]))":     `use a struct with some of the fields "x"`,
 		"np.save(f, a), f.truncate(f.tell() - 1)": "cut short",
 	} {
@@ -117,18 +117,11 @@ func TestFileThatCannotBeMappedIsRefusedWithWhatReadsIt(t *testing.T) {
 		require.Regexp(t, want, err)
 		assert.Equal(t, before, testenv.Must(os.ReadFile(dir+"/in")))
 
-		// The remedy is followed as it stands, and must give the right values.
-		converted, loadErr := shm.Load[float64](s, dir+"/in")
-		if !strings.Contains(want, "shm.Load") {
-			require.Regexp(t, want, loadErr)
+		if converted, err := shm.Load[float64](s, dir+"/in"); strings.Contains(want, "shm.Load") {
+			assert.Equal(t, []float64{0, 1, 2, 3, 4, 5}, converted.Data(), want)
+		} else {
+			assert.Regexp(t, want, err)
 		}
-		if _, remedy, ok := strings.Cut(err.Error(), " with numpy.save("); ok {
-			py("numpy.save(%s", remedy)
-			converted = testenv.Must(shm.Load[float64](s, dir+"/out.npy"))
-		} else if !strings.Contains(want, "shm.Load") {
-			continue
-		}
-		assert.Equal(t, []float64{0, 1, 2, 3, 4, 5}, converted.Data(), want)
 	}
 }
 

@@ -32,7 +32,7 @@ import (
 // fields; see [CreateFile]. A record may have fields that the struct lacks. Go arrays take the last
 // axes, and strings: [8]byte for "S8", and [8]rune for "U8".
 //
-// A file that claims more than it holds, or than memory or a limit of s allows, is refused before
+// A file that claims more than it could hold, or than memory or a limit of s allows, is refused before
 // anything is allocated. Pickles are never read. Closing s ends a Load.
 func Load[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T], error) {
 	c := newConfig(filepath.Base(path), opts)
@@ -121,7 +121,7 @@ func (in *input) examineMember(t reflect.Type, name string, size int64) (err err
 		return err
 	}
 	if in.plan, err = in.member.Plan(t, in.member.Size); err != nil {
-		return err
+		return fmt.Errorf("member %q: %w", in.member.Name, err)
 	}
 	if spare := in.member.Size - int64(in.member.Offset) - in.plan.Bytes; spare > 0 {
 		return npy.Damaged(fmt.Errorf("%d bytes follow the array", spare))
@@ -133,10 +133,11 @@ func (in *input) fill(mem []byte) (err error) {
 	switch {
 	case in.member != nil:
 		r := &watchedReader{in.member.Data, in.owner, npy.Damaged}
-		if err := in.plan.Read(mem, r); err != nil {
-			return err
+		err = in.plan.Read(mem, r)
+		// The checksum comes with the end. If it is wrong, that is why a value did not fit.
+		if _, damage := io.Copy(io.Discard, r); damage != nil {
+			return damage
 		}
-		_, err = io.Copy(io.Discard, r) // The checksum comes with the end.
 	case in.direct():
 		err = in.copyInto(mem)
 	default:

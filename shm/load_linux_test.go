@@ -136,16 +136,20 @@ func TestLoadGivesTimesAndStrings(t *testing.T) {
 	loads[int64](n, "np.array(['1970-01-03', 'NaT'], 'M8[D]')", 2, math.MinInt64)
 	loads[int32](n, "np.array([3], '>m8[Y]')", 3)
 	loads(n, "np.array([3, -1], '>m8[5m]')", 15*time.Minute, -5*time.Minute)
-	refuses[time.Duration](n, "np.array([1], 'm8[M]')", "no fixed number of nanoseconds")
+	refuses[time.Duration](n, "np.array([1], 'm8[M]')", "no duration in a unit from weeks")
 	refuses[time.Duration](n, "np.array([1], 'M8[s]')", "datetime64[s]")
 	refuses[time.Duration](n, "np.array([10**6], 'm8[D]')", "cannot hold")
-	refuses[time.Duration](n, "np.array(['NaT'], 'm8[ns]')", "cannot hold")
+	refuses[time.Duration](n, "np.array(['NaT'], 'm8[ns]')", "is NaT")
 	refuses[float64](n, "np.array([1], 'M8[s]')", "use int64")
 
 	loads(n, "np.array([b'ab', b'c'])", [3]byte{'a', 'b'}, [3]byte{'c'})
 	loads(n, "np.array(['é€'], '>U2')", [2]rune{'é', '€'})
 	refuses[[1]byte](n, "np.array([b'ab'])", "use [2]byte")
 	refuses[float64](n, "np.array(['1.5'])", "use [3]rune")
+	refuses[[3]float32](n, "np.array(['1.5'])", "use [3]rune")
+	refuses[[8]byte](n, "np.array(['µm'])", "use [2]rune")
+	refuses[[8]rune](n, "np.array([b'ab'])", "use [2]byte")
+	loads(n, `np.array([b'\xff'])`, [1]int8{-1})
 }
 
 type body struct {
@@ -172,7 +176,13 @@ func TestRecordsMatchStructsByName(t *testing.T) {
 	refuses[point](n, "np.zeros(1, [('x', 'i1'), ('x_', 'i1'), ('y', 'i1')])", `could be its field "x" or "x_"`)
 	refuses[point](n, "np.zeros(1, [('x', 'i1', (2,)), ('y', 'i1')])", `field "x" has the shape [2]`)
 	refuses[point](n, "np.array([(0, 0), (1, 300)], [('x', 'i4'), ('y', 'i4')])", `element [1]["y"] is the int32 300`)
-	refuses[point](n, "np.zeros(1, [('x', 'i1'), ('y', 'i1'), ('z', 'O')])", "pickled")
+	refuses[point](n, "np.zeros(1, [('x', 'i1'), ('y', 'i1'), ('z', 'O')])", `pickled Python objects in its field "z"`)
+	refuses[struct{ Ab, AB int8 }](n, "np.zeros(1, [('ab', 'i1')])", "both Ab and AB")
+	refuses[struct{ point }](n, "np.zeros(1, [('x', 'i1'), ('y', 'i1')])", "the embedded shm_test.point")
+	loads(n, "np.array([(1,)], [('x', 'i1')])", struct {
+		X int
+		Y int `npy:"-"`
+	}{X: 1})
 	refuses[point](n, "np.zeros((1, 2), 'i1')", "not records")
 
 	// What Go writes, NumPy reads by name, and writes again as a file that Go can map.
@@ -210,6 +220,7 @@ func TestLoadReadsArchives(t *testing.T) {
 		for _, damaged := range [][]byte{flipped, whole[:len(whole)-1], whole[:100]} {
 			require.NoError(t, os.WriteFile(path, damaged, 0o600))
 			assert.ErrorContains(t, second(shm.Load[int64](n.scope, path, shm.Member("a"))), "damaged or cut short")
+			assert.ErrorContains(t, second(shm.Load[int8](n.scope, path, shm.Member("a"))), "damaged or cut short")
 		}
 	}
 	n.py("np.save('x.npy', a), np.savez('empty.npz')")

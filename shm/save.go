@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"syscall"
 
 	"go.uber.org/multierr"
@@ -29,6 +30,9 @@ func (a *Array[T]) Save(path string) error {
 		return err
 	}
 	header, err := npy.Encode(reflect.TypeFor[T](), a.shape)
+	if err == nil && strings.EqualFold(filepath.Ext(path), ".npz") {
+		err = errors.New("that is the name of an archive, whose other arrays would be lost; save to an .npy file")
+	}
 	if err == nil {
 		err = a.ref().Use(func(b *segment.Block) error { return save(b, header, path) })
 	}

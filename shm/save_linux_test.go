@@ -86,7 +86,7 @@ func TestSaveKeepsLinksAndPermissions(t *testing.T) {
 	assert.Equal(t, []any{int32(2), fs.FileMode(0o640), int32(1)}, []any{savedValue(t, s, path), testenv.Must(os.Lstat(path)).Mode(), mapped.Data()[0]})
 
 	require.NoError(t, errors.Join(os.Symlink("loop", dir+"/loop"), syscall.Mkfifo(dir+"/fifo", 0o600)))
-	for name, want := range map[string]string{"loop": "too many levels", "fifo": "name a regular file", "deep": "name a regular file", "missing/a.npy": "no such file"} {
+	for name, want := range map[string]string{"loop": "too many levels", "fifo": "name a regular file", "deep": "name a regular file", "a.npz": "name of an archive", "missing/a.npy": "no such file"} {
 		assert.ErrorContains(t, mapped.Save(dir+"/"+name), want)
 	}
 	require.NoError(t, mapped.Close())

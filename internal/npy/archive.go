@@ -15,6 +15,7 @@ var ErrArchive = errors.New("it is an .npz archive, which cannot be mapped; use 
 // A Member is the .npy file of one array in an .npz archive.
 type Member struct {
 	Header
+	Name string
 	Size int64     // is the length of the whole member, as the archive claims it
 	Data io.Reader // is at the start of the data; it checks the checksum at the end of the member
 }
@@ -55,7 +56,7 @@ func OpenMember(archive io.ReaderAt, size int64, name string) (*Member, error) {
 	if err != nil {
 		return nil, fmt.Errorf("member %q: %w", f.Name, err)
 	}
-	return &Member{h, int64(f.UncompressedSize64), io.MultiReader(bytes.NewReader(start[h.Offset:]), r)}, nil
+	return &Member{h, f.Name, int64(f.UncompressedSize64), io.MultiReader(bytes.NewReader(start[h.Offset:]), r)}, nil
 }
 
 // Damaged describes an error from reading an archive.

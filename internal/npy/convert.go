@@ -48,18 +48,22 @@ func newConversion(from DType, t reflect.Type) (c *conversion, err error) {
 	each, length, isString := from.characters()
 	switch {
 	case isString:
-		if t.Kind() != reflect.Array || t.Len() < length || Descr(t.Elem()) == "" {
-			return nil, fmt.Errorf("it holds %v, which is no %v; use [%d]%s", from, t, length, map[int]string{1: "byte", 4: "rune"}[each.Size])
+		// Any other element would take the codes of the characters for numbers, or for another encoding.
+		if t.Kind() == reflect.Array && t.Len() >= length {
+			if to, _ := parseType(Descr(t.Elem())); to.Size == each.Size && (to.Kind == 'i' || to.Kind == 'u') {
+				each.Kind = to.Kind
+				inner := &conversion{from: each, to: to, goType: t.Elem(), verbatim: !each.Swapped}
+				c.parts, c.verbatim = []part{{conversion: inner, count: length}}, inner.verbatim && t.Len() == length
+				return c, nil
+			}
 		}
-		inner, err := newConversion(each, t.Elem())
-		c.parts, c.verbatim = []part{{conversion: inner, count: length}}, inner.verbatim && t.Len() == length
-		return c, err
+		return nil, fmt.Errorf("it holds %v, which is no %v; use [%d]%s", from, t, length, map[int]string{1: "byte", 4: "rune"}[each.Size])
 	case from.Kind == kindRecord && t.Kind() == reflect.Struct:
 		return c, c.matchFields()
 	case from.Kind == kindRecord:
 		return nil, fmt.Errorf("it holds records, not %v; use a struct with some of the fields %s", t, from.fieldNames())
 	case !from.readable():
-		return nil, fmt.Errorf("it holds %v, for which Go has no type; if its values may be rounded, convert it with numpy.save(out, numpy.load(path).astype(%s))",
+		return nil, fmt.Errorf("it holds %v, for which Go has no type; if its values may be rounded, save it again after NumPy's astype(%s)",
 			from, map[bool]string{false: "float", true: "complex"}[from.Kind == 'c'])
 	case t.Kind() == reflect.Struct:
 		return nil, fmt.Errorf("it holds %v, not records; use a number in place of %v", from, t)
@@ -91,7 +95,7 @@ func (c *conversion) matchTime() error {
 	}
 	var overflow uint64
 	if overflow, c.scale = bits.Mul64(multiple, uint64(nanoseconds[unit])); c.from.Kind == kindDate || c.scale == 0 || overflow != 0 || err != nil {
-		return fmt.Errorf("it holds %v, which is no fixed number of nanoseconds; use int64 in place of time.Duration, for the count of its units", c.from)
+		return fmt.Errorf("it holds %v, which is no duration in a unit from weeks to nanoseconds; use int64 in place of time.Duration, for the count of its units", c.from)
 	}
 	return nil
 }
@@ -115,11 +119,16 @@ func (c *conversion) matchFields() error {
 		return err
 	}
 	c.verbatim = c.from.Size == c.to.Size && len(c.from.Fields) == len(fields)
+	takers := map[string]string{}
 	for _, f := range fields {
 		source, err := c.findField(f)
 		if err != nil {
 			return err
 		}
+		if other, taken := takers[source.Name]; taken {
+			return fmt.Errorf("both %s and %s of %v would be its field %q; rename one, or give it another tag", other, f.Name, c.goType, source.Name)
+		}
+		takers[source.Name] = f.Name
 		shape, element := target(source.Type, f.Type)
 		if !slices.Equal(shape, source.Shape) {
 			return fmt.Errorf("field %q has the shape %v, and %v has %v; make the Go arrays agree with it", source.Name, source.Shape, f.Type, shape)
@@ -148,10 +157,12 @@ func (c *conversion) findField(f goField) (Field, error) {
 			alike = append(alike, source)
 		}
 	}
-	switch len(alike) {
-	case 0:
+	switch {
+	case len(alike) == 0 && f.Anonymous:
+		return Field{}, fmt.Errorf("its records have no record within them for the embedded %v; list its fields in %v itself", f.Type, c.goType)
+	case len(alike) == 0:
 		return Field{}, fmt.Errorf("its records have no field for %v.%s; give that a tag such as `npy:\"name\"`, with one of %s", c.goType, f.Name, c.from.fieldNames())
-	case 1:
+	case len(alike) == 1:
 		return alike[0], nil
 	}
 	return Field{}, fmt.Errorf("%v.%s could be its field %q or %q; choose with a tag such as `npy:%[4]q`", c.goType, f.Name, alike[0].Name, alike[1].Name)
@@ -163,6 +174,15 @@ type misfit struct {
 	path  string
 	value number
 	*conversion
+}
+
+// describe says what is wrong with the element at that index of the array.
+func (m *misfit) describe(index []int) error {
+	if m.from.isTime() && m.value == integer(math.MinInt64) {
+		return fmt.Errorf("element %v%s is NaT, which %v cannot hold unchanged; use int64, in which it is the least value", index, m.path, m.goType)
+	}
+	return fmt.Errorf("element %v%s is the %v %v, which %v cannot hold unchanged; use a type that can, or round it first with NumPy's astype",
+		index, m.path, m.from, m.value, m.goType)
 }
 
 // run converts n elements that lie one after another in src. In dst they are stride bytes apart.

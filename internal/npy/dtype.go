@@ -61,14 +61,14 @@ func parseType(text string) (d DType, ok bool) {
 
 func (d DType) isTime() bool { return d.Kind == kindDate || d.Kind == kindDuration }
 
-// holdsObjects reports whether the file's data is a pickle.
-func (d DType) holdsObjects() bool {
+// findObjects reports whether the file's data is a pickle, and names any field that makes it one.
+func (d DType) findObjects() (where string, found bool) {
 	for _, f := range d.Fields {
-		if f.Type.holdsObjects() {
-			return true
+		if _, found := f.Type.findObjects(); found {
+			return fmt.Sprintf(" in its field %q", f.Name), true
 		}
 	}
-	return d.Kind == kindObject
+	return "", d.Kind == kindObject
 }
 
 // characters returns a string's type as so many integers. It reports false for any other.
@@ -139,12 +139,12 @@ type goField struct {
 	name string
 }
 
-// fieldsOf lists all but the blank fields of a struct.
+// fieldsOf lists the fields of a struct, but for those that are blank or have the tag "-".
 func fieldsOf(t reflect.Type) (fields []goField, _ error) {
 	taken := map[string]bool{}
 	for i := range t.NumField() {
 		f := t.Field(i)
-		if f.Name == "_" {
+		if f.Name == "_" || f.Tag.Get("npy") == "-" {
 			continue
 		}
 		name := cmp.Or(f.Tag.Get("npy"), f.Name)

@@ -25,8 +25,8 @@ func (h Header) Plan(t reflect.Type, fileSize int64) (*Plan, error) {
 	if err := layout.PointerFree(t); err != nil {
 		return nil, err
 	}
-	if h.Type.holdsObjects() {
-		return nil, errors.New("it holds pickled Python objects, which are never read; if you trust it, convert it with numpy.save(out, numpy.load(path, allow_pickle=True).astype(float))")
+	if where, found := h.Type.findObjects(); found {
+		return nil, fmt.Errorf("it holds pickled Python objects%s, which are never read; save them again as numbers or as strings of a fixed width, with NumPy's astype", where)
 	}
 	inner, element := target(h.Type, t)
 	c, err := newConversion(h.Type, element)
@@ -96,8 +96,7 @@ func (p *Plan) Read(dst []byte, r io.Reader) error {
 		for len(src) > 0 {
 			offset, stride, n := at.next(len(src) / c.from.Size)
 			if m := c.run(dst[offset:], stride, src, n); m != nil {
-				return fmt.Errorf("element %v%s is the %v %v, which %v cannot hold unchanged; use a type that can, or round it first with NumPy's astype",
-					p.indexOf(done+m.index), m.path, m.from, m.value, m.goType)
+				return m.describe(p.indexOf(done + m.index))
 			}
 			src, done = src[n*c.from.Size:], done+n
 		}
