@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -115,6 +116,15 @@ func TestInfoComesWithEachObservation(t *testing.T) {
 		require.NoError(t, b.Close())
 		assert.Zero(t, walkInfo.Of(b, 1))
 		assert.Zero(t, walkInfo.Final(b, 0))
+	}
+}
+
+var processors = sim.DefineMethod(walker, "processors", func(*walk, struct{}) ([]int, error) { return sys.AllowedCPUs() })
+
+func TestPinTakesAWorkersIndexInItsBatch(t *testing.T) {
+	b, allowed := started(t, 3, settings{}, sim.Workers(3, worker.Pin())), testenv.Must(sys.AllowedCPUs())
+	for i := range b.Len() {
+		assert.Equal(t, []int{allowed[i%len(allowed)]}, testenv.Must(processors.Call(t.Context(), b, i, struct{}{})))
 	}
 }
 
