@@ -52,7 +52,7 @@ func newConfig(label string, opts []Option) config {
 func (c *config) validate(creating bool) error {
 	switch {
 	case c.stored:
-		return errors.New("option In is for NewArray and Load alone; leave it out")
+		return errors.New("option In is for Load and NewArray alone; leave it out")
 	case creating && c.readOnly:
 		return errors.New("a new array that is ReadOnly could never be filled; give that option where it is opened or handed on")
 	}
