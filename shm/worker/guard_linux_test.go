@@ -19,6 +19,7 @@ var double = worker.Define("double", func(_ *lifecycle.Scope, a *shm.Array[byte]
 })
 
 func TestGuardedArraysAreStillSharedWithWorkers(t *testing.T) {
+	testenv.Native(t)
 	testenv.Tracing(t, tracing.On)
 	lifecycle.AssertNoLeaks(t)
 	s := lifecycle.NewTestScope(t)
