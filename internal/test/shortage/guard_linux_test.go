@@ -48,6 +48,7 @@ func TestGuardLeavesAShortAddressSpaceToTheProgram(t *testing.T) {
 	s := lifecycle.NewTestScope(t)
 	work := reuser(t, s, 16<<20, 8)
 	spareThreads(8)
+	spareHeap()
 	used := func() int64 { return testenv.Must(procfs.StatusOf(procfs.Self)).AddressSpace }
 	defer testenv.Limit(unix.RLIMIT_AS, uint64(used()+left))()
 	for range 4 {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -140,6 +141,7 @@ func mappingsUsedUp(t *testing.T) func() (restore func()) {
 	// The runtime cannot map anything meanwhile, so it gets what it needs first.
 	spareThreads(8)
 	return func() func() {
+		spareHeap()
 		mem := testenv.Must(unix.Mmap(-1, 0, 2*most*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE))
 		last := make([][]byte, 0, 8)
 		for at := page; unix.Mprotect(mem[at:at+page], unix.PROT_READ) == nil; at += 2 * page {
@@ -171,6 +173,16 @@ func TestMappingCountLimit(t *testing.T) {
 		require.NoError(t, attempt(t, dir, construct, unlimited), name)
 		assert.ErrorIs(t, attempt(t, dir, construct, useUp), syscall.ENOMEM, name)
 	}
+}
+
+var ballast []byte
+
+// spareHeap leaves the runtime with free pages, for when it cannot map more.
+func spareHeap() {
+	ballast = make([]byte, 16<<20)
+	runtime.KeepAlive(ballast)
+	ballast = nil
+	runtime.GC()
 }
 
 // spareThreads leaves the runtime with idle threads, for when it cannot make more.
