@@ -132,16 +132,21 @@ func TestWhatGoKeepsIsNoLeak(t *testing.T) {
 }
 
 func TestWhatIsLostIsFoundWithItsLine(t *testing.T) {
+	const huge = 100 << 20
 	library := heapFixture(t)
 	lost := func(name string, blocks int, work func()) {
 		t.Helper()
 		report := reportOf(work)
+		// A stale word hides a block, and one this large is now and then hit. The next lies elsewhere.
+		if name == fmt.Sprint("size ", huge) && report.Clean() {
+			report = reportOf(work)
+		}
 		require.Len(t, report.Leaks, 1, "%s: %s", name, report)
 		leak := report.Leaks[0]
 		assert.Equal(t, []any{lifecycle.LeakCHeap, 1, blocks}, []any{leak.Kind, leak.Count, leak.Usage.Resources}, name)
 		assert.Regexp(t, `TestWhatIsLostIsFoundWithItsLine.*lost_test.go:\d+\)`, report.String(), name)
 	}
-	for _, size := range []int{0, 1, 8, 16, 17, 24, 25, 1032, 5000, 1 << 20, 100 << 20} {
+	for _, size := range []int{0, 1, 8, 16, 17, 24, 25, 1032, 5000, 1 << 20, huge} {
 		lost(fmt.Sprint("size ", size), 1, func() { library.Call("lose_block", size) })
 	}
 	for way, blocks := range map[string]int{

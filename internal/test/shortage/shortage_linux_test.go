@@ -142,6 +142,8 @@ func mappingsUsedUp(t *testing.T) func() (restore func()) {
 	spareThreads(8)
 	return func() func() {
 		spareHeap()
+		rate := runtime.MemProfileRate
+		runtime.MemProfileRate = 0 // The profile maps memory for its records.
 		mem := testenv.Must(unix.Mmap(-1, 0, 2*most*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE))
 		last := make([][]byte, 0, 8)
 		for at := page; unix.Mprotect(mem[at:at+page], unix.PROT_READ) == nil; at += 2 * page {
@@ -159,6 +161,7 @@ func mappingsUsedUp(t *testing.T) func() (restore func()) {
 			for _, m := range append(last, mem) {
 				testenv.Check(unix.Munmap(m))
 			}
+			runtime.MemProfileRate = rate
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -129,6 +130,8 @@ func ShareSettings() {
 
 const aloneVar = "TENURE_TEST_ALONE"
 
+var runtimeStarved = regexp.MustCompile(`fatal error: runtime: (out of|cannot allocate) memory`)
+
 // Alone runs the calling test again in a process of its own, for a test that
 // changes limits or mounts. It returns true in that process, and false in this
 // one once that has passed. prepare, if not nil, adjusts the command.
@@ -144,12 +147,19 @@ func Alone(t *testing.T, prepare func(*exec.Cmd)) bool {
 			args = append(args, arg)
 		}
 	}
-	cmd := exec.Command(Must(os.Executable()), args...)
-	cmd.Env = append(childEnv(), aloneVar+"="+t.Name())
-	if prepare != nil {
-		prepare(cmd)
+	var cmd *exec.Cmd
+	var out []byte
+	var err error
+	// The runtime dies if it happens to need a mapping of its own while a test has taken them all.
+	// That says nothing of the library, unless it happens every time.
+	for tries := 0; tries == 0 || tries < 4 && runtimeStarved.Match(out); tries++ {
+		cmd = exec.Command(Must(os.Executable()), args...)
+		cmd.Env = append(childEnv(), aloneVar+"="+t.Name())
+		if prepare != nil {
+			prepare(cmd)
+		}
+		out, err = cmd.CombinedOutput()
 	}
-	out, err := cmd.CombinedOutput()
 	switch {
 	case err != nil && cmd.Process == nil:
 		Missing(t, fmt.Sprintf("the right to make namespaces (%v)", err))
