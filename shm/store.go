@@ -227,8 +227,7 @@ func (st *Store) warm(parts []span, cold int) error {
 	for i := 0; i < len(parts) && err == nil; i++ {
 		if p := parts[i]; !p.warm {
 			if err = vm.AllocateMemory(st.segment.FD, int64(p.offset), int64(p.offset+p.size)); err != nil {
-				parts[i].warm = true // Some of it may be backed.
-				for done := range parts[:i] {
+				for done := range parts[:i+1] { // Some of this one may be backed too.
 					parts[done].warm = true
 				}
 			}

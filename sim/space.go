@@ -7,6 +7,8 @@ import (
 	"math"
 	"reflect"
 	"slices"
+
+	"github.com/tenure/tenure/internal/layout"
 )
 
 // A Space describes an action, an observation or an info, or a field of one. The Go
@@ -106,9 +108,8 @@ func completeSpaces[A, O any](d *description, info reflect.Type) (all spaces, er
 
 // complete returns s with all that follows from its being values of type t in that shape.
 func (s Space) complete(t reflect.Type, shape []int) (_ Space, err error) {
-	for ; t.Kind() == reflect.Array; t = t.Elem() {
-		shape = append(shape, t.Len())
-	}
+	inner, t := layout.Peel(t)
+	shape = append(shape, inner...)
 	count := elements(shape)
 	if len(s.Shape) > 0 {
 		if elements(s.Shape) != count {

@@ -54,6 +54,14 @@ func findPointer(t reflect.Type) (field string, bad reflect.Type) {
 	return "", nil
 }
 
+// Peel returns the lengths of the Go arrays that t is, if any, and what they are arrays of.
+func Peel(t reflect.Type) (shape []int, element reflect.Type) {
+	for ; t.Kind() == reflect.Array; t = t.Elem() {
+		shape = append(shape, t.Len())
+	}
+	return shape, t
+}
+
 // CheckSize returns an error if n is not a size that can be mapped.
 func CheckSize(what string, n int64) error { return checkBytes(what, n, int64(sys.MaxSize)) }
 

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tenure/tenure/internal/layout"
 )
 
 // A conversion turns elements of a file into values of a Go type. It is for numbers, or else
@@ -33,7 +35,7 @@ type part struct {
 // target returns what the elements of a file become within t, and the shape that they have
 // there. A string takes the innermost array.
 func target(from DType, t reflect.Type) (shape []int, element reflect.Type) {
-	shape, element = peel(t)
+	shape, element = layout.Peel(t)
 	if _, _, isString := from.characters(); isString && len(shape) > 0 {
 		return shape[:len(shape)-1], reflect.ArrayOf(shape[len(shape)-1], element)
 	}

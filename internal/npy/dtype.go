@@ -125,14 +125,6 @@ func DescrOf(k reflect.Kind, size int) string {
 	return nativeOrder + kind + strconv.Itoa(size)
 }
 
-// peel returns the lengths of the Go arrays that t is, if any, and what they are arrays of.
-func peel(t reflect.Type) (shape []int, element reflect.Type) {
-	for ; t.Kind() == reflect.Array; t = t.Elem() {
-		shape = append(shape, t.Len())
-	}
-	return shape, t
-}
-
 // A goField is a field of a struct, with the name that it has in a file.
 type goField struct {
 	reflect.StructField

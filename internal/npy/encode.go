@@ -19,7 +19,7 @@ func Encode(t reflect.Type, shape []int) ([]byte, error) {
 	if err := layout.PointerFree(t); err != nil {
 		return nil, err
 	}
-	inner, element := peel(t)
+	inner, element := layout.Peel(t)
 	shape = slices.Concat(shape, inner)
 	if len(shape) > MaxDims {
 		return nil, fmt.Errorf("the shape has %d axes; NumPy allows %d", len(shape), MaxDims)
@@ -67,7 +67,7 @@ func literalOf(t reflect.Type) (string, error) {
 		}
 	}
 	for _, f := range fields {
-		shape, element := peel(f.Type)
+		shape, element := layout.Peel(f.Type)
 		descr, err := literalOf(element)
 		if err != nil {
 			return "", err

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"unsafe"
 
+	"github.com/tenure/tenure/internal/layout"
 	"github.com/tenure/tenure/internal/npy"
 )
 
@@ -71,10 +72,7 @@ func (x Float) MarshalJSON() ([]byte, error) {
 var textMarshaler = reflect.TypeFor[encoding.TextMarshaler]()
 
 func encodeList(path string, v reflect.Value, depth int) (_ any, err error) {
-	shape, element := []int{v.Len()}, v.Type().Elem()
-	for ; element.Kind() == reflect.Array; element = element.Elem() {
-		shape = append(shape, element.Len())
-	}
+	inner, element := layout.Peel(v.Type().Elem())
 	if dtype := npy.Descr(element); dtype != "" && !element.Implements(textMarshaler) {
 		// An array in a value has no address, so the elements are copied to where they have one.
 		packed := reflect.MakeSlice(reflect.SliceOf(v.Type().Elem()), v.Len(), v.Len())
@@ -83,7 +81,7 @@ func encodeList(path string, v reflect.Value, depth int) (_ any, err error) {
 		if v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8 {
 			return map[string]any{"$bytes": data}, nil
 		}
-		return map[string]any{"$array": data, "dtype": dtype, "shape": shape}, nil
+		return map[string]any{"$array": data, "dtype": dtype, "shape": append([]int{v.Len()}, inner...)}, nil
 	}
 	list := make([]any, v.Len())
 	for i := 0; i < len(list) && err == nil; i++ {
