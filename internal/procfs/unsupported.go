@@ -1,12 +1,12 @@
-//go:build !linux
+//go:build !linux || tenure_posix
 
 package procfs
 
-import "github.com/tenure/tenure/internal/sys"
+import "errors"
 
-func readFile(string) ([]byte, error)        { return nil, sys.ErrUnsupported }
-func readNumbers(string) ([]int, int, error) { return nil, -1, sys.ErrUnsupported }
-func countLines(string) (int, error)         { return 0, sys.ErrUnsupported }
+func readFile(string) ([]byte, error)        { return nil, errors.ErrUnsupported }
+func readNumbers(string) ([]int, int, error) { return nil, -1, errors.ErrUnsupported }
+func countLines(string) (int, error)         { return 0, errors.ErrUnsupported }
 func groupOf(int) int                        { return -1 }
 func childless() bool                        { return false }
 func everyNumber() []int                     { return nil }
