@@ -3,10 +3,8 @@ package procfs
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
-	"sync"
 )
 
 // A Process is one line of the process table.
@@ -23,9 +21,9 @@ type Process struct {
 // Dead reports whether the process has exited, and only waits to be reaped.
 func (p Process) Dead() bool { return (p.State == 'Z' || p.State == 'X') && p.Threads <= 1 }
 
-// Stat describes a process.
-func Stat(pid int) (Process, error) {
-	text, err := readFile(pathOf(pid, "stat"))
+// readStat describes a process from its file in /proc.
+func readStat(pid int, read func(path string) ([]byte, error)) (Process, error) {
+	text, err := read(pathOf(pid, "stat"))
 	if err != nil {
 		return Process{}, err
 	}
@@ -85,73 +83,6 @@ func (p Process) Command() string {
 		return p.Name
 	}
 	return string(bytes.ReplaceAll(text, []byte{0}, []byte(" ")))
-}
-
-// Select lists the processes on the machine whose pid passes keep.
-func Select(keep func(pid int) bool) ([]Process, error) {
-	pids, _, err := readNumbers("/proc")
-	var list []Process
-	for _, pid := range pids {
-		if keep(pid) {
-			if p, err := Stat(pid); err == nil { // otherwise it has just gone
-				list = append(list, p)
-			}
-		}
-	}
-	return list, err
-}
-
-// Group lists the members of a process group, zombies included.
-func Group(group int) ([]Process, error) {
-	return Select(func(pid int) bool { return groupOf(pid) == group })
-}
-
-// listsChildren is false on a kernel without CONFIG_PROC_CHILDREN.
-var listsChildren = sync.OnceValue(func() bool {
-	_, err := os.Stat("/proc/thread-self/children")
-	return err == nil
-})
-
-// Children lists the children of a process, zombies included.
-func Children(pid int) ([]Process, error) {
-	if pid == Self && childless() {
-		return nil, nil
-	}
-	var list []Process
-	if !listsChildren() {
-		if pid == Self {
-			pid = os.Getpid()
-		}
-		all, err := Select(func(int) bool { return true })
-		for _, p := range all {
-			if p.Parent == pid {
-				list = append(list, p)
-			}
-		}
-		return list, err
-	}
-	threads, _, err := readNumbers(pathOf(pid, "task"))
-	for _, tid := range threads {
-		for child := range bytes.FieldsSeq(readChildren(pathOf(pid, "task/"+strconv.Itoa(tid)+"/children"))) {
-			if p, err := Stat(int(number(child, 10))); err == nil {
-				list = append(list, p)
-			}
-		}
-	}
-	return list, err
-}
-
-// readChildren reads until it gets the same list twice, because the kernel may skip
-// a child when another is reaped meanwhile.
-func readChildren(path string) (text []byte) {
-	for range 5 {
-		again, _ := readFile(path) // the thread may have ended
-		if bytes.Equal(again, text) {
-			break
-		}
-		text = again
-	}
-	return text
 }
 
 // Tree returns roots and all their descendants, each once.
