@@ -31,7 +31,8 @@ func AllMappings(pid int) ([]Mapping, error) { return readMappings(pid, true) }
 
 func readMappings(pid int, anonymous bool) ([]Mapping, error) {
 	text, err := readFile(pathOf(pid, "maps"))
-	var list []Mapping
+	// The list never grows, so that a search for pointers can clear the only copy of these addresses.
+	list := make([]Mapping, 0, bytes.Count(text, []byte("\n")))
 	for line := range bytes.Lines(text) {
 		span, line := cutField(line)
 		perms, line := cutField(line)

@@ -32,12 +32,14 @@ static inline void *allocated(void *p, size_t size, const char *call, void *call
   return ct_passes_over(size) ? p : recorded(p, size, call, caller);
 }
 
-// wiped clears the new part of a block. What its last tenant has left there would look like
-// pointers, and could hide a leak. A large block is mostly left alone, since that would cost pages.
-static void *wiped(void *p, size_t from, size_t size) {
+// wiped clears the new part of a block, and the slack after it. What its last tenant has left there
+// would look like pointers, and could hide a leak. A large block is mostly left alone, since that
+// would cost pages.
+static void *wiped(void *p, size_t kept, size_t size) {
   enum { MOST = 32 << 10 };
-  if (p != NULL && from < size && LOAD(ct_heap_on)) {
-    memset((char *)p + from, 0, size - from < MOST ? size - from : MOST);
+  if (p != NULL && LOAD(ct_heap_on)) {
+    size_t from = kept < size ? kept : size, length = malloc_usable_size(p) - from;
+    memset((char *)p + from, 0, length < MOST ? length : MOST);
   }
   return p;
 }
@@ -166,15 +168,20 @@ uintptr_t ct_libc_data(void) { return (uintptr_t)NEXT(_IO_2_1_stdin_); }
 // This gets glibc's heap ready for a walk, and returns the mark of a chunk in a thread's cache. Such
 // a chunk looks in use from outside, as do those in the fast bins until they are merged here.
 uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) {
-  malloc_trim(SIZE_MAX / 4);
-  uintptr_t *volatile chunk = next_malloc(2 * sizeof(uintptr_t));
-  if (chunk == NULL) {
-    return 0;
+  // A request that finds the cache empty may fill it up, and its chunk then does not fit in. The
+  // next request makes room.
+  uintptr_t mark = 0;
+  for (int tries = 0; tries < 2 && mark == 0; tries++) {
+    uintptr_t *volatile chunk = next_malloc(2 * sizeof(uintptr_t));
+    if (chunk != NULL) {
+      chunk[1] = 0;
+      next_free(chunk);
+      mark = ((volatile uintptr_t *)chunk)[1];
+    }
   }
-  chunk[1] = 0;
-  next_free(chunk);
+  malloc_trim(SIZE_MAX / 4);
   *program_break = (uintptr_t)sbrk(0);
-  return ((volatile uintptr_t *)chunk)[1];
+  return mark;
 }
 
 int ct_heap_totals(size_t *in_use, size_t *kept) {

@@ -212,6 +212,15 @@ func TestAnEarlierLeakDoesNotHideALaterOne(t *testing.T) {
 	}
 }
 
+func TestWhatTheAllocatorLeavesBehindHidesNothing(t *testing.T) {
+	library := heapFixture(t)
+	runtime.LockOSThread() // Each thread has its own cache of chunks.
+	defer runtime.UnlockOSThread()
+	assert.Len(t, reportOf(func() { library.Call("lose_behind_cached_chunk", 0) }).Leaks, 1, "a chunk in the cache")
+	library.Call("point_from_slack", 0)
+	assert.Len(t, reportOf(func() { library.Call("lose_block", 48) }).Leaks, 1, "the slack of a block")
+}
+
 func TestProcessThatCStartsNamesItsLine(t *testing.T) {
 	library := heapFixture(t)
 	report := reportOf(func() { library.Call("start_child", 0) })

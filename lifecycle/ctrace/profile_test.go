@@ -198,7 +198,7 @@ func TestSampledBlockIsStillFoundLost(t *testing.T) {
 	library.Call("lose", 50)
 	report := check.Finish()
 	require.Len(t, report.Leaks, 1, report)
-	assert.Contains(t, []int{49, 50}, report.Leaks[0].Count) // A stale word may hide one of so many.
+	assert.Equal(t, 50, report.Leaks[0].Count)
 }
 
 func TestGoToolPprofReadsCAndGoInOneStackWithoutTheBinary(t *testing.T) {

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <iconv.h>
 #include <locale.h>
+#include <malloc.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <pwd.h>
@@ -79,10 +80,11 @@ int prepare(int on_thread) {
 }
 
 int unprepare(int unused) {
-  global = NULL;
   free(older);
   free(large_older);
   munmap(page, 1 << 30);
+  global = older = large_older = page = NULL;
+  thread = 0;
   return close(poller);
 }
 
@@ -223,6 +225,39 @@ int lose_with_dangling(int unused) {
   free(n->next = malloc(20000));
   OPAQUE(n);
   return 0;
+}
+
+extern void *__libc_malloc(size_t);
+extern void __libc_free(void *);
+
+// The only pointer is in a chunk that lies in this thread's cache. That cache has none of the
+// smallest chunks, and the heap has so many that the next request for one fills it up.
+int lose_behind_cached_chunk(int unused) {
+  void **box = __libc_malloc(256), *smallest[64];
+  box[4] = new_node(NULL);
+  OPAQUE(box);
+  for (int i = 0; i < 64; i++) {
+    smallest[i] = __libc_malloc(1);
+  }
+  for (int i = 0; i < 64; i += 2) {
+    __libc_free(smallest[i]);
+  }
+  malloc_trim(0);
+  for (int i = 0; i < 7; i++) {
+    OPAQUE(__libc_malloc(1));
+  }
+  __libc_free(box);
+  return 0;
+}
+
+// This keeps a block whose chunk's last tenant has left, in the slack, the address of the next node.
+int point_from_slack(int unused) {
+  void **last = __libc_malloc(72), *next = __libc_malloc(sizeof(node));
+  last[8] = next;
+  OPAQUE(last);
+  __libc_free(next);
+  __libc_free(last);
+  return global = malloc(64), 0;
 }
 
 int lose_pattern(int unused) {

@@ -28,6 +28,7 @@ const heapSize = 8 << 20 * wordSize
 
 // fromHeaps follows the pointers in older blocks, and returns the spans that it has dealt with.
 func (s *Search) fromHeaps(p *Process, regions []procfs.Mapping) (done []Span) {
+	done = make([]Span, 0, 2*len(regions)) // It must leave no copies behind.
 	walk := func(heap Span, firstChunks Span) {
 		for first := firstChunks.Start; first <= firstChunks.End; first += chunkHeader {
 			if chunks := (Span{first, heap.End}); eachChunkInUse(chunks, p.CacheMark, func(Span) {}) {

@@ -31,15 +31,20 @@ func (s *Search) FromMemory(p *Process) error {
 	if err != nil {
 		return err
 	}
+	// Go does not clear the slack after a string, so addresses in its garbage can come back to life.
+	// The end of a heap is soon in the midst of new blocks.
+	defer clear(regions)
 	own := uintptr(unsafe.Pointer(unsafe.SliceData(s.memory)))
 	p.Abandoned.prune(s)
-	holes := slices.Concat(p.GoMemory, p.Tables, raceShadow, p.Abandoned.large(), []Span{{own, own + uintptr(len(s.memory))}}, p.stacks(regions), s.fromHeaps(p, regions))
+	heaps := s.fromHeaps(p, regions)
+	defer clear(heaps)
+	holes := slices.Concat(p.GoMemory, p.Tables, raceShadow, p.Abandoned.large(), []Span{{own, own + uintptr(len(s.memory))}}, p.stacks(regions), heaps, goGlobals())
+	defer clear(holes)
 	for _, t := range p.Threads {
 		s.take(t.Arg, anywhere)
 	}
 	for _, globals := range goGlobals() { // FromGo knows which of these are pointers.
 		s.fromRoot(globals, nearStart)
-		holes = append(holes, globals)
 	}
 	slices.SortFunc(holes, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
 

@@ -76,6 +76,7 @@ func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err er
 	}
 
 	regions, err := procfs.Regions()
+	defer clear(regions) // FromMemory says why.
 	stacks := map[int]frames{}
 	inCall := func(tid int) bool { return inC.Unknown || slices.Contains(inC.TIDs, tid) }
 	if inCall(os.Getpid()) {
