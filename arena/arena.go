@@ -11,8 +11,8 @@
 // are guarded (fewer if they rewind over 200 MiB in all), and then only some,
 // until the loop slows down. With tracing off nothing guards it.
 //
-// It needs Linux. Elsewhere it compiles, and allocation returns
-// [errors.ErrUnsupported].
+// It works on Linux, macOS and Windows. Elsewhere it compiles, and allocation
+// returns [errors.ErrUnsupported].
 package arena
 
 import (

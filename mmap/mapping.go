@@ -6,7 +6,9 @@
 // [Mapping.WriteAt] are the safe ways: they hold off Close, and return
 // [ErrFault] where the process would otherwise die of a bus error.
 //
-// It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
+// It works on Linux, macOS and Windows. Elsewhere it compiles, and returns
+// [errors.ErrUnsupported]. On macOS and Windows a mapping that writes to its file does
+// hold a descriptor, without which [Mapping.Flush] could not reach the disk.
 package mmap
 
 import (
@@ -47,7 +49,7 @@ type Mapping struct {
 	anonymous  bool
 	whole      []byte      // This is all that the kernel has mapped.
 	lead       int         // So many bytes of whole lie before the caller's offset.
-	fd         int         // It is -1 unless a file is mapped as growable.
+	fd         int         // It is -1 unless keepsFile.
 	unfinished *sys.FileID // This file is removed should Create fail.
 
 	promise vm.Promise // It is empty unless the mapping is anonymous.

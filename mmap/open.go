@@ -52,7 +52,7 @@ func Map(s *lifecycle.Scope, f *os.File, opts ...Option) (*Mapping, error) {
 		}
 		closed := raw.Control(func(fd uintptr) {
 			err = m.mapExisting(int(fd))
-			if err == nil && m.growable {
+			if err == nil && m.keepsFile() {
 				m.fd, err = sys.Dup(int(fd))
 			}
 		})
@@ -117,7 +117,7 @@ func (m *Mapping) acquire(s *lifecycle.Scope, knownSize int64, open func() error
 	name := filepath.Base(m.name)
 	m.ref, err = lifecycle.Acquire(s, name, func() (*Mapping, error) {
 		err := open()
-		if err == nil && !m.growable {
+		if err == nil && !m.keepsFile() {
 			err = m.closeFile()
 		}
 		if err != nil && name != m.name {
@@ -164,7 +164,7 @@ func (m *Mapping) cost(size int64) lifecycle.Usage {
 		return lifecycle.Usage{Mappings: 1, Bytes: size}
 	}
 	u := lifecycle.Usage{Mappings: 1, FileBytes: size}
-	if m.growable {
+	if m.keepsFile() {
 		u.FDs = 1
 	}
 	return u
@@ -189,6 +189,9 @@ func (m *Mapping) mapExisting(fd int) error {
 func (m *Mapping) place(fd int, size int64) (err error) {
 	reach, access := size, m.access()
 	if m.growable {
+		if fd >= 0 && !sys.GrowsInPlace {
+			return fmt.Errorf("%w: Windows cannot lengthen the mapping of a file where it is; leave out Growable, and Create the file at its full size with Sparse", errors.ErrUnsupported)
+		}
 		if size > m.max {
 			return fmt.Errorf("the size, %d, is above the %d given to Growable; raise that", size, m.max)
 		}
@@ -244,8 +247,19 @@ func (m *Mapping) release() (err error) {
 	if m.promised() {
 		m.promise.End()
 	}
-	if m.unfinished != nil {
-		err = sys.RemoveIfSame(m.name, *m.unfinished)
+	// The file is removed while something still keeps its number from being reused. That is the
+	// descriptor if there is one, since Windows may refuse to remove a file that is mapped.
+	if m.fd < 0 {
+		err = m.removeUnfinished()
 	}
-	return multierr.Combine(err, quarantine.Retire(m.whole, m.owner.Ending()), m.closeFile())
+	return multierr.Combine(err, quarantine.Retire(m.whole, m.owner.Ending()), m.removeUnfinished(), m.closeFile())
+}
+
+func (m *Mapping) removeUnfinished() error {
+	id := m.unfinished
+	m.unfinished = nil
+	if id == nil {
+		return nil
+	}
+	return sys.RemoveIfSame(m.name, *id)
 }

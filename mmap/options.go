@@ -42,15 +42,17 @@ func Range(offset, length int64) Option {
 
 // Sparse takes no space until it is written, for programs that size large and
 // touch little. The price is that a shortage comes late: as [ErrFault] for a
-// file, and from the OOM killer for anonymous memory.
+// file, and from the OOM killer for anonymous memory. Windows has no such killer: it
+// counts all of anonymous memory at once, and refuses what it could not give.
 func Sparse() Option { return option(func(c *config) { c.sparse = true }) }
 
 // Prefault brings every page in at once, so that later accesses do not stall.
 func Prefault() Option { return option(func(c *config) { c.prefault = true }) }
 
 // Growable sets aside addresses for max bytes, so that [Mapping.Grow] never has
-// to move anything. Unlike any other, a growable mapping of a file holds a
-// descriptor, through which it extends the file.
+// to move anything. A growable mapping of a file holds a descriptor, through
+// which it extends the file. On Windows only [Anonymous] memory can grow, and for a
+// file the error matches [errors.ErrUnsupported].
 func Growable(max int64) Option { return option(func(c *config) { c.growable, c.max = true, max }) }
 
 func (c *config) parse(opts []Option) error {
@@ -87,3 +89,6 @@ func (c *config) access() sys.Access {
 
 // writesFile reports whether writes reach the file.
 func (c *config) writesFile() bool { return c.writable && !c.private }
+
+// keepsFile reports whether a mapping of a file holds a descriptor.
+func (c *config) keepsFile() bool { return c.growable || sys.SyncNeedsFile && c.writesFile() }

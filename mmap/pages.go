@@ -26,7 +26,7 @@ func (m *Mapping) sync(pages []byte) error {
 	if !m.writesFile() {
 		return nil
 	}
-	return sys.Sync(pages)
+	return sys.Sync(pages, m.fd)
 }
 
 // Advice tells the kernel how a mapping will be used. None changes its contents.
@@ -61,8 +61,8 @@ func (m *Mapping) Advise(advice Advice) error {
 func (m *Mapping) Lock() error {
 	return m.onPages("lock", func(pages []byte) error {
 		err := sys.Lock(pages)
-		if errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EPERM) {
-			return fmt.Errorf("%w; lock less, or raise ulimit -l", err)
+		if errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EAGAIN) {
+			return fmt.Errorf("%w; %s", err, sys.LockRemedy)
 		}
 		return err
 	})

@@ -8,11 +8,12 @@
 //
 // Arrays reach other processes as arguments to package worker, by inherited
 // descriptor ([Array.File], [Attach]), over a Unix socket ([Array.Send],
-// [Receive]), by POSIX name ([CreateNamed], [OpenNamed]), or as a file that
+// [Receive]), by name ([CreateNamed], [OpenNamed]), or as a file that
 // NumPy maps ([CreateFile], [OpenFile]). [Load] reads whatever NumPy has saved, and
 // [Array.Save] writes a checkpoint.
 //
-// It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
+// It works on Linux, macOS and Windows, with the differences that its functions state. Elsewhere
+// it compiles, and returns [errors.ErrUnsupported].
 package shm
 
 import (
@@ -177,7 +178,7 @@ func (a *Array[T]) Flush() error {
 		if len(b.Segment.Mem) == 0 || !b.Segment.Writable {
 			return nil
 		}
-		return a.fail("flush", sys.Sync(b.Segment.Mem))
+		return a.fail("flush", sys.Sync(b.Segment.Mem, b.Segment.FD))
 	})
 }
 

@@ -19,18 +19,26 @@ var errStored = errors.New("its pages belong to a store, which would reuse them 
 // of a command, which then calls [Attach] or mmap. The elements start at offset
 // zero. The file belongs to s, and may be closed sooner. The only option that
 // applies is [ReadOnly].
+//
+// The error matches [errors.ErrUnsupported] on Windows, and on macOS if a writable
+// array is to become read-only.
 func (a *Array[T]) File(s *lifecycle.Scope, opts ...Option) (*os.File, error) {
 	if err := a.checkMade("share"); err != nil {
 		return nil, err
+	}
+	if err := canPassDescriptors(); err != nil {
+		return nil, a.fail("share", err)
 	}
 	if a.home == inFile {
 		return nil, a.fail("share", errors.New("its file has a header; have the other process open the path, or use Send"))
 	}
 	var f *os.File
 	_, err := lifecycle.Acquire(s, a.name+" descriptor", func() (_ *os.File, err error) {
-		fd, err := a.reopen(opts)
+		fd, err := a.reopen(newConfig("", opts).readOnly || !a.Writable())
 		if err == nil {
 			f = os.NewFile(uintptr(fd), a.name)
+		} else if errors.Is(err, errors.ErrUnsupported) {
+			err = fmt.Errorf("%w; hand on a writable one, and give ReadOnly to Attach", err)
 		}
 		return f, err
 	}, func(f *os.File) error {
@@ -45,14 +53,21 @@ func (a *Array[T]) File(s *lifecycle.Scope, opts ...Option) (*os.File, error) {
 	return f, nil
 }
 
+func canPassDescriptors() error {
+	if err := sys.CanPassDescriptors(); err != nil {
+		return fmt.Errorf("%w; share the array with CreateNamed or CreateFile", err)
+	}
+	return nil
+}
+
 // reopen returns a descriptor for another process. It is not a copy of ours,
 // which would carry the lock that says a named segment's creator lives.
-func (a *Array[T]) reopen(opts []Option) (fd int, err error) {
+func (a *Array[T]) reopen(readOnly bool) (fd int, err error) {
 	if a.home == inStore {
 		return -1, errStored
 	}
 	err = a.ref().Use(func(b *segment.Block) (err error) {
-		fd, err = sys.Reopen(b.Segment.FD, accessFlag(b.Segment.Writable && !newConfig("", opts).readOnly))
+		fd, err = sys.Reopen(b.Segment.FD, segment.AccessFlag(!readOnly))
 		return err
 	})
 	return fd, err

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"reflect"
-	"syscall"
 
 	"github.com/tenure/tenure/internal/npy"
 	"github.com/tenure/tenure/internal/segment"
@@ -33,54 +31,28 @@ func CreateFile[T any](s *lifecycle.Scope, path string, shape Shape, opts ...Opt
 		return nil, a.fail("create", err)
 	}
 	size += len(header)
-	d := draft{path: path, remedy: "remove it first, or use OpenFile"}
+	const remedy = "remove it first, or use OpenFile"
+	d := segment.Draft{Path: path}
 	return a.orNil(a.acquire(s, &c, source{
 		cost: lifecycle.Usage{FileBytes: int64(size)},
 		open: func(g *segment.Segment) (int, error) {
-			if err := d.begin(g, 0o666, size, c.sparse); err != nil {
-				return 0, err
+			if err := d.Begin(g, 0o666, size, c.sparse); err != nil {
+				return 0, ifTaken(err, remedy)
 			}
 			if err := sys.WriteAt(g.FD, header, 0); err != nil {
 				return 0, err
 			}
 			return len(header), sys.Fsync(g.FD) // or a power cut could leave the name without the header
 		},
-		finish: func(g *segment.Segment) error { return a.fail("create", d.publish(g)) },
-		leave:  func(*segment.Segment) error { return d.file.Discard() },
+		finish:  func(g *segment.Segment) error { return a.fail("create", ifTaken(d.Publish(g), remedy)) },
+		discard: d.Discard,
 	}))
 }
 
-// A draft is a file that gets its name only when it is finished.
-type draft struct {
-	path, remedy string
-	file         sys.Draft
-	published    bool
-}
-
-func (d *draft) begin(g *segment.Segment, perm uint32, size int, sparse bool) (err error) {
-	if _, err := os.Lstat(d.path); err == nil { // spares reserving the space for nothing
-		return d.explain(syscall.EEXIST)
-	}
-	d.file, err = sys.NewDraft(d.path, perm)
-	g.FD = d.file.FD
-	if err != nil {
-		return err
-	}
-	if err := vm.Extend(g.FD, 0, int64(size), sparse); err != nil {
-		return err
-	}
-	return g.Map(size)
-}
-
-func (d *draft) publish(g *segment.Segment) error {
-	err := d.file.Publish(d.path, g.Mem)
-	d.published = err == nil
-	return d.explain(err)
-}
-
-func (d *draft) explain(err error) error {
+// ifTaken adds a remedy to an error that says that a name exists.
+func ifTaken(err error, remedy string) error {
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%w; %s", err, d.remedy)
+		return fmt.Errorf("%w; %s", err, remedy)
 	}
 	return err
 }
@@ -99,7 +71,7 @@ func OpenFile[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T]
 	}
 	return a.orNil(a.acquire(s, &c, source{
 		open: func(g *segment.Segment) (int, error) {
-			size, err := openExisting(g, path)
+			size, err := g.Open(path)
 			if err == nil {
 				err = g.Map(int(min(size, int64(sys.MaxSize))))
 			}
@@ -121,23 +93,4 @@ func OpenFile[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T]
 			return a.Handle().SetCost(segmentCost(lifecycle.Usage{FileBytes: int64(len(g.Mem))}))
 		},
 	}))
-}
-
-// openExisting gives g the descriptor of a file that can be mapped.
-func openExisting(g *segment.Segment, path string) (size int64, err error) {
-	g.FD, err = sys.Open(path, accessFlag(g.Writable), 0)
-	if g.Writable && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)) {
-		return 0, fmt.Errorf("%w; to only read it, give the ReadOnly option", err)
-	} else if err != nil {
-		return 0, err
-	}
-	st, err := vm.Mappable(g.FD)
-	return st.Size, err
-}
-
-func accessFlag(writable bool) int {
-	if writable {
-		return os.O_RDWR
-	}
-	return os.O_RDONLY
 }

@@ -49,7 +49,7 @@ func Load[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T], er
 
 	readOnly := c.readOnly
 	c.member, c.readOnly = "", readOnly && c.stored // A store refuses it.
-	c.unreserved = !c.stored && in.direct() && in.plan.Bytes >= sys.HugePageSize
+	c.unreserved = sys.HasHugePages && !c.stored && in.direct() && in.plan.Bytes >= sys.HugePageSize
 	a, err := newArray[T](s, in.plan.Shape, c)
 	if err != nil {
 		return nil, errs.Op("load", path, err)

@@ -70,7 +70,7 @@ func (a *Array[T]) placeAt(g *segment.Segment, offset int, mem []byte) {
 
 // A source is where an array gets a segment of its own.
 type source struct {
-	cost lifecycle.Usage // apart from the descriptor and the mapping
+	cost lifecycle.Usage // is what it takes beyond one descriptor and one mapping
 
 	// open fills g in, sets the shape if that is not known yet, and returns
 	// where the data starts. It may stop anywhere.
@@ -79,6 +79,10 @@ type source struct {
 	finish func(g *segment.Segment) error
 	// leave, if set, runs before g is released.
 	leave func(g *segment.Segment) error
+	// discard, if set, runs after g is released. It has something to do only if finish has not succeeded.
+	discard func() error
+	// claims, if set, returns the descriptors that are held besides that of g.
+	claims func() []int
 }
 
 func (a *Array[T]) acquire(s *lifecycle.Scope, c *config, src source) (err error) {
@@ -89,7 +93,11 @@ func (a *Array[T]) acquire(s *lifecycle.Scope, c *config, src source) (err error
 		if src.leave != nil {
 			err = src.leave(g)
 		}
-		return g.ReleaseAfter(err)
+		err = g.ReleaseAfter(err)
+		if src.discard != nil {
+			err = multierr.Append(err, src.discard())
+		}
+		return err
 	}
 	b.Ref, err = lifecycle.Acquire(s, c.label, func() (*segment.Block, error) {
 		offset, err := src.open(g)
@@ -103,7 +111,11 @@ func (a *Array[T]) acquire(s *lifecycle.Scope, c *config, src source) (err error
 		return err
 	}
 	g.Owner.Set(b.Ref)
-	a.Handle().SetBacking(g.Backing())
+	backing := g.Backing()
+	if src.claims != nil {
+		backing.FDs = append(backing.FDs, src.claims()...)
+	}
+	a.Handle().SetBacking(backing)
 	if src.finish != nil {
 		if err := a.ref().Use(func(*segment.Block) error { return src.finish(g) }); err != nil {
 			return multierr.Append(err, a.Close())
@@ -121,6 +133,6 @@ func (a *Array[T]) locate(c *config, err error) error {
 }
 
 func segmentCost(u lifecycle.Usage) lifecycle.Usage {
-	u.FDs, u.Mappings = 1, 1
+	u.FDs, u.Mappings = u.FDs+1, 1
 	return u
 }

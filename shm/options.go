@@ -19,7 +19,8 @@ type config struct {
 
 // Sparse makes a new array take no space until it is written, for programs that
 // size large and touch little. The price is that a shortage comes late, as a
-// fault or from the OOM killer.
+// fault or from the OOM killer. On Windows only a file can be sparse: memory is
+// counted at once, and refused if it could not be given.
 func Sparse() Option { return option(func(c *config) { c.sparse = true }) }
 
 // ReadOnly opens, attaches or hands on an existing array without the right to

@@ -25,6 +25,7 @@ import (
 //
 // A file that is replaced keeps its permissions, and a symbolic link is followed. Whoever has
 // the old file mapped keeps the old elements, so an array cannot be saved over its own file.
+// Windows replaces no file that is open or mapped: that is an error, and the old file stays.
 func (a *Array[T]) Save(path string) error {
 	if err := a.checkMade("save"); err != nil {
 		return err
@@ -60,6 +61,9 @@ func save(b *segment.Block, header []byte, path string) (err error) {
 		return err
 	}
 	defer func() { err = multierr.Combine(err, d.Discard(), sys.Close(d.FD)) }()
+	if old != nil {
+		_ = d.TakePermissions(path, old) // Some file systems have no permissions.
+	}
 	if err := sys.WriteAt(d.FD, header, 0); err != nil {
 		return err
 	}
@@ -67,9 +71,6 @@ func save(b *segment.Block, header []byte, path string) (err error) {
 		return fmt.Errorf("%w; the array's own file has been cut short, or its memory has run out", err)
 	} else if err != nil {
 		return err
-	}
-	if old != nil {
-		_ = sys.Chmod(d.FD, old.Mode().Perm()) // Some file systems have no permissions.
 	}
 	return d.Replace(path)
 }

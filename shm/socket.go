@@ -33,6 +33,9 @@ type parcel struct {
 	Type    string `json:"type"`
 	Shape   []int  `json:"shape"`
 	Offset  int64  `json:"offset"`
+
+	// ReadOnly asks for what the descriptor cannot enforce.
+	ReadOnly bool `json:"readonly,omitempty"`
 }
 
 var errNoConn = errors.New("the connection is nil; check the error from making it")
@@ -42,6 +45,8 @@ var errNoConn = errors.New("the connection is nil; check the error from making i
 // both have closed it. The only option that applies is [ReadOnly]. Send obeys the
 // deadlines of conn. If the array closes while Send waits for room, the error is
 // [lifecycle.ErrClosed], and conn is left with no write deadline.
+//
+// On Windows the error matches [errors.ErrUnsupported], as does that of Receive.
 func (a *Array[T]) Send(conn *net.UnixConn, opts ...Option) error {
 	if err := a.checkMade("send"); err != nil {
 		return err
@@ -49,13 +54,21 @@ func (a *Array[T]) Send(conn *net.UnixConn, opts ...Option) error {
 	if conn == nil {
 		return a.fail("send", errNoConn)
 	}
-	text, err := json.Marshal(parcel{parcelVersion, typeName(reflect.TypeFor[T]()), append([]int{}, a.shape...), int64(a.block.Offset)})
-	if err != nil || len(text) > parcelSize {
-		return a.fail("send", fmt.Errorf("%d axes are too many to describe; use fewer", len(a.shape)))
+	if err := canPassDescriptors(); err != nil {
+		return a.fail("send", err)
 	}
-	fd, err := a.reopen(opts)
+	p := parcel{Version: parcelVersion, Type: typeName(reflect.TypeFor[T]()), Shape: append([]int{}, a.shape...), Offset: int64(a.block.Offset)}
+	fd, err := a.reopen(newConfig("", opts).readOnly || !a.Writable())
+	if errors.Is(err, errors.ErrUnsupported) {
+		p.ReadOnly = true
+		fd, err = a.reopen(false)
+	}
 	if err != nil {
 		return a.fail("send", err)
+	}
+	text, err := json.Marshal(p)
+	if err != nil || len(text) > parcelSize {
+		return a.fail("send", multierr.Append(fmt.Errorf("%d axes are too many to describe; use fewer", len(a.shape)), sys.Close(fd)))
 	}
 	text = append(text, bytes.Repeat([]byte(" "), parcelSize-len(text))...)
 	err = untilClosed(&a.block.Segment.Releasing, conn.SetWriteDeadline, func() error {
@@ -101,6 +114,9 @@ func Receive[T any](s *lifecycle.Scope, conn *net.UnixConn, opts ...Option) (_ *
 	if conn == nil {
 		return nil, a.fail("receive", errNoConn)
 	}
+	if err := canPassDescriptors(); err != nil {
+		return nil, a.fail("receive", err)
+	}
 	var p parcel
 	var fds []int
 	err = untilClosed(s, conn.SetReadDeadline, func() (err error) {
@@ -123,6 +139,7 @@ func Receive[T any](s *lifecycle.Scope, conn *net.UnixConn, opts ...Option) (_ *
 	if err != nil {
 		return nil, a.fail("receive", err)
 	}
+	c.readOnly = c.readOnly || p.ReadOnly
 	cost := lifecycle.Usage{Bytes: int64(size)}
 	if p.Offset > 0 {
 		a.home, cost = inFile, lifecycle.Usage{FileBytes: int64(size)}

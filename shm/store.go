@@ -61,7 +61,8 @@ func (f storeOption) applyStore(c *storeConfig) { f(c) }
 type storeConfig struct{ keep int64 }
 
 // Keep sets how many bytes of idle pages a store keeps for reuse. The rest go
-// back to the kernel as arrays close. The default is 256 MiB.
+// back to the kernel as arrays close. The default is 256 MiB. macOS and Windows
+// take no part of shared memory back, so there all idle pages are kept until the store closes.
 func Keep(bytes int64) StoreOption { return storeOption(func(c *storeConfig) { c.keep = bytes }) }
 
 // NewStore returns an empty store that belongs to s, and that can hold capacity
@@ -81,7 +82,7 @@ func NewStore(s *lifecycle.Scope, capacity int64, opts ...StoreOption) (*Store, 
 	size, g := sys.RoundUp(int(capacity)), segment.New()
 	st := &Store{segment: g, keep: c.keep, free: newFreeList(size), stats: StoreStats{Capacity: int64(size)}}
 	st.ref, err = lifecycle.Acquire(s, "store", func() (*segment.Segment, error) {
-		if err := g.CreateAnonymous("store", size, true); err != nil {
+		if err := g.CreateUncommitted("store", size); err != nil {
 			return nil, multierr.Append(err, g.Release())
 		}
 		g.Region = quarantine.NewRegion(g.FD, g.Mem)
@@ -226,10 +227,12 @@ func (st *Store) warm(parts []span, cold int) error {
 	}
 	for i := 0; i < len(parts) && err == nil; i++ {
 		if p := parts[i]; !p.warm {
-			if err = vm.AllocateMemory(st.segment.FD, int64(p.offset), int64(p.offset+p.size)); err != nil {
-				for done := range parts[:i+1] { // Some of this one may be backed too.
+			var backed bool
+			if backed, err = st.segment.Commit(p.offset, p.size); err != nil {
+				for done := range parts[:i] {
 					parts[done].warm = true
 				}
+				parts[i].warm = backed
 			}
 		}
 	}
@@ -258,7 +261,7 @@ func (st *Store) trim(keep int64) error {
 		s.warm = err != nil // If the kernel kept the pages, they still hold data.
 		st.free.put(s)
 		if errors.Is(err, errors.ErrUnsupported) {
-			return nil // Under gVisor they stay idle, and charged, until the store closes.
+			return nil // On macOS, Windows and gVisor they stay idle, and charged, until the store closes.
 		}
 		if err != nil {
 			return err

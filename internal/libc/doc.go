@@ -1,5 +1,5 @@
 // Package libc has package sys let go of pages through the C library, in a program that is
-// built with cgo. Import it for that effect alone.
+// built with cgo for Linux. Import it for that effect alone.
 //
 // MPI libraries keep a buffer's pages registered with the network card after its transfer, and
 // find the registration again by address. They learn that the pages are gone by hooking the C

@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"path"
-	"sync"
 )
 
 // Memory is what one process has in RAM, in bytes.
@@ -64,12 +63,6 @@ func TreeMemory(roots []int) (sum Memory, err error) {
 	return sum, err
 }
 
-// AvailableMemory estimates how much more this process can take before the OOM
-// killer acts, and says what sets that bound. Without /proc there is no bound.
-func AvailableMemory() (bytes int64, bound string) {
-	return availableMemory(readFile, memoryCgroups())
-}
-
 // AvailableMemoryOf is AvailableMemory for any process.
 func AvailableMemoryOf(pid int) (bytes int64, bound string) {
 	text, _ := readFile(pathOf(pid, "cgroup")) // Without it, the machine is the bound.
@@ -108,11 +101,6 @@ func availableMemory(read func(string) ([]byte, error), groups []cgroup) (int64,
 
 // A cgroup is a directory that may limit this process's memory.
 type cgroup struct{ dir, limit, usage, prefix string }
-
-var memoryCgroups = sync.OnceValue(func() []cgroup {
-	text, _ := readFile(pathOf(Self, "cgroup"))
-	return parseCgroups(text)
-})
 
 // parseCgroups returns the process's memory cgroups and all their ancestors.
 func parseCgroups(text []byte) (groups []cgroup) {

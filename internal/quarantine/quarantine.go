@@ -9,6 +9,7 @@
 package quarantine
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/tenure/tenure/internal/sys"
@@ -56,7 +57,15 @@ func retire(mem []byte, e Ending, of *Region) error {
 	}
 	// Freeing many pages is slow, so it is done outside the lock, unless an eviction could give
 	// access to a part of mem meanwhile.
-	blank := func() bool { return tracing.Enabled() && int64(len(mem)) <= mostBytes && sys.Blank(mem) == nil }
+	unmapped := false
+	blank := func() bool {
+		if !tracing.Enabled() || int64(len(mem)) > mostBytes {
+			return false
+		}
+		err := sys.Blank(mem)
+		unmapped = errors.Is(err, sys.ErrUnmapped)
+		return err == nil
+	}
 	underLock := of.hasShutRanges()
 	blanked := !underLock && blank()
 	mu.Lock()
@@ -67,6 +76,9 @@ func retire(mem []byte, e Ending, of *Region) error {
 	limit := room()
 	keep := blanked && limit.ranges > 0 && int64(len(mem)) <= limit.bytes
 	of.disown(keep)
+	if unmapped {
+		return nil // The addresses may be somebody else's by now.
+	}
 	if !keep {
 		return sys.Unmap(mem)
 	}

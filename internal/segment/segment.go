@@ -2,10 +2,15 @@
 package segment
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"go.uber.org/multierr"
 
@@ -15,7 +20,7 @@ import (
 	"github.com/tenure/tenure/internal/wait"
 )
 
-// A Segment is a file that is mapped shared from its start: a memfd, a named
+// A Segment is a file that is mapped shared from its start: anonymous memory, a named
 // segment or a file on disk. Whichever step of making it fails, Release undoes
 // those before.
 type Segment struct {
@@ -61,35 +66,57 @@ func (g *Segment) SetHolder(h Holder, holds bool) {
 // New returns a Segment with no file yet.
 func New() *Segment { return &Segment{FD: -1, Writable: true} }
 
-// CreateAnonymous gives g a memfd of a size that nobody can change, and maps it.
+// CreateAnonymous gives g shared memory of a size that nobody can change, and maps it.
 func (g *Segment) CreateAnonymous(name string, size int, sparse bool) error {
-	if err := g.createMemfd(name, size, sparse); err != nil {
+	if err := g.newMemory(name, size, sparse); err != nil {
+		return err
+	}
+	return g.Map(size)
+}
+
+// CreateUncommitted is CreateAnonymous for a caller that calls Commit on each part before it is used.
+func (g *Segment) CreateUncommitted(name string, size int) error {
+	if err := g.newUncommittedMemory(name, size); err != nil {
 		return err
 	}
 	return g.Map(size)
 }
 
 // CreateUnreserved is CreateAnonymous for a caller that is about to call vm.ReserveHuge on all of it.
+// It needs sys.HasHugePages.
 func (g *Segment) CreateUnreserved(name string, size int) (err error) {
 	if err := vm.CheckMemory(int64(size)); err != nil {
 		return err
 	}
-	if err := g.createMemfd(name, size, true); err != nil {
+	if err := g.newUncommittedMemory(name, size); err != nil {
 		return err
 	}
 	g.Mem, err = sys.MapAligned(g.FD, size)
 	return err
 }
 
-func (g *Segment) createMemfd(name string, size int, sparse bool) (err error) {
-	const maxName = 200 // the kernel's is 249
-	if g.FD, err = sys.Memfd("tenure:" + name[:min(len(name), maxName)]); err != nil {
-		return err
+// Open gives g the descriptor of a file that can be mapped, and returns its size.
+func (g *Segment) Open(path string) (size int64, err error) {
+	if g.FD, err = sys.Open(path, AccessFlag(g.Writable), 0); err != nil {
+		return 0, g.explainRefusal(err)
 	}
-	if err := vm.Extend(g.FD, 0, int64(size), sparse); err != nil {
-		return err
+	st, err := vm.Mappable(g.FD)
+	return st.Size, err
+}
+
+func (g *Segment) explainRefusal(err error) error {
+	if g.Writable && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)) {
+		return fmt.Errorf("%w; to only read it, give the ReadOnly option", err)
 	}
-	return sys.SealSize(g.FD)
+	return err
+}
+
+// AccessFlag returns the flag with which to open a file.
+func AccessFlag(writable bool) int {
+	if writable {
+		return os.O_RDWR
+	}
+	return os.O_RDONLY
 }
 
 // Map maps the first size bytes of g.FD.
@@ -150,7 +177,12 @@ type Backing = struct {
 }
 
 // Backing describes g to the leak checker.
-func (g *Segment) Backing() Backing { return Backing{FDs: []int{g.FD}, Memory: g.Mem} }
+func (g *Segment) Backing() Backing {
+	if g.FD < 0 {
+		return Backing{Memory: g.Mem}
+	}
+	return Backing{FDs: []int{g.FD}, Memory: g.Mem}
+}
 
 // A Block is the part of a Segment that holds one array.
 type Block struct {

@@ -1,156 +1,33 @@
+//go:build !tenure_posix
+
 package sys
 
 import (
 	"errors"
 	"io/fs"
-	"math/rand/v2"
 	"os"
-	"path/filepath"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-// A Draft is a new file that nobody can open until it is published.
-type Draft struct {
-	FD   int // the caller's to close
-	temp string
+// openUnnamed makes a file that has no name yet. If it cannot be done there, the error is EOPNOTSUPP.
+func openUnnamed(dir string, perm fs.FileMode) (int, error) {
+	if unix.Access("/proc/self/fd", unix.F_OK) != nil {
+		return -1, unix.EOPNOTSUPP
+	}
+	fd, err := Open(dir, os.O_RDWR|unix.O_TMPFILE, perm)
+	if errors.Is(err, unix.EISDIR) {
+		return -1, unix.EOPNOTSUPP
+	}
+	return fd, err
 }
 
-// folderOf does not clean the path, which would be wrong for a ".." after a symbolic link.
-func folderOf(path string) string {
-	dir, _ := filepath.Split(path)
-	return dir + "."
+func linkUnnamed(fd int, path string) error {
+	return unix.Linkat(unix.AT_FDCWD, procPath(fd), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
 }
 
-func tempBeside(path string) string {
-	return folderOf(path) + "tenure-" + strconv.FormatUint(rand.Uint64(), 36)
+func dupOver(from, to int) error {
+	return Call("dup3", func() error { return unix.Dup3(from, to, unix.O_CLOEXEC) })
 }
 
-// NewDraft makes an empty file that can later be given the name path.
-func NewDraft(path string, perm uint32) (d Draft, err error) {
-	if unix.Access("/proc/self/fd", unix.F_OK) == nil {
-		d.FD, err = Open(folderOf(path), os.O_RDWR|unix.O_TMPFILE, fs.FileMode(perm))
-		if !errors.Is(err, unix.EOPNOTSUPP) && !errors.Is(err, unix.EISDIR) {
-			return d, err
-		}
-	}
-	// NFS, for one, has no unnamed files.
-	temp := tempBeside(path)
-	if d.FD, err = Open(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, fs.FileMode(perm)); err == nil {
-		d.temp = temp
-	}
-	return d, err
-}
-
-func (d *Draft) link(path string) error {
-	return Call("link", func() error {
-		if d.temp != "" {
-			return unix.Link(d.temp, path)
-		}
-		return unix.Linkat(unix.AT_FDCWD, procPath(d.FD), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
-	})
-}
-
-func (d *Draft) rename(op, path string, flags uint) error {
-	err := Call(op, func() error {
-		if flags == 0 {
-			return unix.Rename(d.temp, path)
-		}
-		return unix.Renameat2(unix.AT_FDCWD, d.temp, unix.AT_FDCWD, path, flags)
-	})
-	if err == nil {
-		d.temp = ""
-	}
-	return err
-}
-
-// lacks reports whether err is a file system's way of saying that it has no such call.
-func lacks(err error) bool {
-	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM)
-}
-
-// Publish gives the file its name, in one step, unless that name exists. mem is the caller's
-// shared and writable mapping of it, from its start, and may be empty.
-func (d *Draft) Publish(path string, mem []byte) error {
-	if d.temp == "" {
-		return d.link(path)
-	}
-	if err := d.rename("renameat2", path, unix.RENAME_NOREPLACE); !lacks(err) {
-		return err
-	}
-	// NFS and older FUSE servers cannot rename without replacing.
-	if err := d.link(path); err == nil {
-		return d.moveTo(path, mem)
-	} else if !lacks(err) {
-		return err
-	}
-	// Object stores have no links either, and so nothing to settle a race between two creators.
-	if _, err := os.Lstat(path); err == nil {
-		return os.NewSyscallError("rename", unix.EEXIST)
-	}
-	return d.rename("rename", path, 0)
-}
-
-// moveTo has the descriptor and the mapping reach the file through its new link, and removes
-// the old one. FUSE and NFS would keep an open name as a hidden file, and FUSE gives each
-// name a cache of its own, so that no reader would see what is written.
-func (d *Draft) moveTo(path string, mem []byte) error {
-	fd, err := Open(path, os.O_RDWR, 0)
-	if err == nil {
-		if len(mem) > 0 {
-			err = mapOver(mem, fd)
-		}
-		if err == nil {
-			err = Call("dup3", func() error { return unix.Dup3(fd, d.FD, unix.O_CLOEXEC) })
-		}
-		_ = unix.Close(fd) // Nothing has been written through it.
-	}
-	if err != nil {
-		_ = unix.Unlink(path) // The first error is the one that matters.
-		return err
-	}
-	_ = d.Discard() // The file is whole under its name, whatever becomes of the other.
-	return nil
-}
-
-// Replace gives the file its name in one step, in place of any other file, and waits until
-// both the file and the name are on disk.
-func (d *Draft) Replace(path string) error {
-	if err := Fsync(d.FD); err != nil {
-		return err
-	}
-	dir, err := Open(folderOf(path), os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err == nil {
-		defer unix.Close(dir) //nolint:errcheck // opened for reading
-	} else if !errors.Is(err, unix.EACCES) { // A folder may be writable and yet not readable.
-		return err
-	}
-	if d.temp == "" {
-		temp := tempBeside(path)
-		if err := d.link(temp); err != nil {
-			return err
-		}
-		d.temp = temp
-	}
-	if err := d.rename("rename", path, 0); err != nil || dir < 0 {
-		return err
-	}
-	if err := Call("fsync", func() error { return unix.Fsync(dir) }); !lacks(err) {
-		return err
-	}
-	return nil
-}
-
-// Discard removes any temporary name.
-func (d *Draft) Discard() error {
-	temp := d.temp
-	d.temp = ""
-	if temp == "" {
-		return nil
-	}
-	if err := unix.Unlink(temp); !errors.Is(err, unix.ENOENT) {
-		return released("unlink", err)
-	}
-	return nil
-}
+func syncFolder(fd int) error { return Call("fsync", func() error { return unix.Fsync(fd) }) }

@@ -1,3 +1,5 @@
+//go:build !tenure_posix
+
 package sys
 
 import (
@@ -6,38 +8,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var protections = [...]int{NoAccess: unix.PROT_NONE, Read: unix.PROT_READ, ReadWrite: unix.PROT_READ | unix.PROT_WRITE}
+const (
+	// HasHugePages says that MapAligned and the hint Collapse exist.
+	HasHugePages = true
+	// SyncNeedsFile says that Sync reaches the disk only through a descriptor of the file.
+	SyncNeedsFile = false
+	// GrowsInPlace says that a mapping may reach past the end of its file, and follows the file as it grows.
+	GrowsInPlace = true
 
-var modes = [...]int{Shared: unix.MAP_SHARED, Private: unix.MAP_PRIVATE, Overcommitted: unix.MAP_PRIVATE | unix.MAP_NORESERVE}
+	populate = unix.MAP_POPULATE
+)
 
-// Map maps length bytes of fd, or anonymous memory if fd is negative.
-func Map(fd int, offset int64, length int, access Access, mode Mode) ([]byte, error) {
-	return mapAs("mmap", fd, offset, length, access, modes[mode])
-}
-
-// MapSpare is a writable Map that the caller can do without. That of a file is shared, and
-// has its pages mapped at once, which is far cheaper than a fault for each.
-func MapSpare(fd int, offset int64, length int) ([]byte, error) {
-	flags := unix.MAP_SHARED | unix.MAP_POPULATE
-	if fd < 0 {
-		flags = unix.MAP_PRIVATE
-	}
-	return mapAs("mmap (quarantine)", fd, offset, length, ReadWrite, flags)
-}
-
-func mapAs(op string, fd int, offset int64, length int, access Access, flags int) ([]byte, error) {
-	if fd < 0 {
-		flags |= unix.MAP_ANONYMOUS
-	}
-	var p unsafe.Pointer
-	err := Call(op, func() (err error) {
-		p, err = unix.MmapPtr(fd, offset, nil, uintptr(length), protections[access], flags)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return unsafe.Slice((*byte)(p), length), nil
+var advices = [...]int{
+	Normal: unix.MADV_NORMAL, Sequential: unix.MADV_SEQUENTIAL, Random: unix.MADV_RANDOM,
+	WillNeed: unix.MADV_WILLNEED, Discard: unix.MADV_DONTNEED,
+	Populate: unix.MADV_POPULATE_READ, PopulateWrite: unix.MADV_POPULATE_WRITE, Collapse: unix.MADV_COLLAPSE,
 }
 
 // MapAligned is a shared and writable Map of a file's start, at a multiple of HugePageSize.
@@ -58,36 +43,6 @@ func MapAligned(fd int, length int) ([]byte, error) {
 	return room[lead : lead+length : lead+length], nil
 }
 
-// mapOver replaces mem with a shared and writable mapping of a file's start.
-func mapOver(mem []byte, fd int) error {
-	return Call("mmap", func() error {
-		_, err := unix.MmapPtr(fd, 0, unsafe.Pointer(&mem[0]), uintptr(len(mem)), protections[ReadWrite], unix.MAP_SHARED|unix.MAP_FIXED)
-		return err
-	})
-}
-
-// Unmap removes a mapping.
-func Unmap(b []byte) error { return released("munmap", unmap(b)) }
-
-func unmap(b []byte) error {
-	if Libc.Unmap != nil {
-		return callLibc(Libc.Unmap, b)
-	}
-	return unix.MunmapPtr(unsafe.Pointer(&b[0]), uintptr(len(b)))
-}
-
-// Blank replaces a mapping with addresses that fault and hold nothing. Taking
-// away its access would not do: that keeps the file, and its locks, alive.
-// Even on error, what the mapping held may be lost.
-func Blank(b []byte) error {
-	Announce(b)
-	return Call("mmap (quarantine)", func() error {
-		_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&b[0]), uintptr(len(b)), unix.PROT_NONE,
-			unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
-		return err
-	})
-}
-
 // MovePages gives the pages of private, anonymous memory new addresses. The old ones stay mapped,
 // and are empty. Before Linux 5.7 it fails with EINVAL.
 func MovePages(b []byte) ([]byte, error) {
@@ -104,75 +59,8 @@ func MovePages(b []byte) ([]byte, error) {
 	return unsafe.Slice((*byte)(p), len(b)), nil
 }
 
-// UnmapSpare is Unmap for addresses that hold no memory, so that a failure is nobody's concern.
-func UnmapSpare(b []byte) { _ = unmap(b) }
-
-// Shut makes whole pages of a writable mapping fault. They keep their contents. On error, some
-// of them may have been shut.
-func Shut(b []byte) error {
-	return Call("mprotect (quarantine)", func() error { return unix.Mprotect(b, unix.PROT_NONE) })
-}
-
-// Unshut undoes Shut. It fails only if it has to split a mapping, and the kernel allows no more.
-func Unshut(b []byte) error {
-	return released("mprotect (quarantine)", unix.Mprotect(b, protections[ReadWrite]))
-}
-
-// AddressSpaceLimit returns RLIMIT_AS, if there is one.
-func AddressSpaceLimit() (bytes int64, limited bool) {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_AS, &limit) != nil || limit.Cur > uint64(MaxAmount) {
-		return 0, false
-	}
-	return int64(limit.Cur), true
-}
-
-// Protect changes the access to whole pages.
-func Protect(b []byte, access Access) error {
-	return Call("mprotect", func() error { return unix.Mprotect(b, protections[access]) })
-}
-
-// Sync writes changed pages to their file, and waits for that.
-func Sync(b []byte) error {
+// Sync writes changed pages to their file, and waits until they are on disk. It needs the file's
+// descriptor only if SyncNeedsFile.
+func Sync(b []byte, _ int) error {
 	return Call("msync", func() error { return unix.Msync(b, unix.MS_SYNC) })
 }
-
-var advices = [...]int{
-	Normal: unix.MADV_NORMAL, Sequential: unix.MADV_SEQUENTIAL, Random: unix.MADV_RANDOM,
-	WillNeed: unix.MADV_WILLNEED, Discard: unix.MADV_DONTNEED,
-	Populate: unix.MADV_POPULATE_READ, PopulateWrite: unix.MADV_POPULATE_WRITE, Collapse: unix.MADV_COLLAPSE,
-}
-
-// Advise gives the kernel a hint. Before Linux 5.14, the two Populate hints
-// fail with EINVAL, as does Collapse before 6.1.
-func Advise(b []byte, advice Advice) error {
-	return Call("madvise", func() error {
-		if advice == Discard && Libc.Discard != nil {
-			return callLibc(Libc.Discard, b)
-		}
-		return unix.Madvise(b, advices[advice])
-	})
-}
-
-// Absent returns how many bytes of some whole pages are not in memory. It counts those that the
-// kernel will not tell of as present.
-func Absent(b []byte) (absent int64) {
-	var present [4096]byte
-	for len(b) > 0 {
-		n := min(len(b), len(present)*PageSize)
-		_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&b[0])), uintptr(n), uintptr(unsafe.Pointer(&present)))
-		for _, page := range present[:RoundUp(n)/PageSize] {
-			if errno == 0 && page&1 == 0 {
-				absent += int64(PageSize)
-			}
-		}
-		b = b[n:]
-	}
-	return absent
-}
-
-// Lock keeps pages in memory.
-func Lock(b []byte) error { return Call("mlock", func() error { return unix.Mlock(b) }) }
-
-// Unlock undoes Lock.
-func Unlock(b []byte) error { return Call("munlock", func() error { return unix.Munlock(b) }) }

@@ -2,18 +2,25 @@
 // a seam through which tests make any of them fail.
 //
 // Descriptors are plain integers, because an os.File has a finalizer, and each
-// is made close-on-exec by the call that creates it. Outside Linux most
-// functions return errors.ErrUnsupported.
+// is made close-on-exec before any child can inherit it. On Windows they are handles.
+//
+// There are three back ends: Linux, POSIX and Windows. The POSIX one is for macOS, and the build tag
+// tenure_posix selects it on Linux, with stand-ins for the few calls of calls_darwin.go. Elsewhere
+// most functions return errors.ErrUnsupported.
 package sys
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
 	"sync/atomic"
 	"syscall"
 )
+
+// ErrUnsupported is the answer of every call that needs Linux.
+var ErrUnsupported = fmt.Errorf("%w: this needs Linux", errors.ErrUnsupported)
 
 var injector atomic.Pointer[func(op string) error]
 
@@ -57,6 +64,14 @@ func released(op string, err error) error {
 	return os.NewSyscallError(op, err)
 }
 
+// newFD is Call for a call that returns a descriptor. On error that is -1.
+func newFD(op string, open func() (int, error)) (fd int, err error) {
+	if err = Call(op, func() (err error) { fd, err = open(); return err }); err != nil {
+		return -1, err
+	}
+	return fd, nil
+}
+
 // A FileID identifies a file for as long as it exists.
 type FileID struct{ Dev, Ino uint64 }
 
@@ -92,9 +107,9 @@ const (
 // Advice is a hint about a range of memory.
 type Advice int
 
-// The hints. Populate and PopulateWrite fault pages in. Discard drops them, so
-// that a private page reads as zero or as the file again. Collapse makes one huge page of a range that has at
-// least one ordinary page.
+// The hints. Populate and PopulateWrite fault pages in. Discard gives up those of a shared mapping
+// for now; what it does to private ones differs from system to system. Collapse makes one huge page of a
+// range that has at least one ordinary page.
 const (
 	Normal Advice = iota
 	Sequential
@@ -105,6 +120,9 @@ const (
 	PopulateWrite
 	Collapse
 )
+
+// ErrUnmapped is among the errors of a Blank that has removed the mapping, and lost its addresses.
+var ErrUnmapped = errors.New("the addresses were lost")
 
 // HugePageSize is that of a huge page where the ordinary ones have 4 KiB.
 const HugePageSize = 2 << 20

@@ -1,4 +1,4 @@
-//go:build !linux
+//go:build !linux && !darwin && !windows
 
 package sys
 
@@ -9,58 +9,63 @@ import (
 	"syscall"
 )
 
-// ErrUnsupported is the answer of every call that needs Linux.
-var ErrUnsupported = fmt.Errorf("%w: this needs Linux", errors.ErrUnsupported)
+var errNoPort = fmt.Errorf("%w: this needs Linux, macOS or Windows", errors.ErrUnsupported)
 
-func Open(string, int, fs.FileMode) (int, error)        { return -1, ErrUnsupported }
-func Dup(int) (int, error)                              { return -1, ErrUnsupported }
-func Socketpair() (int, int, error)                     { return -1, -1, ErrUnsupported }
-func Memfd(string) (int, error)                         { return -1, ErrUnsupported }
-func SealSize(int) error                                { return ErrUnsupported }
-func Fstat(int) (Stat, error)                           { return Stat{}, ErrUnsupported }
-func Truncate(int, int64) error                         { return ErrUnsupported }
-func Allocate(int, int64, int64) error                  { return ErrUnsupported }
-func Available(int) (int64, bool, error)                { return 0, false, ErrUnsupported }
-func WriteAt(int, []byte, int64) error                  { return ErrUnsupported }
-func Chmod(int, fs.FileMode) error                      { return ErrUnsupported }
+const (
+	HasSyntheticFiles = false
+	SyncNeedsFile     = false
+	GrowsInPlace      = true
+	CreatorFDs        = 1
+	OpenerFDs         = 1
+	LockRemedy        = ""
+)
+
+// Close closes a descriptor.
+func Close(fd int) error { return released("close", syscall.Close(fd)) }
+
+func Open(string, int, fs.FileMode) (int, error)        { return -1, errNoPort }
+func Dup(int) (int, error)                              { return -1, errNoPort }
+func Fstat(int) (Stat, error)                           { return Stat{}, errNoPort }
+func Truncate(int, int64) error                         { return errNoPort }
+func Allocate(int, int64, int64) error                  { return errNoPort }
+func Available(int) (int64, bool, error)                { return 0, false, errNoPort }
+func WriteAt(int, []byte, int64) error                  { return errNoPort }
+func Fsync(int) error                                   { return errNoPort }
+func IsWritable(int) bool                               { return false }
 func SameFile(string, int) bool                         { return false }
-func RemoveIfSame(string, FileID) error                 { return ErrUnsupported }
-func RemoveOpen(string, int) error                      { return ErrUnsupported }
-func AllowedCPUs() ([]int, error)                       { return nil, ErrUnsupported }
-func MayBeMainThread() bool                             { return true }
-func Map(int, int64, int, Access, Mode) ([]byte, error) { return nil, ErrUnsupported }
-func MapAligned(int, int) ([]byte, error)               { return nil, ErrUnsupported }
-func Unmap([]byte) error                                { return ErrUnsupported }
-func Blank([]byte) error                                { return ErrUnsupported }
-func MapSpare(int, int64, int) ([]byte, error)          { return nil, ErrUnsupported }
-func MovePages([]byte) ([]byte, error)                  { return nil, ErrUnsupported }
+func RemoveIfSame(string, FileID) error                 { return errNoPort }
+func RemoveOpen(string, int) error                      { return errNoPort }
+func Map(int, int64, int, Access, Mode) ([]byte, error) { return nil, errNoPort }
+func Unmap([]byte) error                                { return errNoPort }
+func Blank([]byte) error                                { return errNoPort }
+func MapSpare(int, int64, int) ([]byte, error)          { return nil, errNoPort }
 func UnmapSpare([]byte)                                 {}
-func Shut([]byte) error                                 { return ErrUnsupported }
-func Unshut([]byte) error                               { return ErrUnsupported }
+func Shut([]byte) error                                 { return errNoPort }
+func Unshut([]byte) error                               { return errNoPort }
 func AddressSpaceLimit() (int64, bool)                  { return 0, false }
-func Protect([]byte, Access) error                      { return ErrUnsupported }
-func Sync([]byte) error                                 { return ErrUnsupported }
-func Advise([]byte, Advice) error                       { return ErrUnsupported }
+func AvailableMemory() (int64, bool)                    { return 0, false }
+func Protect([]byte, Access) error                      { return errNoPort }
+func Sync([]byte, int) error                            { return errNoPort }
+func Advise([]byte, Advice) error                       { return errNoPort }
 func Absent([]byte) int64                               { return 0 }
-func Lock([]byte) error                                 { return ErrUnsupported }
-func Unlock([]byte) error                               { return ErrUnsupported }
+func Lock([]byte) error                                 { return errNoPort }
+func Unlock([]byte) error                               { return errNoPort }
 
-func Reopen(int, int) (int, error)  { return -1, ErrUnsupported }
-func IsWritable(int) bool           { return false }
-func Punch(int, int64, int64) error { return ErrUnsupported }
-func Fsync(int) error               { return ErrUnsupported }
-func Claim(int) error               { return ErrUnsupported }
-func IsClaimed(int) (bool, error)   { return false, ErrUnsupported }
-func Rights(int) []byte             { return nil }
-func ParseRights([]byte) []int      { return nil }
+func NewMemory(int) (int, error)                     { return -1, errNoPort }
+func NewUncommittedMemory(int) (int, error)          { return -1, errNoPort }
+func Commit([]byte) error                            { return errNoPort }
+func CreateNamed(string, int) (int, int, error)      { return -1, -1, errNoPort }
+func RemoveNamed(string, int) error                  { return errNoPort }
+func OpenNamed(string, int, int) (int, int64, error) { return -1, 0, errNoPort }
+func StaleNames(string, bool) ([]string, error)      { return nil, errNoPort }
 
-func SendFD(syscall.Conn, []byte, int) (int, error) { return 0, ErrUnsupported }
-
-var RightsSpace = 0
+// CanPassDescriptors returns nil where a descriptor can be inherited by number, or sent over a socket.
+func CanPassDescriptors() error { return errNoPort }
 
 type Draft struct{ FD int }
 
-func NewDraft(string, uint32) (Draft, error) { return Draft{-1}, ErrUnsupported }
-func (*Draft) Publish(string, []byte) error  { return ErrUnsupported }
-func (*Draft) Replace(string) error          { return ErrUnsupported }
-func (*Draft) Discard() error                { return nil }
+func NewDraft(string, uint32) (Draft, error)             { return Draft{-1}, errNoPort }
+func (*Draft) Publish(string, []byte) error              { return errNoPort }
+func (*Draft) TakePermissions(string, fs.FileInfo) error { return errNoPort }
+func (*Draft) Replace(string) error                      { return errNoPort }
+func (*Draft) Discard() error                            { return nil }

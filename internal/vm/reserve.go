@@ -52,7 +52,7 @@ func Mappable(fd int) (sys.Stat, error) {
 		return st, fmt.Errorf("%w; name a file inside it", syscall.EISDIR)
 	case st.Type != 0:
 		return st, errors.New("is a pipe, socket or device, not a regular file; read it as a stream instead")
-	case st.Size > 0:
+	case st.Size > 0 || !sys.HasSyntheticFiles:
 		return st, nil
 	}
 	// A file in /proc claims to be empty. Unlike a read, a trial mapping tells

@@ -50,7 +50,7 @@ func FailEveryCall(t *testing.T, work func(*lifecycle.Scope) error, after func(w
 			case (!fired || errno == syscall.EINTR) && err != nil:
 				t.Fatalf("%s: %v", when, err)
 			case !fired || errno == syscall.EINTR:
-			case err == nil && op == "mmap" && errno == syscall.ENOMEM:
+			case err == nil && slices.Contains(mappingCalls, op) && errno == syscall.ENOMEM:
 				// It found room by emptying the quarantine, or by asking for less.
 			case err == nil && !isAmong(op, dispensable):
 				t.Fatalf("%s: no error; the scope held %v", when, held)
@@ -71,3 +71,6 @@ func isAmong(op string, ops []string) bool {
 	// Quarantine is best effort, and does without any call of its own.
 	return strings.HasSuffix(op, "(quarantine)") || slices.Contains(ops, op)
 }
+
+// mappingCalls are those that take address space.
+var mappingCalls = []string{"mmap", "VirtualAlloc", "CreateFileMapping", "MapViewOfFile"}
