@@ -1,3 +1,5 @@
+//go:build linux || darwin || windows
+
 package shm_test
 
 import (
@@ -13,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -100,7 +101,7 @@ func TestGuardChangesNoStatsAndNoRefusal(t *testing.T) {
 				require.NoError(t, live[i].Close())
 				live = slices.Delete(live, i, i+1)
 			}
-			events = append(events, fmt.Sprint(s.Usage(), st.Stats(), resident(), errors.Is(err, lifecycle.ErrLimit)))
+			events = append(events, fmt.Sprint(s.Usage(), st.Stats(), resident(st), errors.Is(err, lifecycle.ErrLimit)))
 		}
 		return events
 	}
@@ -147,13 +148,13 @@ func TestDetachedArrayDoesNotOutliveItsStore(t *testing.T) {
 func TestTensOfThousandsOfArraysTakeBoundedMappings(t *testing.T) {
 	const arrays = 30_000
 	s, st := guardedStore(t, arrays)
-	before := testenv.Must(procfs.CountMappings(procfs.Self))
+	before := countMappings()
 	require.NoError(t, testenv.Must(pages(s, st, arrays)).Close()) // So each of the others would like a mapping.
 	var last *shm.Array[byte]
 	for range arrays {
 		last = testenv.Must(pages(s, st, 1))
 	}
-	assert.Less(t, testenv.Must(procfs.CountMappings(procfs.Self)), before+5000)
+	assert.Less(t, countMappings(), before+5000)
 	stale := last.Data()
 	stale[0] = 1
 	require.NoError(t, last.Close())

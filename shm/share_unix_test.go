@@ -1,16 +1,17 @@
+//go:build linux || darwin
+
 package shm_test
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -25,28 +26,20 @@ import (
 	"github.com/tenure/tenure/shm"
 )
 
-func uniqueName() string { return fmt.Sprint("tenure-test-", rand.Uint64()) }
-
 func init() {
-	answer := func(text any) {
-		in := bufio.NewReader(os.Stdin)
-		for _, err := in.ReadString('\n'); err == nil; _, err = in.ReadString('\n') {
-			fmt.Println(text)
-		}
-	}
 	roles["attacher"] = func([]string) {
 		a := testenv.Must(shm.Attach[int](lifecycle.NewScope("child"), os.NewFile(3, "array"), shm.Shape{2}))
 		answer(fmt.Sprint(a.Data()[0], " ", a.Set(9, 1) == nil))
-	}
-	roles["creator"] = func(args []string) {
-		testenv.Must(shm.CreateNamed[int](lifecycle.NewScope("child"), args[0], nil))
-		answer("made")
 	}
 }
 
 func TestChildAttachesAnInheritedDescriptor(t *testing.T) {
 	testenv.Native(t)
-	for want, opt := range map[string]shm.Option{"7 true [7 9]": nil, "7 false [7 0]": shm.ReadOnly()} {
+	cases := map[string]shm.Option{"7 true [7 9]": nil}
+	if narrowsDescriptors {
+		cases["7 false [7 0]"] = shm.ReadOnly()
+	}
+	for want, opt := range cases {
 		s := checked(t)
 		a := testenv.Must(shm.NewArray[int](s, shm.Shape{2}))
 		a.Data()[0] = 7
@@ -60,7 +53,7 @@ func TestChildAttachesAnInheritedDescriptor(t *testing.T) {
 }
 
 func socketPair(s *lifecycle.Scope, kind int) (conns [2]*net.UnixConn) {
-	for i, fd := range testenv.Must(syscall.Socketpair(syscall.AF_UNIX, kind|syscall.SOCK_CLOEXEC, 0)) {
+	for i, fd := range testenv.Must(syscall.Socketpair(syscall.AF_UNIX, kind, 0)) {
 		f := os.NewFile(uintptr(fd), "pair")
 		conns[i] = testenv.Must(net.FileConn(f)).(*net.UnixConn)
 		testenv.Check(f.Close())
@@ -75,7 +68,7 @@ func TestArrayTravelsOverASocketWithItsTypeAndShape(t *testing.T) {
 		ID int32
 	}
 	s := checked(t)
-	for _, kind := range []int{syscall.SOCK_STREAM, syscall.SOCK_SEQPACKET} {
+	for _, kind := range socketKinds {
 		conns := socketPair(s, kind)
 		a := testenv.Must(shm.NewArray[pose](s, shm.Shape{2, 5}))
 		file := testenv.Must(shm.CreateFile[int16](s, t.TempDir()+"/a.npy", shm.Shape{3}))
@@ -96,7 +89,8 @@ func TestArrayTravelsOverASocketWithItsTypeAndShape(t *testing.T) {
 func TestPythonReceivesOverASocket(t *testing.T) {
 	s, dir := checked(t), t.TempDir()
 	py := python(t, s, dir)
-	l := testenv.Must(net.ListenUnix("unix", &net.UnixAddr{Name: dir + "/s"}))
+	t.Chdir(dir) // The whole path may be too long for a socket.
+	l := testenv.Must(net.ListenUnix("unix", &net.UnixAddr{Name: "s"}))
 	defer l.Close()
 	py("(k := socket.socket(socket.AF_UNIX)).connect('s')")
 	conn := testenv.Must(l.AcceptUnix())
@@ -105,33 +99,15 @@ func TestPythonReceivesOverASocket(t *testing.T) {
 	a.Data()[1] = 2.5
 	require.NoError(t, a.Send(conn))
 	py("(got := socket.recv_fds(k, 1024, 1)), (p := json.loads(got[0]))")
-	assert.Equal(t, "[[0.0, 2.5]]", py("np.ndarray(p['shape'], p['type'], mmap.mmap(got[1][0], 0), p['offset']).tolist()"))
-}
-
-func TestPythonAndGoOpenEachOthersNames(t *testing.T) {
-	s, ours, theirs := checked(t), uniqueName(), uniqueName()
-	py := python(t, s, t.TempDir())
-	a := testenv.Must(shm.CreateNamed[int32](s, "/"+ours, shm.Shape{3}))
-	a.Data()[0] = 11
-	assert.Equal(t, "[11, 0, 0]", py("(a := np.frombuffer((m := shared_memory.SharedMemory('%s')).buf, 'i4')).tolist()", ours))
-	py("a.fill(5)")
-	assert.Equal(t, []int32{5, 5, 5}, a.Data())
-	require.NoError(t, a.Close())
-	assert.NoFileExists(t, "/dev/shm/"+ours)
-
-	py("(b := np.frombuffer((n := shared_memory.SharedMemory('%s', True, 16)).buf, 'f8')).fill(1.5)", theirs)
-	assert.ErrorContains(t, second(shm.OpenNamed[float64](s, theirs, shm.Shape{1})), "has 16 bytes")
-	b := testenv.Must(shm.OpenNamed[float64](s, theirs, shm.Shape{2}))
-	b.Data()[1]++
-	assert.Equal(t, "[1.5, 2.5]", py("b.tolist()"))
-	require.NoError(t, b.Close())
-	assert.Empty(t, testenv.Must(shm.RemoveStale(theirs)))
-	assert.Equal(t, "None", py("n.unlink()"), "its name has survived all that")
+	assert.Equal(t, "[[0.0, 2.5]]", py("np.ndarray(p['shape'], p['type'], mmap.mmap(got[1][0], 8), p['offset']).tolist()"))
 }
 
 func TestCOpensANameWithShmOpen(t *testing.T) {
 	s, name, program := checked(t), uniqueName(), t.TempDir()+"/read"
-	cc := exec.Command("cc", "-x", "c", "-o", program, "-", "-lrt")
+	cc := exec.Command("cc", "-x", "c", "-o", program, "-")
+	if runtime.GOOS == "linux" {
+		cc.Args = append(cc.Args, "-lrt")
+	}
 	cc.Stdin = bytes.NewBufferString(`#include <fcntl.h>
 #include <sys/mman.h>
 int main(int argc, char **argv) { return ((int *)mmap(0, 8, PROT_READ, MAP_SHARED, shm_open(argv[1], O_RDONLY, 0), 0))[1] != 42; }`)
@@ -161,17 +137,8 @@ func TestOnlyTheNamesOfAKilledOwnerAreStale(t *testing.T) {
 	assert.Equal(t, []string{prefix + "-theirs"}, testenv.Must(shm.StaleNames(prefix)))
 	assert.Equal(t, []string{prefix + "-theirs"}, testenv.Must(shm.RemoveStale(prefix)))
 	assert.Empty(t, testenv.Must(shm.StaleNames(prefix)))
-	assert.FileExists(t, "/dev/shm/"+prefix+"-mine")
+	assert.True(t, exists(prefix+"-mine"))
 	assert.NoError(t, attached.Set(1))
-}
-
-func TestCreatorSparesANameThatNowMeansAnother(t *testing.T) {
-	s, name := checked(t), uniqueName()
-	first := testenv.Must(shm.CreateNamed[int](s, name, nil))
-	require.NoError(t, os.Remove("/dev/shm/"+name))
-	testenv.Must(shm.CreateNamed[int](s, name, nil))
-	require.NoError(t, first.Close())
-	assert.FileExists(t, "/dev/shm/"+name)
 }
 
 func TestBadSharingInput(t *testing.T) {
@@ -184,11 +151,11 @@ func TestBadSharingInput(t *testing.T) {
 	closed := testenv.Must(a.File(s))
 	require.NoError(t, closed.Close())
 	for want, errs := range map[string][]error{
-		"not a segment name": {second(shm.CreateNamed[int](s, "a/b", nil)), second(shm.OpenNamed[int](s, "", nil)), second(shm.OpenNamed[int](s, "..", nil))},
-		"no such file":       {second(shm.OpenNamed[int](s, uniqueName(), nil))},
 		"there is no file":   {second(shm.Attach[int](s, nil, nil))},
 		"while it is open":   {second(shm.Attach[int](s, closed, nil))},
-		"needs 16":           {second(shm.Attach[int64](s, testenv.Must(a.File(s)), shm.Shape{2}))},
+		"has a header":       {second(testenv.Must(shm.CreateFile[int](s, t.TempDir()+"/a.npy", nil)).File(s))},
+		"would reuse":        {second(testenv.Must(pages(s, testenv.Must(shm.NewStore(s, 1)), 0)).File(s))},
+		"needs 800000":       {second(shm.Attach[int64](s, testenv.Must(a.File(s)), shm.Shape{100_000}))},
 		"not a regular file": {second(shm.Attach[int](s, null, nil))},
 		"is nil":             {a.Send(nil), second(shm.Receive[int](s, nil))},
 		"not an array":       {second(shm.Receive[int](s, conns[1]))},
@@ -201,8 +168,7 @@ func TestBadSharingInput(t *testing.T) {
 
 func TestEverySystemCallOfSharingMayFail(t *testing.T) {
 	testenv.Tracing(t, tracing.Off)
-	live, name := uniqueName(), uniqueName()
-	a := testenv.Must(shm.CreateNamed[int](checked(t), live, nil))
+	a := testenv.Must(shm.CreateNamed[int](checked(t), uniqueName(), nil))
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
 		f, err := a.File(s)
 		if err == nil {
@@ -213,24 +179,8 @@ func TestEverySystemCallOfSharingMayFail(t *testing.T) {
 		if sent == nil {
 			sent = second(shm.Receive[int](s, conns[1]))
 		}
-		return errors.Join(err, sent, second(shm.CreateNamed[int](s, name, nil)), second(shm.OpenNamed[int](s, live, nil)), second(shm.RemoveStale(live)))
-	}, func(bool) {
-		assert.NoFileExists(t, "/dev/shm/"+name)
-		assert.FileExists(t, "/dev/shm/"+live)
-	})
-}
-
-func TestFullDevShmIsAnErrorAtCreation(t *testing.T) {
-	if !testenv.Alone(t, testenv.OwnMounts) {
-		return
-	}
-	testenv.Tmpfs(t, "/dev/shm", "1m")
-	s := checked(t)
-	testenv.Must(shm.CreateNamed[byte](s, "first", shm.Shape{3 << 18}))
-	_, err := shm.CreateNamed[byte](s, "second", shm.Shape{3 << 18})
-	assert.ErrorIs(t, err, syscall.ENOSPC)
-	assert.ErrorContains(t, err, "first (768 KiB)")
-	assert.Len(t, testenv.Must(os.ReadDir("/dev/shm")), 1)
+		return errors.Join(err, sent)
+	}, nil)
 }
 
 // FuzzAttach gives any description, and any content, to each way in.
@@ -239,16 +189,15 @@ func FuzzAttach(f *testing.F) {
 	f.Add([]byte(`{"version":1,"type":"<i8","shape":[9],"offset":-8}`), []byte("\x93NUMPY\x01\x00\x36\x00{'descr':'<i8','fortran_order':False,'shape':(1,)}    12345678"))
 	f.Fuzz(func(t *testing.T, parcel, content []byte) {
 		s := checked(t)
-		fd := testenv.Must(sys.Memfd("fuzz"))
-		file := os.NewFile(uintptr(fd), "fuzz")
+		file := testenv.Must(os.Create(t.TempDir() + "/fuzz"))
 		defer file.Close()
 		testenv.Must(file.Write(content))
-		conns := socketPair(s, syscall.SOCK_SEQPACKET)
-		_, _, err := conns[0].WriteMsgUnix(append(bytes.Clone(parcel), bytes.Repeat([]byte(" "), 1024)...)[:1024], sys.Rights(fd), nil)
+		conns := socketPair(s, syscall.SOCK_STREAM)
+		_, _, err := conns[0].WriteMsgUnix(append(bytes.Clone(parcel), bytes.Repeat([]byte(" "), 1024)...)[:1024], sys.Rights(int(file.Fd())), nil)
 		require.NoError(t, err)
 		for _, open := range []func() (*shm.Array[int64], error){
 			func() (*shm.Array[int64], error) { return shm.Receive[int64](s, conns[1]) },
-			func() (*shm.Array[int64], error) { return shm.OpenFile[int64](s, fmt.Sprint("/proc/self/fd/", fd)) },
+			func() (*shm.Array[int64], error) { return shm.OpenFile[int64](s, file.Name()) },
 			func() (*shm.Array[int64], error) { return shm.Attach[int64](s, file, shm.Shape{len(parcel)}) },
 		} {
 			if a, err := open(); err == nil {

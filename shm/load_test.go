@@ -1,3 +1,5 @@
+//go:build linux || darwin || windows
+
 package shm_test
 
 import (
@@ -8,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -238,13 +239,15 @@ func TestLoadReadsArchives(t *testing.T) {
 func TestLoadRefusesWhatClaimsTooMuchBeforeItAllocates(t *testing.T) {
 	n := newNotebook(t)
 	n.py("(claim := lambda name, n: (np.lib.format.write_array_header_1_0(f := open(name, 'wb'), dict(descr='u1', fortran_order=False, shape=(n,))), f)[1])")
-	n.py("claim('short.npy', 2**30).close(), (f := claim('sparse.npy', 2**42)).truncate(2**42 + 128), f.close(), np.savez_compressed('zeros.npz', np.zeros(2**24, 'u1'))")
+	n.py("claim('short.npy', 2**30).close(), np.savez_compressed('zeros.npz', np.zeros(2**24, 'u1'))")
 	n.py("(z := __import__('zipfile').ZipFile('liar.npz', 'w', 8)).write('short.npy'), setattr(z.filelist[0], 'file_size', 2**30 + 128), z.close()")
-	require.NoError(t, syscall.Mkfifo(n.dir+"/fifo", 0o600))
 	limited := n.scope.Child("limited", lifecycle.Limit(lifecycle.Usage{Bytes: 1 << 20}))
-	for name, want := range map[string]string{"short.npy": "cut short", "liar.npz": "more than it could hold", "zeros.npz": "limit", "fifo": "a pipe", ".": "is a directory"} {
+	for name, want := range map[string]string{"short.npy": "cut short", "liar.npz": "more than it could hold", "zeros.npz": "limit", ".": "is a directory"} {
 		assert.ErrorContains(t, second(shm.Load[uint8](limited, n.dir+"/"+name)), want)
 	}
+	require.NoError(t, testenv.Must(mmap.Create(n.scope, n.dir+"/sparse.npy", 1, mmap.Sparse())).Close())
+	n.py("np.lib.format.write_array_header_1_0(f := open('sparse.npy', 'r+b'), dict(descr='u1', fortran_order=False, shape=(2**42,))), f.close()")
+	require.NoError(t, os.Truncate(n.dir+"/sparse.npy", 1<<42+128))
 	assert.Regexp(t, "has available|64-bit program", second(shm.Load[uint8](n.scope, n.dir+"/sparse.npy")))
 	assert.ErrorIs(t, second(shm.Load[uint8](limited, n.dir+"/missing")), fs.ErrNotExist)
 	lifecycle.AssertEmpty(t, limited)
@@ -252,7 +255,8 @@ func TestLoadRefusesWhatClaimsTooMuchBeforeItAllocates(t *testing.T) {
 
 func TestLoadTakesTheOptionsOfAnArray(t *testing.T) {
 	s, path := checked(t), t.TempDir()+"/a.npy"
-	require.NoError(t, testenv.Must(shm.CreateFile[int](s, path, nil)).Set(7))
+	file := testenv.Must(shm.CreateFile[int](s, path, nil))
+	require.NoError(t, file.Set(7))
 	store := testenv.Must(shm.NewStore(s, 1<<20))
 	stored := testenv.Must(shm.Load[float32](s, path, shm.In(store)))
 	assert.Equal(t, []any{[]float32{7}, 1}, []any{stored.Data(), store.Stats().Arrays})
@@ -268,7 +272,7 @@ func TestLoadTakesTheOptionsOfAnArray(t *testing.T) {
 	// One of over a huge page is reserved as it is read, with huge pages or without.
 	large := testenv.Must(shm.NewArray[int32](s, shm.Shape{600_000}))
 	large.Data()[599_999] = 7
-	require.NoError(t, large.Save(path))
+	require.NoError(t, errors.Join(file.Close(), large.Save(path)))
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
 		a, err := shm.Load[int32](s, path)
 		if err == nil {

@@ -1,3 +1,5 @@
+//go:build linux || darwin || windows
+
 package shm_test
 
 import (
@@ -11,15 +13,12 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -32,28 +31,13 @@ func pages(s *lifecycle.Scope, st *shm.Store, n int) (*shm.Array[byte], error) {
 	return shm.NewArray[byte](s, shm.Shape{n * page}, shm.In(st))
 }
 
-// resident returns what the kernel has allocated for stores.
-func resident() (bytes int64) {
-	for _, d := range testenv.Must(procfs.Descriptors()) {
-		if strings.Contains(d.Target, "tenure:store") {
-			bytes += testenv.Must(os.Stat(fmt.Sprint("/proc/self/fd/", d.FD))).Sys().(*syscall.Stat_t).Blocks * 512
-		}
-	}
-	return bytes
-}
-
-func TestThousandArraysTakeOneDescriptor(t *testing.T) {
+func TestStoreIsChargedForItsArraysAndClosesThem(t *testing.T) {
 	s := checked(t)
-	fds, maps := testenv.Must(procfs.CountDescriptors(procfs.Self)), len(testenv.Must(procfs.Mappings(procfs.Self)))
 	st := testenv.Must(shm.NewStore(s, 1<<30))
-	elsewhere := s.Child("elsewhere")
-	for range 1000 {
-		testenv.Must(shm.NewArray[float64](elsewhere, shm.Shape{100, 100}, shm.In(st))).Data()[9999] = 1
+	for elsewhere := s.Child("elsewhere"); st.Stats().Arrays < 100; {
+		testenv.Must(pages(elsewhere, st, 3)).Data()[3*page-1] = 1
 	}
-	assert.Equal(t, fds+1, testenv.Must(procfs.CountDescriptors(procfs.Self)))
-	assert.Len(t, testenv.Must(procfs.Mappings(procfs.Self)), maps+1)
-	assert.Equal(t, lifecycle.Usage{Resources: 1001, FDs: 1, Mappings: 1, Bytes: resident()}, s.Usage())
-
+	assert.Equal(t, lifecycle.Usage{Resources: 101, FDs: 1, Mappings: 1, Bytes: int64(300 * page)}, s.Usage())
 	require.NoError(t, st.Close())
 	lifecycle.AssertEmpty(t, s)
 	assert.ErrorIs(t, second(pages(s, st, 1)), lifecycle.ErrClosed)
@@ -72,21 +56,14 @@ func TestFreedRangesMergeAndIdlePagesAreCapped(t *testing.T) {
 	assert.ErrorContains(t, err, "in 2 arrays")
 
 	require.NoError(t, arrays[1].Close())
-	p := int64(page)
-	assert.Equal(t, shm.StoreStats{Arrays: 1, Capacity: 8 * p, InUse: 2 * p, Idle: 3 * p, LargestFree: 6 * p, Fresh: 8 * p}, st.Stats())
-	assert.Equal(t, 5*p, resident())
+	p, idle := int64(page), int64(3*page)
+	if !takesPagesBack {
+		idle = 6 * p
+	}
+	assert.Equal(t, shm.StoreStats{Arrays: 1, Capacity: 8 * p, InUse: 2 * p, Idle: idle, LargestFree: 6 * p, Fresh: 8 * p}, st.Stats())
+	assert.Equal(t, []int64{2*p + idle, 2*p + idle}, []int64{resident(st), s.Usage().Bytes})
 	testenv.Must(pages(s, st, 6))
-	assert.Equal(t, 3*p, st.Stats().Reused)
-}
-
-func TestKeptPagesGiveWayToALimit(t *testing.T) {
-	s := checked(t).Child("s", lifecycle.Limit(lifecycle.Usage{Bytes: int64(5 * page)}))
-	st := testenv.Must(shm.NewStore(s, 1<<30))
-	first := testenv.Must(pages(s, st, 2))
-	testenv.Must(pages(s, st, 1))
-	require.NoError(t, first.Close())
-	testenv.Must(pages(s, st, 4))
-	assert.ErrorIs(t, second(pages(s, st, 1)), lifecycle.ErrLimit)
+	assert.Equal(t, idle, st.Stats().Reused)
 }
 
 func TestRandomArraysAreZeroedAndApart(t *testing.T) {
@@ -119,7 +96,7 @@ func TestRandomArraysAreZeroedAndApart(t *testing.T) {
 	}
 	wg.Wait()
 	stats := st.Stats()
-	assert.Equal(t, []int64{0, stats.Capacity, resident()}, []int64{stats.InUse, stats.LargestFree, stats.Idle})
+	assert.Equal(t, []int64{0, stats.Capacity, resident(st)}, []int64{stats.InUse, stats.LargestFree, stats.Idle})
 }
 
 func TestBadStoreInput(t *testing.T) {
@@ -131,7 +108,6 @@ func TestBadStoreInput(t *testing.T) {
 		"has no store":   second(pages(s, nil, 1)),
 		"leave out":      second(shm.NewArray[byte](s, nil, shm.In(st), shm.Sparse())),
 		"NewArray alone": second(shm.CreateFile[byte](s, "x", nil, shm.In(st))),
-		"would reuse":    second(testenv.Must(pages(s, st, 0)).File(s)),
 	} {
 		assert.ErrorContains(t, err, want)
 	}
@@ -155,14 +131,6 @@ func TestEverySystemCallOfAStoreMayFail(t *testing.T) {
 		}
 		return errs
 	}, nil)
-}
-
-func TestRefusalLeavesNoPatchworkForTheNextToWalk(t *testing.T) {
-	s := checked(t).Child("s", lifecycle.Limit(lifecycle.Usage{Bytes: int64(4 * page)}))
-	st := testenv.Must(shm.NewStore(s, 1<<30))
-	require.NoError(t, testenv.Must(pages(s, st, 2)).Close())
-	assert.ErrorIs(t, second(pages(s, st, 5)), lifecycle.ErrLimit)
-	assert.Equal(t, []int64{0, 0, 0}, []int64{st.Stats().Idle, resident(), s.Usage().Bytes})
 }
 
 func BenchmarkStoreArray(b *testing.B) {

@@ -1,14 +1,13 @@
+//go:build linux || darwin || windows
+
 package shm_test
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strconv"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,16 +34,32 @@ func savedValue(t *testing.T, s *lifecycle.Scope, path string) int32 {
 	return a.Data()[0]
 }
 
-// saveAndDie is a role. It saves twos, and is killed as it comes to the system call of that number.
-func saveAndDie(args []string) {
-	a, left := filled(lifecycle.NewScope("saver"), 2), testenv.Must(strconv.Atoi(args[1]))
+// dieAtCall has this process killed as it comes to the system call of a number.
+func dieAtCall(number string) {
+	left := testenv.Must(strconv.Atoi(number))
 	sys.Inject(func(string) error {
 		if left--; left < 0 {
-			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			fmt.Print("killed")
+			_ = testenv.Must(os.FindProcess(os.Getpid())).Kill()
 			select {}
 		}
 		return nil
 	})
+}
+
+// diesAtCall runs a role that calls dieAtCall, and reports false if it finished first.
+func diesAtCall(t *testing.T, number int, role, arg string) bool {
+	out, err := testenv.Command(role, arg, strconv.Itoa(number)).CombinedOutput()
+	if err != nil {
+		require.Equal(t, "killed", string(out))
+	}
+	return err != nil
+}
+
+// saveAndDie is a role. It saves twos.
+func saveAndDie(args []string) {
+	a := filled(lifecycle.NewScope("saver"), 2)
+	dieAtCall(args[1])
 	testenv.Check(a.Save(args[0]))
 }
 
@@ -53,10 +68,8 @@ func TestSaveLeavesTheOldFileOrTheNewWheneverItIsKilled(t *testing.T) {
 	s, path := checked(t), t.TempDir()+"/a.npy"
 	require.NoError(t, filled(s, 1).Save(path))
 	var values []int32
-	for err := io.EOF; err != nil; {
-		if err = testenv.Command("save and die", path, fmt.Sprint(len(values))).Run(); err != nil {
-			require.ErrorContains(t, err, "killed")
-		}
+	for killed := true; killed; {
+		killed = diesAtCall(t, len(values), "save and die", path)
 		values = append(values, savedValue(t, s, path))
 	}
 	assert.Equal(t, []int32{1, 2}, slices.Compact(values))
@@ -72,23 +85,17 @@ func TestSaveThatFailsLeavesOneWholeFile(t *testing.T) {
 			assert.EqualValues(t, 2, v)
 		}
 		assert.Len(t, testenv.Must(os.ReadDir(dir)), 1)
-	}, "fchmod")
+	}, "fchmod", "SetNamedSecurityInfo")
 }
 
-func TestSaveKeepsLinksAndPermissions(t *testing.T) {
+func TestSaveRefusesWhatItWouldDamage(t *testing.T) {
 	s, dir := checked(t), t.TempDir()
-	path := dir + "/deep/a.npy"
-	require.NoError(t, errors.Join(os.MkdirAll(dir+"/deep/er", 0o700), os.Symlink("deep/er", dir+"/short"), os.Symlink("../a.npy", dir+"/short/latest")))
-	require.NoError(t, errors.Join(filled(s, 1).Save(dir+"/short/latest"), os.Chmod(path, 0o640)))
-	mapped := testenv.Must(shm.OpenFile[int32](s, path))
-	assert.ErrorContains(t, mapped.Save(dir+"/short/latest"), "the array's own file")
-	require.NoError(t, filled(s, 2).Save(dir+"/short/latest"))
-	assert.Equal(t, []any{int32(2), fs.FileMode(0o640), int32(1)}, []any{savedValue(t, s, path), testenv.Must(os.Lstat(path)).Mode(), mapped.Data()[0]})
-
-	require.NoError(t, errors.Join(os.Symlink("loop", dir+"/loop"), syscall.Mkfifo(dir+"/fifo", 0o600)))
-	for name, want := range map[string]string{"loop": "too many levels", "fifo": "name a regular file", "deep": "name a regular file", "a.npz": "name of an archive", "missing/a.npy": "no such file"} {
-		assert.ErrorContains(t, mapped.Save(dir+"/"+name), want)
+	a := testenv.Must(shm.CreateFile[int32](s, dir+"/a.npy", nil))
+	for name, want := range map[string]string{"a.npy": "the array's own file", ".": "name a regular file", "a.npz": "name of an archive"} {
+		assert.ErrorContains(t, a.Save(dir+"/"+name), want)
 	}
-	require.NoError(t, mapped.Close())
-	assert.ErrorIs(t, mapped.Save(path), lifecycle.ErrClosed)
+	assert.ErrorIs(t, a.Save(dir+"/missing/a.npy"), fs.ErrNotExist)
+	require.NoError(t, a.Close())
+	assert.ErrorIs(t, a.Save(dir+"/b.npy"), lifecycle.ErrClosed)
+	assert.Len(t, testenv.Must(os.ReadDir(dir)), 1)
 }
