@@ -90,10 +90,13 @@ func Map(fd int, offset int64, length int, access Access, mode Mode) ([]byte, er
 	return mapView("MapViewOfFile", section, offset, length, rights)
 }
 
-// isFile is false for a section.
+// isFile tells a file from a section, which is all that can be mapped directly. Wine's GetFileType cannot.
 func isFile(fd int) bool {
-	kind, err := windows.GetFileType(windows.Handle(fd))
-	return err == nil && kind == windows.FILE_TYPE_DISK
+	view, err := windows.MapViewOfFile(windows.Handle(fd), windows.FILE_MAP_READ, 0, 0, 1)
+	if err == nil {
+		_ = windows.UnmapViewOfFile(view) // It was never touched.
+	}
+	return errors.Is(err, windows.ERROR_INVALID_HANDLE)
 }
 
 func mapView(op string, section int, offset int64, length int, rights uint32) ([]byte, error) {
