@@ -145,22 +145,6 @@ func TestDetachedArrayDoesNotOutliveItsStore(t *testing.T) {
 	require.NoError(t, testenv.Must(pages(s, st, 1)).Handle().Detach())
 }
 
-func TestTensOfThousandsOfArraysTakeBoundedMappings(t *testing.T) {
-	const arrays = 30_000
-	s, st := guardedStore(t, arrays)
-	before := countMappings()
-	require.NoError(t, testenv.Must(pages(s, st, arrays)).Close()) // So each of the others would like a mapping.
-	var last *shm.Array[byte]
-	for range arrays {
-		last = testenv.Must(pages(s, st, 1))
-	}
-	assert.Less(t, countMappings(), before+5000)
-	stale := last.Data()
-	stale[0] = 1
-	require.NoError(t, last.Close())
-	assert.True(t, testenv.Faults(&stale[0]))
-}
-
 func TestGuardGivesWayWhenItsCallsFail(t *testing.T) {
 	testenv.Tracing(t, tracing.On)
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {

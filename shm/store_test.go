@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -102,7 +103,9 @@ func TestRandomArraysAreZeroedAndApart(t *testing.T) {
 func TestBadStoreInput(t *testing.T) {
 	testenv.Native(t) // the emulator wants memory for all of a store
 	s := checked(t)
-	st := testenv.Must(shm.NewStore(s, min(1<<44, math.MaxInt/2), shm.Keep(1<<40)))
+	available, _ := procfs.AvailableMemory()
+	tooMuch := min(2*min(available, 1<<42)+8<<30, math.MaxInt/2)
+	st := testenv.Must(shm.NewStore(s, tooMuch, shm.Keep(1<<40)))
 	for want, err := range map[string]error{
 		"zero or more":   second(shm.NewStore(s, -1)),
 		"has no store":   second(pages(s, nil, 1)),
@@ -112,7 +115,7 @@ func TestBadStoreInput(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	if strconv.IntSize == 64 { // Otherwise the machine may have more than can be asked for.
-		assert.ErrorContains(t, second(shm.NewArray[byte](s, shm.Shape{min(1<<43, math.MaxInt)}, shm.In(st))), "has available")
+		assert.ErrorContains(t, second(shm.NewArray[byte](s, shm.Shape{int(tooMuch)}, shm.In(st))), "has available")
 	}
 	assert.Zero(t, s.Usage().Bytes)
 }

@@ -26,8 +26,6 @@ const (
 
 var socketKinds = []int{syscall.SOCK_STREAM, syscall.SOCK_SEQPACKET}
 
-func countMappings() int { return testenv.Must(procfs.CountMappings(procfs.Self)) }
-
 // resident returns what the kernel has allocated for stores.
 func resident(*shm.Store) (bytes int64) {
 	for _, d := range testenv.Must(procfs.Descriptors()) {
@@ -95,4 +93,20 @@ func TestNameMustHaveTheSizeOfTheShapeToTheByte(t *testing.T) {
 	s, name := checked(t), uniqueName()
 	testenv.Must(shm.CreateNamed[float64](s, name, shm.Shape{2}))
 	assert.ErrorContains(t, second(shm.OpenNamed[float64](s, name, shm.Shape{1})), "has 16 bytes")
+}
+
+func TestTensOfThousandsOfArraysTakeBoundedMappings(t *testing.T) {
+	const arrays = 30_000
+	s, st := guardedStore(t, arrays)
+	before := testenv.Must(procfs.CountMappings(procfs.Self))
+	require.NoError(t, testenv.Must(pages(s, st, arrays)).Close()) // So each of the others would like a mapping.
+	var last *shm.Array[byte]
+	for range arrays {
+		last = testenv.Must(pages(s, st, 1))
+	}
+	assert.Less(t, testenv.Must(procfs.CountMappings(procfs.Self)), before+5000)
+	stale := last.Data()
+	stale[0] = 1
+	require.NoError(t, last.Close())
+	assert.True(t, testenv.Faults(&stale[0]))
 }

@@ -15,10 +15,8 @@ import (
 
 const takesPagesBack = false
 
-// resident can only go by the store's own account here, and countMappings by none.
+// resident can only go by the store's own account here.
 func resident(st *shm.Store) int64 { return st.Stats().InUse + st.Stats().Idle }
-func countMappings() int           { return 0 }
-
 func TestPagesThatCannotBeGivenBackStayChargedAndAreReused(t *testing.T) {
 	s := checked(t).Child("s", lifecycle.Limit(lifecycle.Usage{Bytes: int64(4 * page)}))
 	st := testenv.Must(shm.NewStore(s, 1<<30, shm.Keep(0)))

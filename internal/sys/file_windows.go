@@ -150,6 +150,9 @@ func IsWritable(fd int) bool {
 func SameFile(path string, fd int) bool {
 	named, namedErr := statPath(path, 0)
 	open, openErr := stat(windows.Handle(fd))
+	if open.ID.Dev == 0 { // Wine forgets the volume of a file that has been renamed.
+		open.ID.Dev = named.ID.Dev
+	}
 	return namedErr == nil && openErr == nil && open.Type == 0 && named.ID == open.ID
 }
 
