@@ -39,7 +39,11 @@ type TestingT interface {
 func AssertNoLeaks(t TestingT, opts ...CheckOption) {
 	t.Helper()
 	test := origin.Identify(t)
-	check := leakcheck.StartForTest(newCheckConfig(opts), test)
+	config := newCheckConfig(opts)
+	if err := config.Supported(); err != nil {
+		t.Errorf("AssertNoLeaks: %v", err)
+	}
+	check := leakcheck.StartForTest(config, test)
 	test.CleanupLast(t, func() {
 		t.Helper()
 		defer test.End()
@@ -82,8 +86,13 @@ func AssertEmpty(t TestingT, owner interface{ Usage() Usage }) {
 //
 //	func TestMain(m *testing.M) { lifecycle.VerifyTestMain(m) }
 func VerifyTestMain(m interface{ Run() int }, opts ...CheckOption) {
-	check := leakcheck.StartForMain(newCheckConfig(opts))
+	config := newCheckConfig(opts)
+	check := leakcheck.StartForMain(config)
 	code := m.Run()
+	if err := config.Supported(); err != nil {
+		fmt.Fprintf(os.Stderr, "lifecycle: VerifyTestMain: %v\n", err)
+		code = max(code, 1)
+	}
 	if r := publicReport(check.Finish()); !r.Clean() {
 		fmt.Fprintf(os.Stderr, "lifecycle: after all tests had ended, %s\n", r)
 		code = max(code, 1)

@@ -37,7 +37,7 @@ func IgnoreScope(pattern string) CheckOption {
 // a program. The pattern is as for [IgnoreScope]; one without a slash, such as
 // "*.log", is also tried on the file's base name.
 func IgnoreFile(pattern string) CheckOption {
-	return checkOption(func(c *checkConfig) { c.Files = append(c.Files, pattern) })
+	return checkOption(func(c *checkConfig) { c.Files = append(c.Files, leakcheck.FilePatterns(pattern)...) })
 }
 
 // IgnoreFunction leaves out whatever was created with the named function on the

@@ -67,6 +67,9 @@ func start(encoded string) (s Settings) {
 }
 
 func tryHooks() error {
+	if !leakcheck.OnLinux {
+		return errors.New("the command needs Linux's own back end; build without the tag tenure_posix")
+	}
 	f, err := os.Open(os.DevNull)
 	if err != nil {
 		return err

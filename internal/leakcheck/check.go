@@ -127,8 +127,10 @@ func (c *Check) start(intrusive bool) {
 	checks.running[c] = true
 }
 
-// wants reports whether the check has a use for a detector.
-func (c *Check) wants(d *detector) bool {
+// wants reports whether the check has a use for a detector, and this system can run it.
+func (c *Check) wants(d *detector) bool { return d.isAvailable() && c.asksFor(d) }
+
+func (c *Check) asksFor(d *detector) bool {
 	if c.growth && d.finalOnly || !c.growth && d.growthOnly {
 		return false
 	}

@@ -14,7 +14,7 @@ import (
 const Process Kind = "process"
 
 var children = detector{
-	what: "unowned child processes", signed: true,
+	what: "unowned child processes", linuxOnly: true, signed: true,
 	kinds: map[Kind]wording{
 		Process: {"child process", "that no scope owns", "end it and wait for it, with Wait in Go, or waitpid or pclose in C", failing},
 	},
@@ -41,7 +41,7 @@ func idOf(p procfs.Process) processID { return processID{p.PID, p.Started} }
 // isNewChild reports whether pid is a child that was started during the check.
 func (l *look) isNewChild(pid int) bool {
 	p, err := procfs.Stat(pid)
-	return pid > 0 && err == nil && p.Parent == os.Getpid() && !l.olderChildren[idOf(p)]
+	return OnLinux && pid > 0 && err == nil && p.Parent == os.Getpid() && !l.olderChildren[idOf(p)]
 }
 
 func gainedChildren(l *look) (items []item, _ error) {

@@ -2,12 +2,14 @@ package leakcheck
 
 import (
 	"bytes"
+	"encoding/binary"
 	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf16"
 	"unsafe"
 
 	"github.com/tenure/tenure/internal/chook"
@@ -171,6 +173,8 @@ func readerOf(stack []origin.Frame) func(object []byte) []trace {
 			file, _, _ := bytes.Cut(object, []byte{0})
 			return pathClue(string(file))
 		}
+	case name == "syscall.UTF16FromString" && slices.ContainsFunc(stack, makesFiles):
+		return readWidePath
 	}
 	return nil
 }
@@ -180,6 +184,15 @@ func makesFiles(f origin.Frame) bool {
 	name := strings.ToLower(f.ShortFunction())
 	pkg, name, _ := strings.Cut(name, ".")
 	return (pkg == "syscall" || pkg == "unix") && (strings.HasPrefix(name, "open") || strings.HasPrefix(name, "mk"))
+}
+
+// readWidePath reads the copy of a path that is made for Windows.
+func readWidePath(object []byte) []trace {
+	var file []uint16
+	for ; len(object) >= 2 && object[0]|object[1] != 0; object = object[2:] {
+		file = append(file, binary.LittleEndian.Uint16(object))
+	}
+	return pathClue(string(utf16.Decode(file)))
 }
 
 // readHandle reads an entry of a sync.Map: a flag, a link, and then the key as an interface.
@@ -228,8 +241,11 @@ func howToGetLines() string {
 	ways := "run the test alone with TENURE_TRACE=lines, and without -bench or -memprofile"
 	if os.Getenv("TENURE_TRACE") == tracing.Lines {
 		ways = "run the tests with the tenure command, which sees raw system calls and every child"
+		if !OnLinux {
+			ways = "look for a raw system call or for C, whose lines are known only on Linux"
+		}
 	}
-	if !chook.Imported {
+	if !chook.Imported && OnLinux {
 		ways += `; if C made it, import _ "` + origin.Module + `lifecycle/ctrace"`
 	}
 	return ways

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -79,6 +80,7 @@ func matchesTree(patterns []string, name string) bool {
 }
 
 func (c *Config) ignoresFile(file string) bool {
+	file = filepath.ToSlash(file)
 	return file != "" && (matchesTree(c.Files, file) ||
 		slices.ContainsFunc(c.Files, func(pattern string) bool { return matches(pattern, path.Base(file)) }))
 }

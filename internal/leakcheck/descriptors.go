@@ -2,20 +2,15 @@ package leakcheck
 
 import (
 	"fmt"
-	"os"
-	"path"
+	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tenure/tenure/internal/chook"
-	"github.com/tenure/tenure/internal/heapdump"
-	"github.com/tenure/tenure/internal/leakcheck/dirwatch"
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
-	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -28,7 +23,7 @@ var descriptors = detector{
 		Descriptor: {"descriptor", "that no scope owns", "close it, or whatever opened it, on every path; if a library keeps it for life, pass IgnoreFile or IgnoreFunction", failing},
 	},
 	begin: func(c *Check) (probe, error) {
-		startPoller()
+		openRuntimeDescriptors()
 		before, err := procfs.Descriptors()
 		// What an earlier test has left may be closed, and its number go to the same file again.
 		before = slices.DeleteFunc(before, func(d procfs.Descriptor) bool { return !c.growth && isLeftByATest(d) })
@@ -45,18 +40,11 @@ func isLeftByATest(d procfs.Descriptor) bool {
 	return opening.TestName() != "" || Leak{Stack: signedFrames(opening.Signature)}.TestFunction() != ""
 }
 
-// startPoller makes the runtime open its epoll and eventfd descriptors, which it keeps
-// for life, so that they are in every baseline.
-var startPoller = sync.OnceFunc(func() {
-	if r, w, err := os.Pipe(); err == nil {
-		_, _ = r.Close(), w.Close() // They were never used.
-	}
-})
-
 type descriptorID struct {
-	fd   int
-	file sys.FileID
-	made origin.Stamp // is zero unless its maker is known
+	fd    int
+	file  sys.FileID
+	ports [2]int
+	made  origin.Stamp // is zero unless its maker is known
 }
 
 func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ error) {
@@ -69,10 +57,7 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 		ends[d.File]++
 	}
 	for _, d := range now {
-		// A file that was renamed or removed has a new target but is the same.
-		// Anonymous inodes share one number, and differ only in their target.
-		old, ok := before[d.FD]
-		if ok && old.File == d.File && (old.Target == d.Target || path.IsAbs(d.Target)) {
+		if old, ok := before[d.FD]; ok && d.IsStill(old) {
 			continue
 		}
 		if l.owned().fds[d.FD] || runtimeHolds(d, ends[d.File]) {
@@ -86,19 +71,30 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 		if !opening.Guessed || it.stack == nil {
 			it = it.signedBy(opening.Signature)
 		}
-		it.id = descriptorID{d.FD, d.File, it.maker.Stamp}
+		it.id = descriptorID{d.FD, d.File, d.Ports, it.maker.Stamp}
 		if pid, ok := d.Process(); ok {
 			if l.owned().pids[pid] || l.isNewChild(pid) {
 				continue // The process speaks for its pidfd.
 			}
-			it.name = "pidfd of a process that has been reaped"
-			if pid > 0 {
-				it.name = fmt.Sprint("pidfd of process ", pid)
-			}
+			it = asProcessDescriptor(it, pid)
 		}
 		items = append(items, it)
 	}
 	return withForgottenDescriptors(l, items), err
+}
+
+// asProcessDescriptor names a pidfd, or on Windows the handle of a process, which is all that is
+// seen there of a child that nobody has waited for.
+func asProcessDescriptor(it item, pid int) item {
+	switch {
+	case !OnLinux:
+		it.name, it.clue = fmt.Sprintf("handle of process %d, which Wait or Release would close", pid), pidClue(pid)
+	case pid > 0:
+		it.name = fmt.Sprint("pidfd of process ", pid)
+	default:
+		it.name = "pidfd of a process that has been reaped"
+	}
+	return it
 }
 
 func describeDescriptor(d procfs.Descriptor, name string) item {
@@ -113,7 +109,7 @@ func withForgottenDescriptors(l *look, items []item) []item {
 	}
 	for _, d := range syshook.ForgottenDescriptors(l.since) {
 		it := describeDescriptor(d.Was.Descriptor, d.Was.Name).forgottenBy(d.Signature, d.Count)
-		it.id, it.usage.FDs = descriptorID{d.Was.FD, d.Was.File, d.Stamp}, d.Count
+		it.id, it.usage.FDs = descriptorID{d.Was.FD, d.Was.File, d.Was.Ports, d.Stamp}, d.Count
 		items = append(items, it)
 	}
 	return distinct(items)
@@ -131,46 +127,12 @@ func distinct(items []item) []item {
 	})
 }
 
-// runtimeHolds reports whether d is the standard library's or the checker's own. Its
-// file has that many descriptors.
-func runtimeHolds(d procfs.Descriptor, descriptors int) bool {
-	switch {
-	case strings.HasPrefix(d.Target, "pipe:"):
-		return descriptors == 2 && isSplicePipe(d)
-	case strings.HasPrefix(d.Target, "/sys/fs/cgroup/"):
-		// The runtime rereads the CPU limit to adjust GOMAXPROCS.
-		return strings.HasPrefix(path.Base(d.Target), "cpu.")
-	case d.Target == fmt.Sprintf("/proc/%d/statm", os.Getpid()), isHeapDump(d.Target), dirwatch.Holds(d.FD):
-		return true
-	}
-	return slices.ContainsFunc([]string{"cpuprofile", "trace", "testlogfile"}, func(flag string) bool {
-		file := tracing.TestFlag(flag) // Package testing may close it after the last check.
-		return file != "" && path.Base(file) == path.Base(d.Target)
-	})
-}
-
-// isHeapDump reports whether a file is one that another check is reading.
-func isHeapDump(target string) bool { return filePath(target) == "/memfd:"+heapdump.FileName }
-
-// isSplicePipe reports whether d is an end of one of the pipes that package net pools. Their
-// size alone does not tell, since with pages of 64 KiB every pipe has it. But os.Pipe
-// registers its pipes with the poller, and other pipes block or come from C.
-func isSplicePipe(d procfs.Descriptor) bool {
-	const splicePipeSize = 1 << 20
-	if d.PipeSize() != splicePipeSize || !d.IsNonblockingAndPrivate() || chook.Current.Descriptor(d.FD) != nil {
-		return false
-	}
-	polled := false
-	procfs.EachPolled(func(fd int, _ uint64) { polled = polled || fd == d.FD })
-	return !polled
-}
-
 func filePath(target string) string { return strings.TrimSuffix(target, " (deleted)") }
 
 // classOf groups files by directory, and everything else by type.
 func classOf(target string) string {
-	if path.IsAbs(target) {
-		return path.Dir(target)
+	if filepath.IsAbs(target) {
+		return filepath.Dir(target)
 	}
 	class, _, _ := strings.Cut(target, ":[")
 	if class == "anon_inode" {

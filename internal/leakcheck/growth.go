@@ -16,6 +16,9 @@ func MeasureGrowth(config Config, test *origin.Test, step func()) (Report, error
 	if config.Steps < 1 {
 		return Report{}, fmt.Errorf("option Steps is %d; ask for one or more", config.Steps)
 	}
+	if err := config.Supported(); err != nil {
+		return Report{}, err
+	}
 	g := startGrowth(config, test)
 	defer g.end()
 	g.sample(0)

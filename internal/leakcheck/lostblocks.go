@@ -3,7 +3,6 @@ package leakcheck
 import (
 	"cmp"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"github.com/tenure/tenure/internal/chook"
@@ -22,7 +21,7 @@ const (
 // lostBlocks finds the blocks that no chain of pointers reaches, and those that only a
 // finalizer freed.
 var lostBlocks = detector{
-	what: "C heap blocks", finalOnly: true, collects: true,
+	what: "C heap blocks", linuxOnly: true, finalOnly: true, collects: true,
 	kinds: map[Kind]wording{
 		CHeap: {"C heap block", "not freed",
 			"call C.free, or the library's own close or free function, on every path; if the library loses it, tell its authors and pass IgnoreFunction", failing},
@@ -45,8 +44,7 @@ var lostBlocks = detector{
 
 // untracedC returns a remark if C has been called since there had been that many calls.
 func untracedC(calls int64) error {
-	// Elsewhere Go itself calls C for every system call.
-	if now, _ := sys.CgoCalls(); runtime.GOOS != "linux" || now <= calls {
+	if now, _ := sys.CgoCalls(); now <= calls {
 		return nil
 	}
 	return remark(`C was called, but its heap, threads and cgo handles were not checked; for that, import _ "` + origin.Module + `lifecycle/ctrace"`)

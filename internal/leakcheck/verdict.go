@@ -114,8 +114,6 @@ func (c *Check) look(chosen func(*detector) bool, earlier []item) *findings {
 		switch {
 		case errors.As(err, &partly):
 			f.note(string(partly))
-		case errors.Is(err, errors.ErrUnsupported):
-			f.note("the kernel layer was skipped: it needs Linux")
 		case err != nil:
 			f.note(fmt.Sprintf("%s were not checked: %v", p.what, err))
 		}

@@ -26,6 +26,9 @@ func Watch(ctx context.Context, config Config, duration time.Duration) (Report, 
 	case ctx.Err() != nil:
 		return Report{}, ctx.Err()
 	}
+	if err := config.Supported(); err != nil {
+		return Report{}, err
+	}
 	visits := beginVisits(nil) // The connections come first, so that every look sees them.
 	awaitWorkers := visits.ask(sampleRequest{Config: config, Watch: duration})
 	found, err := startWatch(config, nil).run(ctx, duration)
@@ -126,7 +129,7 @@ func (w *watch) sample(at lookTime) {
 // conclude judges the looks.
 func (w *watch) conclude() conclusion {
 	t := newTimeline(w.taken)
-	found, notes := w.grownSites(t), slices.Concat(w.notes, w.latestNotes)
+	found, notes := w.grownSites(t), slices.Concat(w.notes, w.latestNotes, w.unavailable())
 	for _, h := range w.heaps {
 		inHeap, remarks := h.conclude(t, &w.config, found)
 		found, notes = append(found, inHeap...), append(notes, remarks...)

@@ -16,6 +16,7 @@ type openDescriptors struct {
 type openDescriptor struct {
 	item
 	isNew bool // says that it was opened during the watch
+	pid   int  // is that of the process which it stands for, if any
 }
 
 func (o *openDescriptors) all(l *look) (items []item, err error) {
@@ -28,13 +29,14 @@ func (o *openDescriptors) all(l *look) (items []item, err error) {
 	for _, d := range o.list {
 		open := o.known[d]
 		if open == nil {
-			open = &openDescriptor{describeOpen(d, ends[d.File]), o.known != nil}
+			pid, _ := d.Process()
+			open = &openDescriptor{describeOpen(d, pid, ends[d.File]), o.known != nil, pid}
 		} else if open.isNew && open.name == "" {
 			// Only those that have come and stayed are worth showing as examples.
 			open.name = d.Describe()
 		}
 		known[d] = open
-		if !l.owned().fds[d.FD] {
+		if !l.owned().fds[d.FD] && !l.owned().pids[open.pid] {
 			items = append(items, open.item)
 		}
 	}
@@ -43,8 +45,8 @@ func (o *openDescriptors) all(l *look) (items []item, err error) {
 }
 
 // describeOpen gives no kind to a descriptor that is not the program's to close.
-func describeOpen(d procfs.Descriptor, ends int) item {
-	if pid, _ := d.Process(); pid > 0 || runtimeHolds(d, ends) { // A process speaks for its pidfd.
+func describeOpen(d procfs.Descriptor, pid, ends int) item {
+	if pid > 0 && OnLinux || runtimeHolds(d, ends) { // A process speaks for its pidfd.
 		return item{}
 	}
 	it := describeDescriptor(d, "")

@@ -5,32 +5,50 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
+	"path/filepath"
 	"strconv"
-	"strings"
-	"syscall"
 
 	"github.com/tenure/tenure/internal/sys"
 )
 
-// A Descriptor is an open descriptor of this process. Numbers are reused, so
-// two are the same only if all their fields are.
+// A Descriptor is an open descriptor of this process, or on Windows a handle. Numbers are
+// reused, so only IsStill can say whether two are the same.
 type Descriptor struct {
 	FD     int
 	File   sys.FileID
 	Target string // a path, or such as "pipe:[1234]"
+
+	// Ports are the local one and the peer's, where an Internet socket has no inode. Each is
+	// zero while the socket has none.
+	Ports [2]int
+}
+
+// unnamedFile is the target of a file whose path the system does not give.
+const unnamedFile = "file"
+
+// IsStill reports whether d is what had its number earlier, as far as the system can tell.
+func (d Descriptor) IsStill(earlier Descriptor) bool {
+	if busy := (Descriptor{FD: d.FD, Target: unnamedFile}); d == busy || earlier == busy {
+		return true
+	}
+	for i, port := range d.Ports {
+		if port != 0 && earlier.Ports[i] != 0 && port != earlier.Ports[i] {
+			return false
+		}
+	}
+	// A file that was renamed or removed has a new target but is the same.
+	// Anonymous inodes share one number, and differ only in their target.
+	return d.File == earlier.File && (d.Target == earlier.Target || filepath.IsAbs(d.Target) || d.Target == unnamedFile)
 }
 
 // Descriptors lists this process's descriptors, even when it has none to spare.
 func Descriptors() ([]Descriptor, error) {
-	numbers, own, err := readNumbers(pathOf(Self, "fd"))
-	if errors.Is(err, syscall.EMFILE) {
-		numbers = everyNumber()
-	} else if err != nil {
+	numbers, err := ownNumbers()
+	if err != nil {
 		return nil, err
 	}
 	list := make([]Descriptor, 0, len(numbers))
-	for _, fd := range slices.DeleteFunc(numbers, func(fd int) bool { return fd == own }) {
+	for _, fd := range numbers {
 		if d, ok := Identify(fd); ok {
 			list = append(list, d)
 		}
@@ -38,12 +56,12 @@ func Descriptors() ([]Descriptor, error) {
 	return list, nil
 }
 
-// CountDescriptors returns how many descriptors a process has open.
+// CountDescriptors returns how many descriptors a process has open. For any but Self it needs Linux.
 func CountDescriptors(pid int) (int, error) {
-	numbers, _, err := readNumbers(pathOf(pid, "fd"))
-	if pid == Self && err == nil {
-		return len(numbers) - 1, nil
+	if pid == Self {
+		return countOwn()
 	}
+	numbers, _, err := readNumbers(pathOf(pid, "fd"))
 	return len(numbers), err
 }
 
@@ -77,15 +95,4 @@ func EachPolled(fn func(fd int, data uint64)) {
 			}
 		}
 	}
-}
-
-// Process reports whether d is a pidfd, and returns its pid, which is zero once
-// the process has been reaped.
-func (d Descriptor) Process() (pid int, ok bool) {
-	if d.Target != "anon_inode:[pidfd]" && !strings.HasPrefix(d.Target, "pidfd:[") {
-		return 0, false
-	}
-	info, _ := readFile(pathOf(Self, "fdinfo/"+strconv.Itoa(d.FD))) // unreadable counts as reaped
-	n, _ := keyed(info, "Pid:")
-	return int(n), true
 }

@@ -3,7 +3,8 @@
 package procfs
 
 import (
-	"net/netip"
+	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,17 +13,21 @@ import (
 	"github.com/tenure/tenure/internal/sys"
 )
 
-// everyNumber returns all numbers that a descriptor can have.
-func everyNumber() []int {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return nil
+// ownNumbers returns numbers among which are those of all open descriptors, in order.
+func ownNumbers() ([]int, error) {
+	numbers, used, err := readNumbers(pathOf(Self, "fd"))
+	if errors.Is(err, unix.EMFILE) {
+		return everyNumber(), nil
 	}
-	numbers := make([]int, min(limit.Cur, 1<<20))
-	for i := range numbers {
-		numbers[i] = i
+	return slices.DeleteFunc(numbers, func(fd int) bool { return fd == used }), err
+}
+
+func countOwn() (int, error) {
+	numbers, _, err := readNumbers(pathOf(Self, "fd"))
+	if err != nil {
+		return len(numbers), err
 	}
-	return numbers
+	return len(numbers) - 1, nil // One of them was reading the others.
 }
 
 // Identify describes a descriptor of this process, and reports false if it is closed.
@@ -36,49 +41,18 @@ func Identify(fd int) (Descriptor, bool) {
 	if err != nil {
 		return Descriptor{}, false
 	}
-	return Descriptor{fd, sys.IDOf(&st), string(target[:n])}, true
+	return Descriptor{FD: fd, File: sys.IDOf(&st), Target: string(target[:n])}, true
 }
 
-// PipeSize returns the capacity of a pipe, and zero for anything else.
-func (d Descriptor) PipeSize() int {
-	size, _ := unix.FcntlInt(uintptr(d.FD), unix.F_GETPIPE_SZ, 0)
-	return max(size, 0)
-}
-
-// IsNonblockingAndPrivate reports whether d has O_NONBLOCK, and closes on exec.
-func (d Descriptor) IsNonblockingAndPrivate() bool {
-	status, err := unix.FcntlInt(uintptr(d.FD), unix.F_GETFL, 0)
-	flags, _ := unix.FcntlInt(uintptr(d.FD), unix.F_GETFD, 0)
-	return err == nil && status&unix.O_NONBLOCK != 0 && flags&unix.FD_CLOEXEC != 0
-}
-
-// Describe returns the target, with the addresses if it is a socket.
-func (d Descriptor) Describe() string {
-	if !strings.HasPrefix(d.Target, "socket:") {
-		return d.Target
+// Process reports whether d is a pidfd, and returns its pid, which is zero once
+// the process has been reaped.
+func (d Descriptor) Process() (pid int, ok bool) {
+	if d.Target != "anon_inode:[pidfd]" && !strings.HasPrefix(d.Target, "pidfd:[") {
+		return 0, false
 	}
-	text := "socket"
-	if local, _ := unix.Getsockname(d.FD); address(local) != "" {
-		text += " at " + address(local)
-	}
-	if peer, _ := unix.Getpeername(d.FD); address(peer) != "" {
-		text += " to " + address(peer)
-	}
-	return text
-}
-
-func address(sa unix.Sockaddr) string {
-	switch a := sa.(type) {
-	case *unix.SockaddrInet4:
-		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port)).String()
-	case *unix.SockaddrInet6:
-		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr), uint16(a.Port)).String()
-	case *unix.SockaddrUnix:
-		if a.Name != "@" {
-			return a.Name
-		}
-	}
-	return ""
+	info, _ := readFile(pathOf(Self, "fdinfo/"+strconv.Itoa(d.FD))) // unreadable counts as reaped
+	n, _ := keyed(info, "Pid:")
+	return int(n), true
 }
 
 // SocketProtocol returns the kernel's name for the protocol of a process's socket, such as

@@ -10,16 +10,16 @@ import (
 // DescriptorsAgain is Descriptors for a caller that has an earlier list. It does not read the
 // link of a socket that is still there, which is most of the cost in a server.
 func DescriptorsAgain(earlier []Descriptor) ([]Descriptor, error) {
-	numbers, own, err := readNumbers(pathOf(Self, "fd"))
+	numbers, err := ownNumbers()
 	if err != nil {
-		return Descriptors()
+		return nil, err
 	}
 	list := make([]Descriptor, 0, len(numbers))
 	for _, fd := range numbers {
 		i, known := slices.BinarySearchFunc(earlier, fd, func(d Descriptor, fd int) int { return d.FD - fd })
 		if known && strings.HasPrefix(earlier[i].Target, "socket:") && isOpenOn(fd, earlier[i].File) {
 			list = append(list, earlier[i])
-		} else if d, ok := Identify(fd); ok && fd != own {
+		} else if d, ok := Identify(fd); ok {
 			list = append(list, d)
 		}
 	}

@@ -9,14 +9,6 @@ func readNumbers(string) ([]int, int, error) { return nil, -1, errors.ErrUnsuppo
 func countLines(string) (int, error)         { return 0, errors.ErrUnsupported }
 func groupOf(int) int                        { return -1 }
 func childless() bool                        { return false }
-func everyNumber() []int                     { return nil }
-
-// Identify needs Linux.
-func Identify(int) (Descriptor, bool) { return Descriptor{}, false }
-
-func (d Descriptor) Describe() string              { return d.Target }
-func (d Descriptor) IsNonblockingAndPrivate() bool { return false }
-func (d Descriptor) PipeSize() int                 { return 0 }
 
 // SocketProtocol knows of no sockets here.
 func SocketProtocol(int, int) string { return "" }

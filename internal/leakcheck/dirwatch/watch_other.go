@@ -1,13 +1,13 @@
-//go:build !linux
+//go:build !linux || tenure_posix
 
 package dirwatch
 
-import "github.com/tenure/tenure/internal/sys"
+import "errors"
 
 // A Watch needs Linux.
 type Watch struct{}
 
-func Begin(string) (*Watch, error)   { return nil, sys.ErrUnsupported }
+func Begin(string) (*Watch, error)   { return nil, errors.ErrUnsupported }
 func (*Watch) New() ([]File, error)  { return nil, nil }
 func (*Watch) InodesAreUnique() bool { return false }
 func (*Watch) End()                  {}

@@ -1,10 +1,11 @@
-//go:build !linux
+//go:build !linux || tenure_posix
 
 package procmark
 
 import (
+	"errors"
+
 	"github.com/tenure/tenure/internal/procfs"
-	"github.com/tenure/tenure/internal/sys"
 )
 
 // A Mark needs Linux.
@@ -15,4 +16,4 @@ func Advance() uint64                            { return 0 }
 func (*Mark) ValueOf(int) uint64                 { return 0 }
 func (*Mark) End()                               {}
 func (*Mark) ReapedSince() bool                  { return true }
-func (*Mark) Bearers() ([]procfs.Process, error) { return nil, sys.ErrUnsupported }
+func (*Mark) Bearers() ([]procfs.Process, error) { return nil, errors.ErrUnsupported }

@@ -229,6 +229,9 @@ func (f *FakeT) Logs() string { return strings.Join(f.logs, "\n") }
 // Python returns a command that runs a script with NumPy at hand.
 func Python(t testing.TB, script string, args ...string) *exec.Cmd {
 	t.Helper()
+	if pythonPath() == "" && Wine {
+		t.Skip("there is no NumPy under Wine")
+	}
 	if pythonPath() == "" {
 		Missing(t, "Python with NumPy (Debian: python3-numpy)")
 	}
@@ -236,7 +239,7 @@ func Python(t testing.TB, script string, args ...string) *exec.Cmd {
 }
 
 var pythonPath = sync.OnceValue(func() string {
-	for _, path := range []string{"/usr/bin/python3", "python3"} {
+	for _, path := range []string{"/usr/bin/python3", "python3", "python"} {
 		if exec.Command(path, "-c", "import numpy").Run() == nil {
 			return path
 		}
