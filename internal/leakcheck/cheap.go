@@ -8,7 +8,7 @@ import (
 
 // cHeap counts the live blocks of each site, reachable or not.
 var cHeap = detector{
-	what: "C heap blocks", linuxOnly: true, growthOnly: true, collects: true, kinds: lostBlocks.kinds,
+	what: "C heap blocks", unavailable: !OnLinux, growthOnly: true, collects: true, kinds: lostBlocks.kinds,
 	begin: func(c *Check) (probe, error) {
 		if !chook.Imported {
 			c.notes = append(c.notes, `the C heap was not checked; for that, import _ "`+origin.Module+`lifecycle/ctrace"`)

@@ -128,7 +128,7 @@ func (c *Check) start(intrusive bool) {
 }
 
 // wants reports whether the check has a use for a detector, and this system can run it.
-func (c *Check) wants(d *detector) bool { return d.isAvailable() && c.asksFor(d) }
+func (c *Check) wants(d *detector) bool { return !d.unavailable && c.asksFor(d) }
 
 func (c *Check) asksFor(d *detector) bool {
 	if c.growth && d.finalOnly || !c.growth && d.growthOnly {

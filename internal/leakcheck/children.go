@@ -3,6 +3,7 @@ package leakcheck
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
@@ -13,8 +14,11 @@ import (
 // Process is a child, running or a zombie, that no scope owns.
 const Process Kind = "process"
 
+// seesChildren is false on Windows, where a child is seen by its handle.
+const seesChildren = runtime.GOOS == "linux" || runtime.GOOS == "darwin"
+
 var children = detector{
-	what: "unowned child processes", linuxOnly: true, signed: true,
+	what: "unowned child processes", unavailable: !seesChildren, signed: true,
 	kinds: map[Kind]wording{
 		Process: {"child process", "that no scope owns", "end it and wait for it, with Wait in Go, or waitpid or pclose in C", failing},
 	},
@@ -41,7 +45,7 @@ func idOf(p procfs.Process) processID { return processID{p.PID, p.Started} }
 // isNewChild reports whether pid is a child that was started during the check.
 func (l *look) isNewChild(pid int) bool {
 	p, err := procfs.Stat(pid)
-	return OnLinux && pid > 0 && err == nil && p.Parent == os.Getpid() && !l.olderChildren[idOf(p)]
+	return seesChildren && pid > 0 && err == nil && p.Parent == os.Getpid() && !l.olderChildren[idOf(p)]
 }
 
 func gainedChildren(l *look) (items []item, _ error) {

@@ -27,7 +27,7 @@ type grown struct {
 // conclude judges the samples. The check must still be running.
 func (g *growth) conclude() conclusion {
 	defer g.pauseProfile()()
-	notes := slices.Concat(g.notes, g.latestNotes, g.unavailable())
+	notes := slices.Concat(g.notes, g.latestNotes, g.unchecked())
 	if !g.canJudge() {
 		return conclusion{Notes: append(notes, "growth was not judged, because that takes at least 3 steps; raise Steps")}
 	}

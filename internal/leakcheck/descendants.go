@@ -16,7 +16,7 @@ import (
 const Descendant Kind = "descendant"
 
 var descendants = detector{
-	what: "orphaned processes", linuxOnly: true, signed: true,
+	what: "orphaned processes", unavailable: !OnLinux, signed: true,
 	kinds: map[Kind]wording{
 		Descendant: {
 			"orphaned process", "still running",

@@ -87,7 +87,7 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 // seen there of a child that nobody has waited for.
 func asProcessDescriptor(it item, pid int) item {
 	switch {
-	case !OnLinux:
+	case !seesChildren:
 		it.name, it.clue = fmt.Sprintf("handle of process %d, which Wait or Release would close", pid), pidClue(pid)
 	case pid > 0:
 		it.name = fmt.Sprint("pidfd of process ", pid)

@@ -50,7 +50,7 @@ type detector struct {
 	growthOnly  bool // only a growth check has a use for it
 	finalOnly   bool // a growth check has no use for it
 	collects    bool // it may run the collector, which hides the leaks of others
-	linuxOnly   bool // no other system has what it reads
+	unavailable bool // this system lacks what it reads
 	finalizable bool // what a finalizer releases of it is Collected, and not a leak of its own kind
 
 	// begin takes the baseline.

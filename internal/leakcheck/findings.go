@@ -145,7 +145,7 @@ func (c *Check) reportOf(f *findings) Report {
 	r := Report{Leaks: largestFirst(leaked)}
 	r.Notes = slices.Concat(notesOf(largestFirst(noted)), c.notes, f.notes, missingLines(r.Leaks))
 	if c.test == nil || len(r.Leaks) > 0 { // Every test that passes would log the same line.
-		r.Notes = append(r.Notes, c.unavailable()...)
+		r.Notes = append(r.Notes, c.unchecked()...)
 	}
 	return r
 }

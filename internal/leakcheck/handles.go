@@ -9,7 +9,7 @@ import (
 const Handle Kind = "cgo-handle"
 
 var handles = detector{
-	what: "cgo handles", linuxOnly: true, finalizable: true, signed: true,
+	what: "cgo handles", unavailable: !OnLinux, finalizable: true, signed: true,
 	kinds: map[Kind]wording{
 		Handle: {"cgo.Handle", "never deleted", "call its Delete once C is done with it; if it is kept for life, pass IgnoreFunction", failing},
 	},

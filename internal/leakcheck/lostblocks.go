@@ -21,7 +21,7 @@ const (
 // lostBlocks finds the blocks that no chain of pointers reaches, and those that only a
 // finalizer freed.
 var lostBlocks = detector{
-	what: "C heap blocks", linuxOnly: true, finalOnly: true, collects: true,
+	what: "C heap blocks", unavailable: !OnLinux, finalOnly: true, collects: true,
 	kinds: map[Kind]wording{
 		CHeap: {"C heap block", "not freed",
 			"call C.free, or the library's own close or free function, on every path; if the library loses it, tell its authors and pass IgnoreFunction", failing},

@@ -1,6 +1,8 @@
 package leakcheck_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenure/tenure/internal/test/testenv"
@@ -32,4 +34,10 @@ func add(s *lifecycle.Scope, name string, opts ...lifecycle.OwnOption) {
 
 func own(s *lifecycle.Scope, name string) *lifecycle.Ref[string] {
 	return testenv.Must(lifecycle.Own(s, name, name, ignore))
+}
+
+// withoutUnavailable drops the note that every report has outside Linux.
+func withoutUnavailable(r lifecycle.Report) lifecycle.Report {
+	r.Notes = slices.DeleteFunc(r.Notes, func(note string) bool { return strings.Contains(note, "because they need Linux") })
+	return r
 }

@@ -17,7 +17,7 @@ import (
 const Mapping Kind = "mapping"
 
 var mappings = detector{
-	what: "unowned mappings", linuxOnly: true, signed: true,
+	what: "unowned mappings", unavailable: !OnLinux, signed: true,
 	kinds: map[Kind]wording{
 		Mapping: {"mapping", "that no scope owns", "unmap it, or close whatever made it; if a library keeps it for life, pass IgnoreFile or IgnoreFunction", failing},
 	},

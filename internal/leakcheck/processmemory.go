@@ -13,7 +13,7 @@ const ProcessMemory Kind = "process-memory"
 const processFloor = 1 << 20
 
 var processMemory = detector{
-	what: "owned processes", linuxOnly: true, growthOnly: true,
+	what: "owned processes", unavailable: !OnLinux, growthOnly: true,
 	kinds: map[Kind]wording{
 		ProcessMemory: {"process", "growing", "find the leak in that program, or replace it now and then with a pool's MaxUses or sim.RestartAbove", failing},
 	},

@@ -15,7 +15,7 @@ import (
 const Segment Kind = "sysv-segment"
 
 var segments = detector{
-	what: "System V segments", linuxOnly: true, finalizable: true, signed: true,
+	what: "System V segments", unavailable: !OnLinux, finalizable: true, signed: true,
 	kinds: map[Kind]wording{
 		Segment: {
 			"System V segment", "never removed",

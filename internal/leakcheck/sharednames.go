@@ -7,7 +7,7 @@ const SharedName Kind = "shared-name"
 const sharedMemoryDir = "/dev/shm"
 
 var sharedNames = detector{
-	what: "shared memory names", linuxOnly: true, finalizable: true, signed: true,
+	what: "shared memory names", unavailable: !OnLinux, finalizable: true, signed: true,
 	kinds: map[Kind]wording{
 		SharedName: {
 			"shared memory name", "never removed",

@@ -10,7 +10,7 @@ import (
 const TempFile Kind = "temp-file"
 
 var tempFiles = detector{
-	what: "temporary files", linuxOnly: true, finalizable: true, signed: true,
+	what: "temporary files", unavailable: !OnLinux, finalizable: true, signed: true,
 	kinds: map[Kind]wording{
 		TempFile: {"temporary file", "never removed", "remove it, or close whatever made it; in a test, make it under t.TempDir", onRequest},
 	},

@@ -12,7 +12,7 @@ const (
 )
 
 var threads = detector{
-	what: "C threads", linuxOnly: true, finalizable: true,
+	what: "C threads", unavailable: !OnLinux, finalizable: true,
 	kinds: map[Kind]wording{
 		Thread: {"C thread", "ended and never joined", "join it or detach it, or close whatever started it; until then it keeps its stack", failing},
 		RunningThread: {

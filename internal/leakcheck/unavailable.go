@@ -7,28 +7,26 @@ import (
 	"strings"
 )
 
-func (d *detector) isAvailable() bool { return OnLinux || !d.linuxOnly }
-
 // Supported returns an error if the options name, in Also, a kind that this system cannot look for.
 func (c *Config) Supported() error {
 	for _, kind := range c.Also {
-		if isLinuxOnly(kind) && c.standing(kind) != onRequest {
-			return fmt.Errorf("%w: leaks of kind %q can be found only on Linux; pass it to Also only there", errors.ErrUnsupported, kind)
+		if isUnavailable(kind) && c.standing(kind) != onRequest {
+			return fmt.Errorf("%w: this system cannot look for leaks of kind %q; pass it to Also only on Linux", errors.ErrUnsupported, kind)
 		}
 	}
 	return nil
 }
 
-// isLinuxOnly reports whether a kind is one that this system cannot look for, though Linux can.
-func isLinuxOnly(kind Kind) bool {
-	return slices.ContainsFunc(detectors, func(d *detector) bool { return !d.isAvailable() && d.kinds[kind] != wording{} })
+// isUnavailable reports whether a kind is one that this system cannot look for.
+func isUnavailable(kind Kind) bool {
+	return slices.ContainsFunc(detectors, func(d *detector) bool { return d.unavailable && d.kinds[kind] != wording{} })
 }
 
-// unavailable returns a note of the kinds that this check would look for on Linux.
-func (c *Check) unavailable() []string {
+// unchecked returns a note of the kinds that this check would look for on Linux.
+func (c *Check) unchecked() []string {
 	var kinds []string
 	for _, d := range detectors {
-		if d.isAvailable() || !c.asksFor(d) {
+		if !d.unavailable || !c.asksFor(d) {
 			continue
 		}
 		for kind := range d.kinds {

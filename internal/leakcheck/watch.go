@@ -129,7 +129,7 @@ func (w *watch) sample(at lookTime) {
 // conclude judges the looks.
 func (w *watch) conclude() conclusion {
 	t := newTimeline(w.taken)
-	found, notes := w.grownSites(t), slices.Concat(w.notes, w.latestNotes, w.unavailable())
+	found, notes := w.grownSites(t), slices.Concat(w.notes, w.latestNotes, w.unchecked())
 	for _, h := range w.heaps {
 		inHeap, remarks := h.conclude(t, &w.config, found)
 		found, notes = append(found, inHeap...), append(notes, remarks...)

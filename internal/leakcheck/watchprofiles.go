@@ -21,7 +21,7 @@ func (w *watch) beginHeaps() {
 			kind: GoHeap, rate: int64(heapdump.ProfileRate()), read: readGoHeap, caveats: w.collector.caveats, sites: map[heapSite]*heapLevels{},
 		})
 	}
-	if w.config.standing(CHeap) == onRequest || !cHeap.isAvailable() {
+	if w.config.standing(CHeap) == onRequest || cHeap.unavailable {
 		return
 	}
 	if err := w.beginCHeap(); err != nil {

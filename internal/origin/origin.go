@@ -74,7 +74,7 @@ func (r *Record) Judged() bool { return r.judged.Load() }
 // MarkJudged keeps other checks from reporting the entry.
 func (r *Record) MarkJudged() { r.judged.Store(true) }
 
-// A Stamp is a reading of goroutine.Now, moved on where need be so that no two are
+// A Stamp is a reading of the finest monotonic clock, moved on where need be so that no two are
 // equal. So stamps put entries and checks in one order, even on a coarse clock.
 type Stamp time.Duration
 
@@ -94,7 +94,7 @@ func stampAt(now Stamp) Stamp {
 func Now() Stamp {
 	registry.Lock()
 	defer registry.Unlock()
-	return stampAt(Stamp(goroutine.Now()))
+	return stampAt(readClock())
 }
 
 // New returns the Record of an entry that the caller is making, or nil if nobody is
@@ -107,7 +107,7 @@ func New() *Record {
 }
 
 func newRecord() *Record {
-	r := &Record{Maker: Maker{Stamp: Stamp(goroutine.Now()), label: goroutine.CurrentLabel()}}
+	r := &Record{Maker: Maker{Stamp: readClock(), label: goroutine.CurrentLabel()}}
 	if tracing.Enabled() {
 		r.Stack = Here()
 	}

@@ -3,9 +3,7 @@ package origin
 import (
 	"reflect"
 	"sync"
-	"time"
 
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/peek"
 )
 
@@ -47,14 +45,12 @@ func (r testRecord) parallel() bool {
 	return false
 }
 
-// began returns when the test began, on the clock of goroutine.Now.
+// began returns when the test began.
 func (r testRecord) began() (at Stamp, known bool) {
-	start := peek.Field[time.Time](r.Value, "start", "now")
-	if start == nil || !goroutine.RealTime(*start) || !goroutine.RealTime(time.Now()) {
+	if !r.IsValid() {
 		return 0, false
 	}
-	elapsed := time.Since(*start)
-	return Stamp(goroutine.Now() - elapsed), true
+	return stampOf(r.FieldByName("start"))
 }
 
 // CleanupLast is t.Cleanup, but fn runs after the cleanups registered before it

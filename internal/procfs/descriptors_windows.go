@@ -9,16 +9,16 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 
 	"github.com/tenure/tenure/internal/goroutine"
-	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/wait"
 )
 
-// Identify describes a handle of this process. It reports false if that is closed, is not of
-// a leakable type, or is one that the system's libraries keep for life.
+// Identify describes a handle of this process. It reports false if that is closed, is of
+// a type that does not count, or is one that the system's libraries keep for life.
 func Identify(fd int) (Descriptor, bool) {
 	h, d := windows.Handle(fd), Descriptor{FD: fd}
 	switch kind := typeOf(h); kind {
@@ -79,10 +79,10 @@ func identifyFile(h windows.Handle) Descriptor {
 
 func identifyOnDisk(h windows.Handle) Descriptor {
 	d := Descriptor{Target: unnamedFile}
-	var info windows.ByHandleFileInformation
-	if windows.GetFileInformationByHandle(h, &info) == nil {
-		d.File = sys.FileID{Dev: uint64(info.VolumeSerialNumber), Ino: uint64(info.FileIndexHigh)<<32 | uint64(info.FileIndexLow)}
-	}
+	// The volume is left out, since under Wine asking for it takes a round trip to another process.
+	const fileInternalInformation = 6
+	var block windows.IO_STATUS_BLOCK
+	_ = windows.NtQueryInformationFile(h, &block, (*byte)(unsafe.Pointer(&d.File.Ino)), 8, fileInternalInformation) // Then the path must do.
 	if path := finalPath(h); containsAny(path, systemFiles) {
 		return Descriptor{}
 	} else if filepath.IsAbs(path) {

@@ -10,24 +10,45 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// leakable lists the types of object whose handles count as descriptors. Go's runtime and the
-// system's libraries make events, threads, timers, keys and ports when they first need them,
-// and keep them for life.
-var leakable = []string{"File", "Section", "Process", "Job"}
-
-// ownNumbers returns handles among which are all those of the leakable types, in order.
+// ownNumbers returns the handles of files, sections, processes and jobs, in order. Those of
+// other types do not count as descriptors: Go's runtime and the system's libraries make events,
+// threads, timers, keys and ports when they first need them, and keep them for life.
 func ownNumbers() (numbers []int, _ error) {
-	each := func(h windows.Handle, typeIndex uint16) {
-		if name, known := typeNames.Load(typeIndex); !known || slices.Contains(leakable, name.(string)) {
+	types, err := leakableTypes()
+	if err != nil {
+		return nil, err
+	}
+	err = listHandles(func(h windows.Handle, typeIndex uint16) {
+		if slices.Contains(types, typeIndex) {
 			numbers = append(numbers, int(h))
 		}
-	}
-	err := listProcessHandles(each)
-	if err != nil { // Wine has only the list of the whole system, which on Windows takes far longer.
-		err = listSystemHandles(each)
-	}
+	})
 	slices.Sort(numbers)
-	return numbers, os.NewSyscallError("NtQuerySystemInformation", err)
+	return numbers, err
+}
+
+// leakableTypes learns the indices of those types, which differ between versions of Windows,
+// from one object of each.
+var leakableTypes = sync.OnceValues(func() (types []uint16, _ error) {
+	file, fileErr := windows.Open(os.DevNull, windows.O_RDONLY|windows.O_CLOEXEC, 0)
+	section, sectionErr := windows.CreateFileMapping(windows.InvalidHandle, nil, windows.PAGE_READONLY, 0, 1, nil)
+	process, processErr := windows.OpenProcess(windows.SYNCHRONIZE, false, windows.GetCurrentProcessId())
+	job, jobErr := windows.CreateJobObject(nil, nil)
+	err := listHandles(func(h windows.Handle, typeIndex uint16) {
+		if h == file || h == section || h == process || h == job {
+			types = append(types, typeIndex)
+			_ = windows.CloseHandle(h) // It was never used.
+		}
+	})
+	return types, errors.Join(fileErr, sectionErr, processErr, jobErr, err)
+})
+
+func listHandles(each func(h windows.Handle, typeIndex uint16)) error {
+	if listProcessHandles(each) == nil {
+		return nil
+	}
+	// Wine has only the list of the whole system, which on Windows takes far longer.
+	return os.NewSyscallError("NtQuerySystemInformation", listSystemHandles(each))
 }
 
 func listProcessHandles(each func(windows.Handle, uint16)) error {
@@ -98,34 +119,18 @@ func queryObject[T any](h windows.Handle, class uintptr) (_ *T, ok bool) {
 	return info, status == 0
 }
 
-// typeNames maps the index of each type that has been seen to its name.
-var typeNames sync.Map
-
 // typeOf returns "" for a handle that is closed.
-func typeOf(h windows.Handle) string {
-	info, ok := queryObject[struct { // OBJECT_TYPE_INFORMATION
-		name  windows.NTUnicodeString
-		_     [18]uint32
-		_, _  bool
-		index uint8
-		_     [256]byte // This has room for the other fields, and then the text of the name.
-	}](h, objectTypeInformation)
-	if !ok {
-		return ""
-	}
-	name := info.name.String()
-	if info.index != 0 {
-		typeNames.LoadOrStore(uint16(info.index), name)
-	}
-	return name
-}
+func typeOf(h windows.Handle) string { return queryText(h, objectTypeInformation) }
 
 // objectName returns "" for an object that has none. For a file it may block.
-func objectName(h windows.Handle) string {
+func objectName(h windows.Handle) string { return queryText(h, objectNameInformation) }
+
+// queryText returns the string that the answer of a class begins with.
+func queryText(h windows.Handle, class uintptr) string {
 	info, ok := queryObject[struct {
 		name windows.NTUnicodeString
-		_    [1024]uint16
-	}](h, objectNameInformation)
+		_    [512]uint16
+	}](h, class)
 	if !ok {
 		return ""
 	}

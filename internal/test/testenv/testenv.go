@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -169,6 +170,11 @@ func Alone(t *testing.T, prepare func(*exec.Cmd)) bool {
 		t.Fatalf("in a process of its own: %v\n%s", err, out)
 	}
 	return false
+}
+
+// OpenRaw opens a file for reading, and returns its bare descriptor, or on Windows its handle.
+func OpenRaw(path string) int {
+	return int(Must(syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0))) //nolint:unconvert,nolintlint // It is a Handle on Windows.
 }
 
 // Must returns v, and panics on an error. It is for roles and set-up.

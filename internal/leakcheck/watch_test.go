@@ -1,9 +1,7 @@
 package leakcheck_test
 
 import (
-	"bufio"
 	"context"
-	"fmt"
 	"os"
 	"runtime"
 	"sync"
@@ -12,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/internal/leakcheck"
 	"github.com/tenure/tenure/internal/test/testenv"
@@ -26,11 +23,6 @@ type holder func(s *lifecycle.Scope) (release func())
 func holdFile(*lifecycle.Scope) func() {
 	file := testenv.Must(os.Open(os.DevNull))
 	return func() { testenv.Check(file.Close()) }
-}
-
-func holdMapping(*lifecycle.Scope) func() {
-	memory := testenv.Must(unix.Mmap(-1, 0, 1, unix.PROT_READ, unix.MAP_SHARED|unix.MAP_ANON))
-	return func() { testenv.Check(unix.Munmap(memory)) }
 }
 
 func holdEntry(s *lifecycle.Scope) func() {
@@ -58,12 +50,6 @@ func holdGoroutine(*lifecycle.Scope) func() {
 func holdGoMemory(*lifecycle.Scope) func() {
 	memory := make([]byte, 1<<20)
 	return func() { runtime.KeepAlive(memory) }
-}
-
-// holdRawMemory takes memory in a way that only the kernel sees.
-func holdRawMemory(*lifecycle.Scope) func() {
-	memory := testenv.Must(unix.Mmap(-1, 0, 2<<20, unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_POPULATE))
-	return func() { testenv.Check(unix.Munmap(memory)) }
 }
 
 // watchHolding watches while the number of things follows level. At each look the oldest is
@@ -96,19 +82,24 @@ func watched(t *testing.T) *lifecycle.Scope {
 }
 
 func TestWatchFindsEachKindAndPassesALoadThatRisesAndFalls(t *testing.T) {
-	for _, c := range []struct {
-		kind leakcheck.Kind
-		hold holder
-		text string
-	}{
-		{leakcheck.Descriptor, holdFile, `adds 1 descriptor that no scope owns\n +/dev/null`},
-		{leakcheck.Mapping, holdMapping, `shared anonymous memory`},
+	watchFindsEach(t, []watchCase{
+		{leakcheck.Descriptor, holdFile, `adds 1 descriptor that no scope owns\n +` + os.DevNull},
 		{leakcheck.Entry, holdEntry, `piles up\n(?s:.*)holdEntry`},
 		{leakcheck.Scope, holdScope, `session\n +with: cursor\n(?s:.*)holdScope`},
-		{leakcheck.Goroutine, holdGoroutine, `held at: \S+holdGoroutine.func1 \(.*watch_linux_test.go:\d+\)`},
+		{leakcheck.Goroutine, holdGoroutine, `held at: \S+holdGoroutine.func1 \(.*watch_test.go:\d+\)`},
 		{leakcheck.GoHeap, holdGoMemory, `made by: \S+holdGoMemory`},
-		{leakcheck.ProcessMemory, holdRawMemory, `this process, outside Go's heap`},
-	} {
+	})
+}
+
+// A watchCase holds things of a kind, whose report matches text.
+type watchCase struct {
+	kind leakcheck.Kind
+	hold holder
+	text string
+}
+
+func watchFindsEach(t *testing.T, cases []watchCase) {
+	for _, c := range cases {
 		t.Run(string(c.kind), func(t *testing.T) {
 			s, config := watched(t), leakcheck.Defaults()
 			r := watchHolding(s, config, c.hold, rising)
@@ -140,26 +131,13 @@ func TestWatchSaysWhatItCannotSee(t *testing.T) {
 	testenv.Tracing(t, tracing.Off)
 	r := watchHolding(checked(t), leakcheck.Defaults(), holdEntry, rising)
 	assert.Empty(t, r.Leaks, r.String())
-	for _, note := range []string{"set TENURE_TRACE=1", `lacks import _ "`, "does not count cgo handles"} {
+	notes := []string{"set TENURE_TRACE=1", `lacks import _ "`, "does not count cgo handles"}
+	if !leakcheck.OnLinux {
+		notes = append(notes[:1], "need Linux: c-heap, cgo-handle, descendant, mapping")
+	}
+	for _, note := range notes {
 		assert.Contains(t, r.String(), note)
 	}
-}
-
-func TestWatchSeesAnotherProgramGrow(t *testing.T) {
-	watched(t)
-	cmd := testenv.Command("hoarder")
-	in, out := testenv.Must(cmd.StdinPipe()), bufio.NewScanner(testenv.Must(cmd.StdoutPipe()))
-	require.NoError(t, cmd.Start())
-	r := leakcheck.WatchInSteps(leakcheck.Defaults(), func(int) {
-		for range 4 {
-			fmt.Fprintln(in)
-			out.Scan()
-		}
-	})
-	require.NoError(t, in.Close())
-	require.NoError(t, cmd.Wait())
-	require.Len(t, r.Leaks, 1, r.String())
-	assert.Contains(t, r.Leaks[0].Names[0], fmt.Sprintf("(pid %d)", cmd.Process.Pid))
 }
 
 func TestWatchRefusesBadArgumentsAndEndsWithItsContext(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/leakcheck"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -19,7 +20,7 @@ func growthOf(step func(n int), opts ...lifecycle.CheckOption) lifecycle.Report 
 	n := 0
 	defer runtime.KeepAlive(step)
 	opts = append(opts, lifecycle.IgnoreKind(lifecycle.LeakCHeap, lifecycle.LeakCollected))
-	return testenv.Must(lifecycle.CheckGrowth(func() { n++; step(n) }, opts...))
+	return withoutUnavailable(testenv.Must(lifecycle.CheckGrowth(func() { n++; step(n) }, opts...)))
 }
 
 func kindsOf(r lifecycle.Report) (kinds []lifecycle.LeakKind) {
@@ -59,6 +60,9 @@ func TestLeakOnceAnEpisodeIsFoundForEachKind(t *testing.T) {
 		lifecycle.LeakTempFile:   func() { testenv.Must(os.MkdirTemp("", "left")) }, //nolint:usetesting // It is the leak.
 		lifecycle.LeakGoHeap:     func() { list = &node{next: list} },
 	} {
+		if kind == lifecycle.LeakTempFile && !leakcheck.OnLinux {
+			continue
+		}
 		for _, steps := range []int{600, 1200} {
 			r := growthOf(func(n int) {
 				if n%200 == 0 {
@@ -66,7 +70,7 @@ func TestLeakOnceAnEpisodeIsFoundForEachKind(t *testing.T) {
 				}
 			}, lifecycle.Steps(steps))
 			require.Equal(t, []lifecycle.LeakKind{kind}, kindsOf(r), r.String())
-			assert.Regexp(t, `(?s)on average, one step in .*goheap_linux_test.go`, r.String())
+			assert.Regexp(t, `(?s)on average, one step in .*goheap_test.go`, r.String())
 		}
 	}
 }
@@ -113,7 +117,7 @@ func TestSliceOrMapThatStillDoublesIsANote(t *testing.T) {
 			}
 		},
 	} {
-		assert.Regexp(t, `(?s)^no leaks, but 1 note.*still doubling.*goheap_linux_test.go`, growthOf(step).String(), name)
+		assert.Regexp(t, `(?s)^no leaks, but 1 note.*still doubling.*goheap_test.go`, growthOf(step).String(), name)
 	}
 }
 

@@ -1,44 +1,28 @@
 package leakcheck_test
 
 import (
-	"bufio"
 	"encoding/json"
 	"expvar"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/pprof"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
-	"github.com/tenure/tenure/lifecycle/proc"
 )
-
-func init() {
-	roles["hoarder"] = func([]string) {
-		var hoard [][]byte
-		for in := bufio.NewScanner(os.Stdin); in.Scan(); fmt.Println() {
-			hoard = append(hoard, slices.Repeat([]byte{1}, 256<<10))
-		}
-		runtime.KeepAlive(hoard)
-	}
-}
 
 func TestEachKindOfGrowthIsFoundWithItsRate(t *testing.T) {
 	type link struct{ next *link }
 	var head *link
-	undo := make([]func() error, 0, 1000)
-	for want, makeStep := range map[string]func(*lifecycle.Scope) func(){
+	findsEachGrowth(t, map[string]func(*lifecycle.Scope) func(){
 		"each step adds 2 entries left in an older scope": func(s *lifecycle.Scope) func() {
 			return func() {
 				for range 2 {
@@ -50,23 +34,16 @@ func TestEachKindOfGrowthIsFoundWithItsRate(t *testing.T) {
 		"each step adds 1 descriptor that no scope owns": func(*lifecycle.Scope) func() {
 			return func() { testenv.Must(os.Open(os.DevNull)) } // which a collection would hide
 		},
-		"each step adds 1 mapping that no scope owns": func(*lifecycle.Scope) func() {
-			return func() { undo = append(undo, mapFile(-1, unix.MAP_SHARED|unix.MAP_ANON)) }
-		},
-		"iB to a process": func(s *lifecycle.Scope) func() {
-			cmd := testenv.Command("hoarder")
-			in, out := testenv.Must(cmd.StdinPipe()), testenv.Must(cmd.StdoutPipe())
-			testenv.Must(proc.Start(s, cmd))
-			return func() { testenv.Must(fmt.Fprintln(in)); testenv.Must(out.Read(make([]byte, 1))) }
-		},
-	} {
+	})
+}
+
+// findsEachGrowth takes makers of steps, by the text that their report must have.
+func findsEachGrowth(t *testing.T, cases map[string]func(*lifecycle.Scope) func()) {
+	for want, makeStep := range cases {
 		t.Run(want, func(t *testing.T) {
 			testenv.Native(t)
 			testenv.Tracing(t, tracing.On)
 			report := testenv.Must(lifecycle.CheckGrowth(makeStep(checked(t)), lifecycle.Steps(160)))
-			for ; len(undo) > 0; undo = undo[:len(undo)-1] {
-				require.NoError(t, undo[len(undo)-1]())
-			}
 			require.NotEmpty(t, report.Leaks)
 			report.Leaks = report.Leaks[:1]
 			assert.Contains(t, report.String(), want)
@@ -100,7 +77,7 @@ func TestStepsThatDoNotLeakPass(t *testing.T) {
 		}},
 		"goroutines that end soon": {1200, func(*testing.T, *lifecycle.Scope) { go runtime.Gosched() }},
 		"net":                      {80, func(t *testing.T, _ *lifecycle.Scope) { useNet(t) }},
-		"os/exec":                  {80, func(t *testing.T, _ *lifecycle.Scope) { useExec(t) }},
+		"os/exec":                  {80 / childCost, func(t *testing.T, _ *lifecycle.Scope) { useExec(t) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := checked(t)
@@ -113,7 +90,7 @@ func TestGrowthCheckTakesAFixedNumberOfStepsAndRestoresTheProfile(t *testing.T) 
 	rate, calls := runtime.MemProfileRate, 0
 	report := testenv.Must(lifecycle.CheckGrowth(func() { calls++ }, lifecycle.Steps(17)))
 	assert.Equal(t, 17, calls)
-	assert.Contains(t, report.String(), "the C heap was not checked")
+	assert.Regexp(t, "the C heap was not checked|need Linux: c-heap", report.String())
 	assert.Panics(t, func() { _, _ = lifecycle.CheckGrowth(func() { panic("boom") }) })
 	assert.Equal(t, rate, runtime.MemProfileRate)
 

@@ -4,15 +4,16 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -42,19 +43,19 @@ func TestWhatGoMakesNamesItsLine(t *testing.T) {
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.On)
 	lifecycle.AssertNoLeaks(t)
-	longPath := t.TempDir() + "/settings"
+	longPath := filepath.Join(testenv.Must(filepath.EvalSymlinks(t.TempDir())), "settings")
 	for call, leak := range map[string]func() (line string, undo func() error){
 		"os.Open":    func() (string, func() error) { return thisLine(), testenv.Must(os.Open(os.DevNull)).Close },
 		"net.Listen": func() (string, func() error) { return thisLine(), testenv.Must(net.Listen("tcp", "127.0.0.1:0")).Close },
 		"os.NewFile": func() (string, func() error) {
-			return thisLine(), os.NewFile(uintptr(testenv.Must(unix.InotifyInit())), "").Close
+			return thisLine(), os.NewFile(uintptr(testenv.OpenRaw(os.DevNull)), "").Close
 		},
-		"unix.Open": func() (string, func() error) {
-			line, fd := thisLine(), testenv.Must(unix.Open(longPath, unix.O_CREAT, 0o600))
-			return line, func() error { return unix.Close(fd) }
+		"syscall.Open": func() (string, func() error) {
+			line, fd := thisLine(), testenv.Must(syscall.Open(longPath, syscall.O_CREAT, 0o600))
+			return line, func() error { return syscall.Close(fd) }
 		},
 		"exec.(*Cmd).Start": func() (string, func() error) {
-			cmd := exec.Command("true")
+			cmd := cat()
 			line, err := thisLine(), cmd.Start()
 			require.NoError(t, err)
 			return line, cmd.Wait
@@ -91,8 +92,8 @@ func TestAMissingLineIsSaidWithTheWayToGetIt(t *testing.T) {
 	testenv.Tracing(t, tracing.Off)
 	lifecycle.AssertNoLeaks(t)
 	var fd int
-	report := impatiently(func() { fd = testenv.Must(unix.InotifyInit()) })
-	require.NoError(t, unix.Close(fd))
+	report := impatiently(func() { fd = testenv.OpenRaw(os.DevNull) })
+	require.NoError(t, sys.Close(fd))
 	assert.Contains(t, report.String(), "note: no line is known for 1 leak; run the test alone with TENURE_TRACE=lines")
 }
 
@@ -106,29 +107,11 @@ func TestAllocationsAreNotProfiledBesideTheUsersMeasurements(t *testing.T) {
 	}
 }
 
-// With pages of 64 KiB every pipe has the size of those that package net keeps.
-func TestAPipeOfAMebibyteIsStillALeak(t *testing.T) {
-	testenv.Native(t)
-	lifecycle.AssertNoLeaks(t)
-	var raw [2]int
-	var r, w *os.File
-	report := impatiently(func() {
-		require.NoError(t, unix.Pipe2(raw[:], unix.O_CLOEXEC))
-		testenv.Must(unix.FcntlInt(uintptr(raw[0]), unix.F_SETPIPE_SZ, 1<<20))
-		r, w, _ = os.Pipe()
-		require.NoError(t, testenv.Must(r.SyscallConn()).Control(func(fd uintptr) { testenv.Must(unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 1<<20)) }))
-	})
-	for _, err := range []error{unix.Close(raw[0]), unix.Close(raw[1]), r.Close(), w.Close()} {
-		require.NoError(t, err)
-	}
-	assert.Contains(t, report.String(), "found 4 leaks")
-}
-
 func TestKindsCanBeTurnedOff(t *testing.T) {
 	testenv.Native(t)
 	lifecycle.AssertNoLeaks(t)
 	var f *os.File
 	report := impatiently(func() { f = openForLife() }, lifecycle.Also(lifecycle.LeakDescriptor, "fd"), lifecycle.IgnoreKind(lifecycle.LeakDescriptor))
 	require.NoError(t, f.Close())
-	assert.Regexp(t, `^no leaks, but 1 note\nnote: there is no kind of leak called "fd"`, report.String())
+	assert.Regexp(t, `^no leaks, but 1 note\nnote: there is no kind of leak called "fd"`, withoutUnavailable(report).String())
 }

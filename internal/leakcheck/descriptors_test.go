@@ -1,13 +1,13 @@
 package leakcheck_test
 
 import (
-	"fmt"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
+	"os/signal"
 	"os/user"
 	"path/filepath"
 	"runtime"
@@ -16,60 +16,44 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
 
+// tempFile returns a path without links, as reports give it.
 func tempFile(t *testing.T, name string) string {
-	path := filepath.Join(t.TempDir(), name)
+	path := filepath.Join(testenv.Must(filepath.EvalSymlinks(t.TempDir())), name)
 	require.NoError(t, os.WriteFile(path, make([]byte, 3*os.Getpagesize()), 0o600))
 	return path
 }
 
-func mapFile(fd, flags int) (undo func() error) {
-	mem := testenv.Must(unix.Mmap(fd, 0, os.Getpagesize(), unix.PROT_READ, flags))
-	return func() error { return unix.Munmap(mem) }
-}
-
-func TestKernelLayerFindsEachKindOfLeak(t *testing.T) {
+func TestEachKindOfDescriptorIsFound(t *testing.T) {
 	asset := tempFile(t, "assets.pk3")
-	f := testenv.Must(os.Open(asset))
-	defer f.Close()
-	sleep := func(seconds string) *exec.Cmd {
-		cmd := exec.Command("sleep", seconds)
-		testenv.Check(cmd.Start())
-		return cmd
-	}
-	for name, c := range map[string]struct {
-		leak func() (undo func() error)
-		want string
-	}{
+	findsEach(t, map[string]leakCase{
 		"file":   {func() func() error { return testenv.Must(os.Open(asset)).Close }, "1 descriptor that no scope owns\n    " + asset},
 		"socket": {func() func() error { return testenv.Must(net.Listen("tcp", "127.0.0.1:0")).Close }, "socket at 127.0.0.1:"},
-		"eventfd": {func() func() error {
-			fd := testenv.Must(unix.Eventfd(0, unix.EFD_CLOEXEC))
-			return func() error { return unix.Close(fd) }
-		}, "anon_inode:[eventfd]"},
-		"mapped file":      {func() func() error { return mapFile(int(f.Fd()), unix.MAP_PRIVATE) }, "of mapped files\n    " + asset},
-		"shared anonymous": {func() func() error { return mapFile(-1, unix.MAP_SHARED|unix.MAP_ANON) }, "shared anonymous memory"},
-		"running child": {func() func() error {
-			cmd := sleep("1000")
-			return func() error { _ = cmd.Process.Kill(); _ = cmd.Wait(); return nil }
-		}, "1 child process that no scope owns\n    sleep"},
-		"zombie": {func() func() error {
-			cmd := sleep("0")
-			for unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) != nil {
-				runtime.Gosched()
-			}
-			return cmd.Wait
-		}, "nobody called Wait"},
-		"pidfd": {func() func() error {
-			fd := testenv.Must(unix.PidfdOpen(os.Getpid(), 0))
-			return func() error { return unix.Close(fd) }
-		}, fmt.Sprint("pidfd of process ", os.Getpid())},
-	} {
+		"raw": {func() func() error {
+			fd := testenv.OpenRaw(asset)
+			return func() error { return sys.Close(fd) }
+		}, asset},
+		"pipe": {func() func() error {
+			r, w, err := os.Pipe()
+			testenv.Check(errors.Join(err, w.Close()))
+			return r.Close
+		}, "owns\n    pipe"},
+	})
+}
+
+// A leakCase leaks one thing, whose report has the text want.
+type leakCase struct {
+	leak func() (undo func() error)
+	want string
+}
+
+func findsEach(t *testing.T, cases map[string]leakCase) {
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			lifecycle.AssertNoLeaks(t)
 			testenv.Native(t)
@@ -84,13 +68,30 @@ func TestKernelLayerFindsEachKindOfLeak(t *testing.T) {
 	}
 }
 
-func TestReusedDescriptorNumberIsStillALeak(t *testing.T) {
+func TestSocketThatReplacesAnotherIsStillALeak(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
-	f, other := testenv.Must(os.Open(tempFile(t, "old"))), testenv.Must(os.Open(tempFile(t, "new")))
-	defer f.Close()
-	defer other.Close()
-	assert.Empty(t, verdict(func() { testenv.Check(os.Rename(f.Name(), f.Name()+".renamed")) }))
-	assert.Contains(t, verdict(func() { testenv.Check(unix.Dup3(int(other.Fd()), int(f.Fd()), unix.O_CLOEXEC)) }), other.Name())
+	old, spare := testenv.Must(net.Listen("tcp", "127.0.0.1:0")), testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
+	defer spare.Close()
+	var next net.Conn
+	text := verdict(func() {
+		testenv.Check(old.Close())
+		next = testenv.Must(net.Dial("tcp", spare.Addr().String()))
+	})
+	defer next.Close()
+	assert.Contains(t, text, "socket at "+next.LocalAddr().String()+" to "+spare.Addr().String())
+}
+
+func TestFirstSignalAndLookupRaiseNoAlarm(t *testing.T) {
+	if !testenv.Alone(t, nil) {
+		return
+	}
+	assert.Empty(t, verdict(func() {
+		_, stop := signal.NotifyContext(t.Context(), os.Interrupt)
+		stop()
+		_, err := os.Open(filepath.Join(os.DevNull, "absent"))
+		assert.NotEmpty(t, err.Error()) // Windows opens a file of messages for this.
+		_, _ = user.Current()
+	}))
 }
 
 func TestGarbageDoesNotHideAForgottenFile(t *testing.T) {
@@ -102,6 +103,7 @@ func TestGarbageDoesNotHideAForgottenFile(t *testing.T) {
 		}
 	})
 	assert.Contains(t, text, asset)
+	testenv.Until(t, "the collector has closed it, as Windows requires", func() bool { runtime.GC(); return os.Remove(asset) == nil })
 }
 
 func TestOwnedObjectsAreReportedOnceAndIgnoredWithTheirScope(t *testing.T) {
@@ -112,7 +114,7 @@ func TestOwnedObjectsAreReportedOnceAndIgnoredWithTheirScope(t *testing.T) {
 		s = forgetScope()
 		testenv.Must(s.Add("added", testenv.Must(os.Open(asset))))
 		testenv.Must(lifecycle.Own(s, "owned", testenv.Must(os.Open(asset)), (*os.File).Close))
-		testenv.Must(lifecycle.OwnFD(s, "raw", testenv.Must(unix.Open(asset, unix.O_CLOEXEC, 0))))
+		testenv.Must(lifecycle.OwnFD(s, "raw", testenv.OpenRaw(asset)))
 	}
 	assert.Contains(t, verdict(leak), "found 1 leak")
 	require.NoError(t, s.Close())
@@ -122,31 +124,14 @@ func TestOwnedObjectsAreReportedOnceAndIgnoredWithTheirScope(t *testing.T) {
 
 func TestIgnoreFile(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
-	log := tempFile(t, "engine.log")
+	log := filepath.Join(t.TempDir(), "engine.log") // On macOS and Windows this is seldom its real path.
+	require.NoError(t, os.WriteFile(log, nil, 0o600))
 	for pattern, ignored := range map[string]bool{log: true, filepath.Dir(log) + "/": true, "*.log": true, "*.pk3": false, "/": false} {
 		var f *os.File
 		text := verdict(func() { f = testenv.Must(os.Open(log)) }, lifecycle.IgnoreFile(pattern))
 		require.NoError(t, f.Close())
 		assert.Equal(t, ignored, text == "", pattern)
 	}
-}
-
-func TestCheckWorksWithNoDescriptorToSpare(t *testing.T) {
-	if !testenv.Alone(t, nil) {
-		return
-	}
-	defer testenv.Limit(unix.RLIMIT_NOFILE, 40)()
-	var files []*os.File
-	text := verdict(func() {
-		for f, err := os.Open(os.DevNull); err == nil; f, err = os.Open(os.DevNull) {
-			files = append(files, f)
-		}
-	})
-	for _, f := range files {
-		require.NoError(t, f.Close())
-	}
-	assert.Contains(t, text, fmt.Sprint(len(files), " descriptors that no scope owns"))
-	assert.Contains(t, text, "mappings were not checked")
 }
 
 func useNet(t *testing.T) {
@@ -170,14 +155,14 @@ func useNet(t *testing.T) {
 }
 
 func useExec(t *testing.T) {
-	cmd := exec.Command("cat")
+	cmd := cat()
 	cmd.Stdin = strings.NewReader("hello")
 	assert.Equal(t, "hello", string(testenv.Must(cmd.Output())))
 	_, _ = user.Lookup("root") // with cgo, this loads libraries
 }
 
 func TestOrdinaryUseRaisesNoAlarm(t *testing.T) {
-	for range testenv.Rounds(200) {
+	for range testenv.Rounds(200 / childCost) {
 		t.Run("serial", func(t *testing.T) {
 			lifecycle.AssertNoLeaks(t)
 			useNet(t)
@@ -210,7 +195,7 @@ func init() {
 		lifecycle.VerifyTestMain(runner(func() int {
 			verdict(func() { forgetScope() })
 			if args[0] == "leak" {
-				testenv.Must(unix.Open(os.DevNull, 0, 0))
+				testenv.OpenRaw(os.DevNull)
 			}
 			return len(args[1])
 		}), lifecycle.Patience(0))

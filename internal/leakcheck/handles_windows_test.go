@@ -1,0 +1,95 @@
+package leakcheck_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/windows"
+
+	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// childCost divides the rounds of a test that starts a child in each.
+const childCost = 10
+
+func init() { roles["cat"] = func([]string) { testenv.Must(io.Copy(os.Stdout, os.Stdin)) } }
+
+func cat() *exec.Cmd { return testenv.Command("cat") }
+
+func closerOf(h windows.Handle, err error) func() error {
+	testenv.Check(err)
+	return func() error { return windows.CloseHandle(h) }
+}
+
+func wide(name string) *uint16 { return testenv.Must(windows.UTF16PtrFromString(name)) }
+
+func TestEachKindOfHandleIsFound(t *testing.T) {
+	name := fmt.Sprint("tenure-test-", os.Getpid())
+	section := func(name *uint16) func() func() error {
+		return func() func() error {
+			return closerOf(windows.CreateFileMapping(windows.InvalidHandle, nil, windows.PAGE_READWRITE, 0, 1, name))
+		}
+	}
+	findsEach(t, map[string]leakCase{
+		"section":       {section(nil), "owns\n    section\n"},
+		"named section": {section(wide(name)), "section:[" + name + "]"},
+		"job":           {func() func() error { return closerOf(windows.CreateJobObject(nil, nil)) }, "owns\n    job\n"},
+		"named pipe": {func() func() error {
+			return closerOf(windows.CreateNamedPipe(wide(`\\.\pipe\`+name), windows.PIPE_ACCESS_DUPLEX, 0, 1, 0, 0, 0, nil))
+		}, "owns\n    pipe\n"},
+		"child": {func() func() error {
+			cmd := cat()
+			testenv.Check(cmd.Start())
+			return cmd.Wait
+		}, "which Wait or Release would close"},
+	})
+}
+
+func TestWhatTheRuntimeMakesLazilyIsNoLeak(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	var event, port func() error
+	assert.Empty(t, verdict(func() {
+		event = closerOf(windows.CreateEvent(nil, 0, 0, nil))
+		port = closerOf(windows.CreateIoCompletionPort(windows.InvalidHandle, 0, 0, 0))
+	}))
+	require.NoError(t, errors.Join(event(), port()))
+}
+
+func TestReusedHandleIsStillALeak(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	old, next := tempFile(t, "old"), tempFile(t, "new")
+	f := testenv.Must(os.Open(old))
+	text := verdict(func() {
+		testenv.Check(f.Close())
+		f = testenv.Must(os.Open(next))
+	})
+	require.NoError(t, f.Close())
+	assert.Contains(t, text, next)
+}
+
+func TestPipeWithAPendingReadHangsNoCheck(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	var r, w *os.File
+	var read <-chan error
+	text := verdict(func() {
+		r, w, _ = os.Pipe()
+		first := make(chan struct{})
+		read = testenv.Go(func() error {
+			testenv.Must(r.Read(make([]byte, 1)))
+			close(first)
+			_, err := io.ReadAll(r)
+			return err
+		})
+		testenv.Must(w.WriteString("x"))
+		<-first
+	})
+	assert.Contains(t, text, "2 descriptors that no scope owns\n    pipe")
+	require.NoError(t, errors.Join(w.Close(), testenv.Recv(t, read), r.Close()))
+}
