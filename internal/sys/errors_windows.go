@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/windows"
@@ -25,10 +26,10 @@ var errnos = map[syscall.Errno]syscall.Errno{
 	windows.ERROR_INVALID_USER_BUFFER: syscall.EFAULT,
 }
 
-// A windowsError reads as its code does, and matches the errno too.
+// A windowsError reads as its code does, less the full stop, since a remedy may follow. It matches the errno too.
 type windowsError struct{ code, errno syscall.Errno }
 
-func (e windowsError) Error() string   { return e.code.Error() }
+func (e windowsError) Error() string   { return strings.TrimSuffix(e.code.Error(), ".") }
 func (e windowsError) Unwrap() []error { return []error{e.code, e.errno} }
 
 func withErrno(err error) error {

@@ -48,6 +48,8 @@ func kernelName(name string) string {
 // which macOS removes files after three days.
 func recordFolder() string { return "/var/tmp/tenure-names-" + strconv.Itoa(os.Geteuid()) + "/" }
 
+func recordOf(name string) string { return recordFolder() + digest(name) }
+
 // checkRecordFolder refuses a folder that another user has made, or could change.
 func checkRecordFolder() error {
 	var st unix.Stat_t
@@ -67,10 +69,12 @@ func CreateNamed(name string, size int) (fd, claim int, err error) {
 	if err != nil {
 		return -1, -1, err
 	}
-	fd, err = newFD("shm_open", func() (int, error) { return shmOpen(kernelName(name), os.O_RDWR|os.O_CREATE|os.O_EXCL, namedPerm) })
+	if err = WriteAt(claim, []byte(name), 0); err == nil {
+		fd, err = newFD("shm_open", func() (int, error) { return shmOpen(kernelName(name), os.O_RDWR|os.O_CREATE|os.O_EXCL, namedPerm) })
+	}
 	if err != nil {
 		if !inherited { // Otherwise it may be the record of a stale name, which must still be listed.
-			err = errors.Join(err, RemoveOpen(recordFolder()+digest(name), claim))
+			err = errors.Join(err, RemoveOpen(recordOf(name), claim))
 		}
 		return -1, -1, errors.Join(err, Close(claim))
 	}
@@ -88,54 +92,27 @@ func claimName(name string) (claim int, inherited bool, err error) {
 	if err := checkRecordFolder(); err != nil {
 		return -1, false, err
 	}
-	path := recordFolder() + digest(name)
-	for { // It goes round again only if another process has removed the record meanwhile.
-		if claim, err = newRecord(path, name); !errors.Is(err, fs.ErrExist) {
-			return claim, false, err
+	for { // It goes round again only if the last holder has removed the record meanwhile.
+		if claim, err = Open(recordOf(name), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+			return -1, false, err
 		}
-		claim, err = claimRecord(path)
-		if errors.Is(err, unix.EAGAIN) {
-			return -1, false, os.NewSyscallError("shm_open", unix.EEXIST)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return claim, true, err
+		if err = Claim(claim); errors.Is(err, unix.EAGAIN) {
+			err = os.NewSyscallError("shm_open", unix.EEXIST)
+		} else if err == nil && SameFile(recordOf(name), claim) {
+			return claim, nameIn(claim) == name, nil
+		}
+		if err := errors.Join(err, Close(claim)); err != nil {
+			return -1, false, err
 		}
 	}
 }
 
-// newRecord makes a record that is whole and claimed from the moment at which it appears.
-func newRecord(path, name string) (int, error) {
-	d, err := NewDraft(path, 0o600)
-	if err != nil {
-		return -1, err
-	}
-	if err = errors.Join(Claim(d.FD), WriteAt(d.FD, []byte(name), 0)); err == nil {
-		err = d.rename(renameIfNewCall, path, renameIfNew)
-	}
-	if lacks(err) {
-		if err = d.link(path); err == nil {
-			_ = d.Discard() // The record is whole under its name, whatever becomes of the other.
-		}
-	}
-	if err != nil {
-		return -1, errors.Join(err, d.Discard(), Close(d.FD))
-	}
-	return d.FD, nil
-}
-
-// claimRecord claims a record that exists. If another process has it, the error is EAGAIN.
-func claimRecord(path string) (int, error) {
-	fd, err := Open(path, os.O_RDWR, 0)
-	if err != nil {
-		return -1, err
-	}
-	if err = Claim(fd); err == nil && !SameFile(path, fd) {
-		err = fs.ErrNotExist
-	}
-	if err != nil {
-		_ = unix.Close(fd) // Nothing has been written through it.
-		return -1, err
-	}
-	return fd, nil
+// nameIn returns what a record holds. That is nothing until its creator has claimed it, so a sweep never
+// takes one from under its creator.
+func nameIn(record int) string {
+	var text [256]byte
+	n, _ := unix.Pread(record, text[:], 0) // A record that cannot be read is nobody's.
+	return string(text[:max(n, 0)])
 }
 
 // isMarked reports whether a name means memory that CreateNamed has made.
@@ -156,7 +133,7 @@ func isMarked(name string) (bool, error) {
 func RemoveNamed(name string, claim int) error {
 	// For want of a descriptor there may be no telling, and then it is all but sure to be ours.
 	marked, err := isMarked(name)
-	return removeClaimed(name, claim, marked || err != nil)
+	return errors.Join(removeClaimed(name, claim, marked || err != nil), Close(claim))
 }
 
 func removeClaimed(name string, claim int, hasMemory bool) (err error) {
@@ -166,7 +143,7 @@ func removeClaimed(name string, claim int, hasMemory bool) (err error) {
 		}
 		err = released("shm_unlink", err)
 	}
-	return errors.Join(err, RemoveOpen(recordFolder()+digest(name), claim), Close(claim))
+	return errors.Join(err, RemoveOpen(recordOf(name), claim))
 }
 
 // OpenNamed opens the memory that has a name, which the caller expects to have want bytes, and returns its size.
@@ -196,12 +173,18 @@ func StaleNames(prefix string, remove bool) (names []string, errs error) {
 	entries, errs := os.ReadDir(recordFolder())
 	for _, e := range entries {
 		path := recordFolder() + e.Name()
-		text, err := os.ReadFile(path)
-		name, stale := string(text), false
-		if err == nil && e.Name() == digest(name) && strings.HasPrefix(name, prefix) {
-			stale, err = check(path, name)
+		record, err := Open(path, os.O_RDWR, 0)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		name, stale := "", false
+		if err == nil {
+			if name = nameIn(record); recordOf(name) == path && strings.HasPrefix(name, prefix) {
+				stale, err = check(name, record)
+			}
+			err = errors.Join(err, Close(record))
+		}
+		if err != nil {
 			errs = errors.Join(errs, &fs.PathError{Op: "check", Path: path, Err: err})
 		} else if stale {
 			names = append(names, name)
@@ -211,30 +194,24 @@ func StaleNames(prefix string, remove bool) (names []string, errs error) {
 	return names, errs
 }
 
-func isStale(path, name string) (stale bool, err error) {
-	fd, err := Open(path, os.O_RDWR, 0)
-	if err != nil {
+func isStale(name string, record int) (bool, error) {
+	if claimed, err := IsClaimed(record); claimed || err != nil {
 		return false, err
 	}
-	claimed, err := IsClaimed(fd)
-	if err == nil && !claimed {
-		stale, err = isMarked(name)
-	}
+	marked, err := isMarked(name)
 	// A creator that has just closed its array has removed this record, and the name may have a new one.
-	stale = stale && SameFile(path, fd)
-	return stale, errors.Join(err, Close(fd))
+	return marked && SameFile(recordOf(name), record), err
 }
 
-func removeIfStale(path, name string) (bool, error) {
-	claim, err := claimRecord(path)
-	if errors.Is(err, unix.EAGAIN) {
+func removeIfStale(name string, record int) (bool, error) {
+	if err := Claim(record); errors.Is(err, unix.EAGAIN) {
 		return false, nil
-	} else if err != nil {
+	} else if err != nil || !SameFile(recordOf(name), record) {
 		return false, err
 	}
 	marked, err := isMarked(name)
 	if err != nil {
-		return false, errors.Join(err, Close(claim))
+		return false, err
 	}
-	return marked, removeClaimed(name, claim, marked)
+	return marked, removeClaimed(name, record, marked)
 }
