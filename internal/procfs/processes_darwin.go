@@ -22,8 +22,12 @@ func describeProcess(pid int) (Process, error) {
 	return processOf(info), nil
 }
 
-func processTable() ([]Process, error) {
-	table, err := unix.SysctlKinfoProcSlice("kern.proc.all")
+func processTable() ([]Process, error) { return readTable("kern.proc.all") }
+
+func groupTable(group int) ([]Process, error) { return readTable("kern.proc.pgrp", group) }
+
+func readTable(name string, args ...int) ([]Process, error) {
+	table, err := unix.SysctlKinfoProcSlice(name, args...)
 	list := make([]Process, len(table))
 	for i := range table {
 		list[i] = processOf(&table[i])

@@ -17,9 +17,7 @@ func Select(keep func(pid int) bool) ([]Process, error) {
 }
 
 // Group lists the members of a process group, zombies included.
-func Group(group int) ([]Process, error) {
-	return processesWhere(func(p Process) bool { return p.Group == group })
-}
+func Group(group int) ([]Process, error) { return groupTable(group) }
 
 // Children lists the children of a process, zombies included.
 func Children(pid int) ([]Process, error) {

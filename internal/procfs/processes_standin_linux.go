@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // These stand in for the calls of processes_darwin.go, and tell no more than those do.
@@ -21,10 +22,16 @@ func describeProcess(pid int) (Process, error) {
 	return p, err
 }
 
-func processTable() (list []Process, _ error) {
+func processTable() ([]Process, error) { return readTable(func(int) bool { return true }) }
+
+func groupTable(group int) ([]Process, error) {
+	return readTable(func(pid int) bool { id, err := syscall.Getpgid(pid); return err == nil && id == group })
+}
+
+func readTable(keep func(pid int) bool) (list []Process, _ error) {
 	entries, err := os.ReadDir("/proc")
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && keep(pid) {
 			if p, err := describeProcess(pid); err == nil { // Otherwise it has just gone.
 				list = append(list, p)
 			}

@@ -5,29 +5,29 @@ package reexec
 import (
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 )
 
-// Path names this program's file, even if that has been replaced or removed.
-const Path = "/proc/self/exe"
-
-// Check returns nil if running Path would start this Go program, and otherwise why
-// it would not.
-func Check() error {
-	if _, err := os.Stat(Path); err != nil && runtime.GOOS == "linux" {
-		return fmt.Errorf("this program cannot find itself; mount /proc: %w", err)
+// Program returns a path that starts this Go program, or why there is none.
+func Program() (string, error) {
+	path, err := executable()
+	if err != nil {
+		return "", err
 	}
-	info, _ := debug.ReadBuildInfo()
-	if isLibrary(info) {
-		return ErrLibrary
+	if isLibraryBuild() {
+		return "", ErrLibrary
 	}
-	return nil
+	return path, nil
 }
 
-// ErrLibrary says that Path is some other program, which has loaded this Go code.
+var isLibraryBuild = sync.OnceValue(func() bool {
+	info, _ := debug.ReadBuildInfo()
+	return isLibrary(info)
+})
+
+// ErrLibrary says that the executable is some other program, which has loaded this Go code.
 var ErrLibrary = fmt.Errorf("%w: this Go code is a library inside another program (c-shared, c-archive or plugin), so it cannot be started again",
 	errors.ErrUnsupported)
 

@@ -8,7 +8,9 @@ import (
 )
 
 func TestOnlyAProgramCanBeStartedAgain(t *testing.T) {
-	assert.NoError(t, Check())
+	path, err := Program()
+	assert.NoError(t, err)
+	assert.FileExists(t, path)
 	assert.False(t, isLibrary(nil))
 	for mode, want := range map[string]bool{"exe": false, "pie": false, "c-shared": true, "c-archive": true, "plugin": true} {
 		assert.Equal(t, want, isLibrary(&debug.BuildInfo{Settings: []debug.BuildSetting{{Key: "-buildmode", Value: mode}}}), mode)

@@ -3,6 +3,7 @@ package proc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/peek"
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -49,6 +51,21 @@ func (c *command) borrow(kill func()) (restore func()) {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
 		c.started.Set()
 	}
+}
+
+// fork starts the process through the system-call seam.
+func (c *command) fork() (err error) {
+	start := func() {
+		if injected := sys.Call("fork", func() error { err = c.Start(); return nil }); injected != nil {
+			err = injected
+		}
+	}
+	if c.cpu == nil {
+		start()
+	} else if refused := sys.OnCPU(*c.cpu, start); refused != nil {
+		return fmt.Errorf("bind it to processor %d: %w", *c.cpu, refused)
+	}
+	return err
 }
 
 func (c *command) cancel(ctx context.Context, cancel func() error, delay time.Duration, kill func()) (err error) {
@@ -123,12 +140,10 @@ func (c *command) dispose() {
 		return
 	}
 	c.dropContext()
-	// Given the real process, Wait could reap a later child with the same id.
 	private := *c.Cmd
-	private.Process = new(os.Process)
-	_ = private.Process.Release()
+	private.Process = unwaitable(c.Process)
 	if c.cancelled() == nil {
-		_ = private.Wait() // fails for the stub, after cleaning up
+		_ = private.Wait() // fails for that process, after cleaning up
 		return
 	}
 	// Wait also waits for Cancel, which may be what is closing us.

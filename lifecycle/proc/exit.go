@@ -2,6 +2,7 @@ package proc
 
 import (
 	"fmt"
+	"math"
 	"syscall"
 
 	"github.com/tenure/tenure/lifecycle"
@@ -14,7 +15,7 @@ type ExitError struct {
 	Name   string // of the program
 	Pid    int
 	Code   int            // the exit code, or -1 if there is none
-	Signal syscall.Signal // what killed it, or zero
+	Signal syscall.Signal // what killed it, or zero; on Windows, SIGKILL if this package did
 	Stderr []byte         // the last few KiB, unless cmd.Stderr was an *os.File
 
 	cause error
@@ -29,10 +30,12 @@ func (e *ExitError) Error() string {
 	switch {
 	case e.Signal != 0:
 		text += fmt.Sprintf("was killed by signal %d (%v)", e.Signal, e.Signal)
-	case e.Code >= 0:
-		text += fmt.Sprintf("exited with code %d", e.Code)
-	default:
+	case e.Code == -1:
 		text += "was lost"
+	case uint32(e.Code) > math.MaxUint16: // This is a status of Windows, which is known by these digits.
+		text += fmt.Sprintf("exited with code %#x", uint32(e.Code))
+	default:
+		text += fmt.Sprintf("exited with code %d", e.Code)
 	}
 	if e.cause != nil {
 		text += ": " + e.cause.Error()
@@ -50,7 +53,7 @@ func (e *ExitError) Unwrap() error {
 
 // result is what Wait returns. The tree is gone.
 func (p *Process) result() error {
-	if p.exit.err == nil && p.exit.status.ExitStatus() == 0 && p.command.cancelled() == nil {
+	if p.exit.err == nil && p.exit.code == 0 && p.command.cancelled() == nil {
 		return p.streamFailure()
 	}
 	return p.exitError()
@@ -59,12 +62,11 @@ func (p *Process) result() error {
 func (p *Process) streamFailure() error { return p.fail("copy the streams of", p.streams.failure()) }
 
 func (p *Process) exitError() *ExitError {
-	status := p.exit.status
-	e := &ExitError{Name: p.name, Pid: p.pid, Code: status.ExitStatus(), Stderr: p.streams.tail.bytes(), cause: p.command.cancelled()}
+	e := &ExitError{Name: p.name, Pid: p.pid, Code: p.exit.code, Stderr: p.streams.tail.bytes(), cause: p.command.cancelled()}
 	if p.exit.err != nil {
 		e.Code, e.cause = -1, p.exit.err
-	} else if status.Signaled() {
-		e.Signal = status.Signal()
+	} else {
+		e.Signal = p.exit.signal
 	}
 	if e.cause == nil && p.wasStopped() {
 		e.cause = lifecycle.ErrClosed
@@ -75,13 +77,5 @@ func (p *Process) exitError() *ExitError {
 // wasStopped reports whether the way that the command ended is only the echo of
 // our asking it to. A crash on the way out is not.
 func (p *Process) wasStopped() bool {
-	if p.exit.err != nil || !p.exit.asked && p.command.cancelled() == nil {
-		return false
-	}
-	switch p.exit.status.Signal() {
-	case syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT:
-		return false
-	default:
-		return true
-	}
+	return p.exit.err == nil && !p.exit.crashed && (p.exit.asked || p.command.cancelled() != nil)
 }

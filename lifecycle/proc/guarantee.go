@@ -9,8 +9,8 @@ const (
 	WholeTree Guarantee = iota + 1
 
 	// GroupOnly means that Close ends the command's process group, but not a
-	// descendant that has left it. If this program is killed, only the command
-	// itself is.
+	// descendant that has left it. If this program is killed, so is the group on
+	// macOS, but only the command itself on Linux.
 	GroupOnly
 
 	// CommandOnly is GroupOnly for a command that SysProcAttr.Pgid has put in
@@ -32,11 +32,12 @@ func (g Guarantee) String() string {
 }
 
 // PlainGroup starts the command in a process group with no supervisor. It starts
-// faster and saves a process, at the price of [GroupOnly].
+// faster and saves a process, at the price of [GroupOnly]. Only Linux has
+// supervisors, so elsewhere it changes nothing.
 func PlainGroup() Option { return option(func(c *config) { c.plain = true }) }
 
 // Guarantee returns what holds for p. It is [WholeTree] unless [PlainGroup] was
-// given, or [CanSupervise] returns an error.
+// given on Linux, or [CanSupervise] returns an error.
 func (p *Process) Guarantee() Guarantee {
 	if p == nil {
 		return 0
@@ -45,5 +46,6 @@ func (p *Process) Guarantee() Guarantee {
 }
 
 // CanSupervise returns nil if commands get a supervisor in this program, and
-// otherwise the reason why they fall back on a plain process group.
+// otherwise the reason why they fall back on a plain process group, as they always
+// do on macOS. On Windows it returns nil, since a job object does that work.
 func CanSupervise() error { return canSupervise() }

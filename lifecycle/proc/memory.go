@@ -9,14 +9,18 @@ import (
 
 // Memory measures the command alone. Once it has ended the error is
 // [os.ErrProcessDone].
+//
+// macOS and Windows give one figure, which stands in both fields: the physical
+// footprint, and the private bytes. Neither is confined to what is in RAM.
 func (p *Process) Memory() (lifecycle.Memory, error) {
-	return p.measure(func() (procfs.Memory, error) { return procfs.MemoryOf(p.pid) })
+	return p.measure(func() (procfs.Memory, error) { return memoryOf(p.pid) })
 }
 
 // TreeMemory sums [Process.Memory] over the command, its descendants and its
-// supervisor. Pages that they share are in Proportional once, and not in Private.
+// supervisor. On Linux, pages that they share are in Proportional once,
+// and not in Private.
 func (p *Process) TreeMemory() (lifecycle.Memory, error) {
-	return p.measure(func() (procfs.Memory, error) { return procfs.TreeMemory(p.tree.backing().PIDs) })
+	return p.measure(p.treeMemory)
 }
 
 func (p *Process) measure(read func() (procfs.Memory, error)) (lifecycle.Memory, error) {

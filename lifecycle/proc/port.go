@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"sync"
 
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -104,20 +103,13 @@ func isFree(addr *net.TCPAddr) bool {
 // holdsPort returns nil if the tree, and nobody else, listens on the port. It does
 // not connect, since some servers serve only their first client.
 func (s *Service) holdsPort(port int) error {
-	sockets, err := procfs.Listeners(port)
-	if err != nil {
+	addr, err := s.listensAt(port)
+	switch {
+	case err != nil:
 		return err
-	}
-	if len(sockets) == 0 {
+	case !addr.IsValid():
 		return fmt.Errorf("nothing listens on port %d", port)
-	}
-	held, complete := procfs.TreeTargets(s.tree.backing().PIDs)
-	for _, l := range sockets {
-		if !held[l.Target] && complete {
-			return errPortTaken
-		}
-	}
-	if addr := sockets[0].Addr; !addr.IsUnspecified() { // "localhost" may have meant ::1
+	case !addr.IsUnspecified(): // "localhost" may have meant ::1
 		s.addr = &net.TCPAddr{IP: addr.AsSlice(), Port: port}
 	}
 	return nil

@@ -2,15 +2,16 @@
 //
 // The resource is the tree: the command, and whatever it starts. When the
 // command exits, or its scope closes, the rest is ended too. So it is if this
-// program is killed, because each command runs under a small supervisor: this
+// program is killed. On Linux each command runs under a small supervisor: this
 // binary, started again. The supervisor takes over during package
 // initialisation, before any package that imports os or time. The init function
-// of a package that imports next to nothing may run in it too.
+// of a package that imports next to nothing may run in it too. On Windows a job
+// object holds the tree, and on macOS a process group, which a descendant can leave.
 //
 // [StartService] and [StartOnPort] start servers. The file docs/processes.md
 // says what is guaranteed, by what, and where it is not.
 //
-// It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
+// On other systems it compiles, and returns [errors.ErrUnsupported].
 package proc
 
 import (
@@ -75,9 +76,16 @@ type tree interface {
 
 // An exit is how a command ended.
 type exit struct {
-	status syscall.WaitStatus
-	asked  bool  // it was still running at terminate or kill
-	err    error // trouble with the tree itself
+	status
+	asked bool  // it was still running at terminate or kill
+	err   error // trouble with the tree itself
+}
+
+// A status is what the kernel says of an exit.
+type status struct {
+	code    int            // is -1 if there is a signal
+	signal  syscall.Signal // is what killed it, or zero
+	crashed bool           // says that it was a fault of its own
 }
 
 // checkMade returns an error for a nil or zero process.
@@ -98,7 +106,7 @@ func (p *Process) Pid() int {
 
 // Signal sends sig to the command alone. It never reaches a later holder of the
 // same id: once the command has ended the error is [os.ErrProcessDone], and
-// after Close it is [lifecycle.ErrClosed].
+// after Close it is [lifecycle.ErrClosed]. Windows can send only [os.Kill].
 func (p *Process) Signal(sig os.Signal) error {
 	if err := p.checkMade("signal"); err != nil {
 		return err
@@ -159,6 +167,9 @@ func (p *Process) Wait(ctx context.Context) error {
 // returns when all of it is dead and reaped, and its pipes are closed. The
 // result is nil when Close ended it, but a failure that nobody has collected
 // with [Process.Wait] is returned here.
+//
+// On Windows a Ctrl-Break takes the place of SIGTERM. A command that does not
+// share this program's console cannot get one, and is killed at once.
 func (p *Process) Close() error { return p.Handle().Close() }
 
 // Handle returns the handle of the process's entry in its scope.

@@ -8,9 +8,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -67,7 +64,8 @@ func (s *Service) Dial(ctx context.Context) (conn net.Conn, err error) {
 // UnixSocket has [StartService] listen on a Unix socket instead of on loopback
 // TCP. The file must not exist, and is removed when the service closes. A path
 // that starts with "@" is abstract, and so leaves nothing after a crash; the
-// empty path asks the kernel for such a name.
+// empty path asks the kernel for such a name. Only Linux has those, and on Windows
+// the option is not supported.
 func UnixSocket(path string) Option {
 	return option(func(c *config) { c.forService, c.unix, c.socketPath = "UnixSocket", true, path })
 }
@@ -87,7 +85,8 @@ const startLimit = time.Minute
 // there is no port to race for. It follows systemd's convention: the socket is
 // descriptor 3, with LISTEN_FDS and LISTEN_PID set, and any ExtraFiles follow it.
 // A Go server gets it from [Listener]. To learn its pid in time the command is
-// started through /bin/sh, so argv[0] is its path.
+// started through /bin/sh, so argv[0] is its path. On Windows the socket is an
+// inherited handle, whose number is in TENURE_LISTEN_HANDLE.
 //
 // Connections queue until the server accepts them, so without [Ready] it returns
 // at once. With it, it waits until ctx ends, or for a minute if ctx has no
@@ -161,42 +160,16 @@ func (s *Service) awaitReady(ctx context.Context, owner *lifecycle.Scope, ready 
 	return s.fail("start", fmt.Errorf("not ready: %w%s", cause, s.streams.lastWords()))
 }
 
-// viaShell has cmd set LISTEN_PID, which only the new process itself can know.
-func viaShell(cmd *exec.Cmd, socket *os.File) error {
-	if cmd.Err != nil {
-		return cmd.Err
-	}
-	path := cmd.Path
-	if !filepath.IsAbs(path) {
-		path = "./" + path
-	}
-	if cmd.SysProcAttr == nil {
-		// The shell would start, and only then find it missing.
-		located := path
-		if cmd.Dir != "" && !filepath.IsAbs(path) {
-			located = cmd.Dir + "/" + path
-		}
-		if _, err := exec.LookPath(located); err != nil {
-			return err
-		}
-	}
-	args := []string{"sh", "-c", `export LISTEN_PID=$$; exec "$0" "$@"`, path}
-	cmd.Path, cmd.Args = "/bin/sh", append(args, cmd.Args[min(len(cmd.Args), 1):]...)
-	cmd.Env = append(cmd.Environ(), "LISTEN_FDS=1", "LISTEN_FDNAMES=service")
-	cmd.ExtraFiles = append([]*os.File{socket}, cmd.ExtraFiles...)
-	return nil
-}
-
 var listenerTaken atomic.Bool
 
 // Listener returns, in a service, the socket that [StartService] or systemd has
 // passed down. It is the caller's to close, and can be taken only once.
 func Listener() (net.Listener, error) {
-	count, _ := strconv.Atoi(strings.TrimSpace(os.Getenv("LISTEN_FDS")))
-	if count < 1 || os.Getenv("LISTEN_PID") != strconv.Itoa(os.Getpid()) || listenerTaken.Swap(true) {
+	fd, passed := passedSocket()
+	if !passed || listenerTaken.Swap(true) {
 		return nil, errors.New("no listening socket is waiting for this process; start it with proc.StartService, and call Listener once")
 	}
-	f := os.NewFile(3, "listener")
+	f := os.NewFile(fd, "listener")
 	l, err := net.FileListener(f)
 	return l, multierr.Append(err, f.Close())
 }

@@ -1,8 +1,8 @@
 package proc
 
 import (
+	"io"
 	"net"
-	"os"
 
 	"go.uber.org/multierr"
 
@@ -11,7 +11,7 @@ import (
 
 // A socket is what a service listens on. A nil one does nothing.
 type socket struct {
-	file *os.File // only until the service has its copy, so that a dead one refuses connections
+	file io.Closer // only until the service has its copy, so that a dead one refuses connections
 	addr net.Addr
 	path string // a file to remove, if it is still the one with this id
 	id   sys.FileID

@@ -87,6 +87,7 @@ func NotARank() Option { return option(func(c *config) { c.noRank = true }) }
 // No descendant survives Close or the death of this program: see [Guarantee].
 // The command gets a process group of its own, so the terminal's Ctrl-C reaches
 // only this program. One that reads the terminal needs SysProcAttr.Foreground.
+// On macOS the group's id is the command's pid only with SysProcAttr.Setpgid.
 func Start(s *lifecycle.Scope, cmd *exec.Cmd, opts ...Option) (*Process, error) {
 	return start(context.Background(), s, cmd, newConfig(opts))
 }
@@ -187,7 +188,7 @@ func (p *Process) listen(c *config) (err error) {
 	if err != nil {
 		return err
 	}
-	return viaShell(p.command.Cmd, p.socket.file)
+	return p.socket.passTo(p.command.Cmd)
 }
 
 // adopt records the started tree, which someone must then watch.
@@ -204,11 +205,14 @@ func (p *Process) adopt(t tree, pid int) {
 
 var errSupervisorLost = errors.New("before it started the command")
 
+// errBadDirectory is ERROR_DIRECTORY, which is what Windows makes of a missing cmd.Dir. No errno is so high.
+const errBadDirectory = syscall.Errno(267)
+
 func explainStart(err error) error {
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return fmt.Errorf("%w; install it, or give its full path", err)
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, errBadDirectory):
 		return fmt.Errorf("%w; check the program's path, its interpreter and cmd.Dir", err)
 	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.ENOEXEC):
 		return fmt.Errorf("%w; it must be an executable file, and a script needs a #! line", err)

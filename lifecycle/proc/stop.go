@@ -71,3 +71,13 @@ func (p *Process) stop() error {
 func setWithin(e *wait.Event, d time.Duration) bool {
 	return wait.For(e, wait.Exits{Timeout: max(d, 1)}) == nil
 }
+
+// killPatience is how long a process that is not our child may take to die.
+const killPatience = 10 * time.Second
+
+// poll is for processes that are not our children, and so send no event.
+func poll(done func() bool) {
+	for pause := 100 * time.Microsecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
+		_ = wait.Sleep(pause, wait.Exits{}) // cannot fail with no exits
+	}
+}

@@ -16,7 +16,6 @@ import (
 
 	"go.uber.org/multierr"
 
-	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -72,13 +71,10 @@ func countPipes(cmd *exec.Cmd) (n int) {
 	return n
 }
 
-func newPipe() (r, w *os.File, err error) {
-	err = sys.Call("pipe", func() (err error) {
-		r, w, err = os.Pipe()
-		return errors.Unwrap(err)
-	})
-	return r, w, err
-}
+// A direction says which end of a pipe a child gets.
+type direction bool
+
+const toChild, fromChild direction = true, false
 
 // open replaces cmd's streams with pipes.
 func (s *streams) open(cmd *exec.Cmd) error {
@@ -96,7 +92,7 @@ func (s *streams) open(cmd *exec.Cmd) error {
 		}
 	}
 	if needsPipe(cmd.Stdin) {
-		r, w, err := newPipe()
+		r, w, err := newPipe(toChild)
 		if err != nil {
 			return err
 		}
@@ -106,7 +102,7 @@ func (s *streams) open(cmd *exec.Cmd) error {
 }
 
 func (s *streams) openOutput(stream *io.Writer, keep bool) error {
-	r, w, err := newPipe()
+	r, w, err := newPipe(fromChild)
 	if err == nil {
 		s.childEnds, s.outputs, *stream = append(s.childEnds, w), append(s.outputs, output{r, *stream, keep}), w
 	}

@@ -1,3 +1,5 @@
+//go:build !tenure_posix
+
 package proc
 
 import (
@@ -12,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -20,7 +21,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/internal/errs"
-	"github.com/tenure/tenure/internal/peek"
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/reexec"
 	"github.com/tenure/tenure/internal/sys"
@@ -62,7 +62,7 @@ func findObstacle(mappings []procfs.Mapping) error {
 	if auxv, _ := unix.Auxv(); slices.Contains(auxv, [2]uintptr{supervisor.AtSecure, 1}) {
 		return errors.New("the program is set-uid or has file capabilities")
 	}
-	if err := reexec.Check(); err != nil {
+	if _, err := reexec.Program(); err != nil {
 		return err
 	}
 	// A supervisor takes over as the program starts, before any plugin is loaded.
@@ -86,8 +86,8 @@ func treeFDs(c *config) int {
 
 func (p *Process) spawn(c *config, givenUp *wait.Event) error {
 	cmd := p.command.Cmd
-	if cmd.SysProcAttr != nil && cmd.SysProcAttr.Ptrace {
-		return errors.New("a tracer must wait for its child itself; start a command with SysProcAttr.Ptrace through os/exec")
+	if err := refuseTracing(cmd.SysProcAttr); err != nil {
+		return err
 	}
 	if cmd.Path == "" || !isSupervised(c) {
 		return p.spawnGroup()
@@ -268,7 +268,7 @@ func (t *supervised) wait() exit {
 	var report supervisor.Report
 	_, err := io.ReadFull(t.control, report.Bytes())
 	markDone(t.visible)
-	e := exit{status: report.Status, asked: report.Asked}
+	e := exit{status: statusOf(report.Status), asked: report.Asked}
 	if lost := t.reap(); err != nil {
 		t.killGroup()
 		e.err = fmt.Errorf("%w; the command's process group was killed, but a descendant that had left it may live on", lost)
@@ -283,7 +283,7 @@ func (t *supervised) wait() exit {
 func (t *supervised) reap() error {
 	_ = t.control.Close() // tells it to go, if it has not
 	pid := t.supervisor
-	hasExited(pid, 0)
+	waitid(pid, 0)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.supervisor = 0
@@ -301,16 +301,6 @@ func (t *supervised) killGroup() {
 	_ = t.command.Kill()
 	if stat, err := procfs.Stat(pid); err != nil || stat.Started == t.started {
 		_ = unix.Kill(-pid, unix.SIGKILL)
-		_ = awaitGroup(pid) // the caller already warns of survivors
-	}
-}
-
-// markDone makes the Signal and Kill of a process that is not our child fail from
-// now on, as Wait would. Package os has no sound way: Wait works only on a child;
-// a pidfd would stay open until the collector ran; and Release sets Pid to -1, under
-// a caller who may be reading it, and who would signal every process with that.
-func markDone(p *os.Process) {
-	if state := peek.Field[atomic.Uint32](reflect.ValueOf(p).Elem(), "state"); state != nil {
-		state.Store(1)
+		_ = awaitGroup(pid, 0) // the caller already warns of survivors
 	}
 }

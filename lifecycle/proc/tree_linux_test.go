@@ -1,3 +1,5 @@
+//go:build !tenure_posix
+
 package proc_test
 
 import (
@@ -8,8 +10,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,7 +22,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/internal/procfs"
-	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
@@ -136,17 +137,6 @@ func TestStubbornChildrenOfAnUnorderedScopeShareOneGracePeriod(t *testing.T) {
 	require.NoError(t, r.scope.Close())
 }
 
-func TestGuaranteeIsVisible(t *testing.T) {
-	r := newRig(t, proc.PlainGroup())
-	leader := r.start(exec.Command("sleep", "1000"))
-	cmd := exec.Command("sleep", "1000")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: leader.Pid()}
-	member := r.start(cmd)
-	assert.Equal(t, "process group only; command only; whole tree", fmt.Sprintf("%v; %v; %v", leader.Guarantee(), member.Guarantee(), proc.WholeTree))
-	require.NoError(t, member.Close())
-	assert.True(t, alive(leader.Pid()))
-}
-
 func TestSysProcAttrReachesTheCommand(t *testing.T) {
 	eachMode(t, func(t rig) {
 		testenv.Native(t)
@@ -206,38 +196,6 @@ func TestMemoryOfProcessTreeAndSnapshot(t *testing.T) {
 	})
 }
 
-func TestRunningOutOfDescriptorsMidway(t *testing.T) {
-	if !testenv.Alone(t, nil) {
-		return
-	}
-	eachMode(t, func(t rig) {
-		failures := 0
-		for limit := uint64(3); ; limit++ {
-			cmd := sh("exit 0")
-			cmd.Stdin = strings.NewReader("x")
-			restore := testenv.Limit(unix.RLIMIT_NOFILE, limit)
-			p, err := t.try(cmd)
-			restore()
-			if err == nil {
-				assert.NoError(t, p.Wait(t.Context()))
-				break
-			}
-			failures++
-			assert.Regexp(t, "sh: .*(too many open files|bad file descriptor)", err.Error())
-		}
-		assert.Greater(t, failures, 3)
-	})
-}
-
-func TestRunningOutOfProcessIDs(t *testing.T) {
-	eachMode(t, func(t rig) {
-		defer sys.Inject(func(op string) error { return map[string]error{"fork": syscall.EAGAIN}[op] })()
-		_, err := t.try(sh("true"))
-		assert.ErrorIs(t, err, syscall.EAGAIN)
-		assert.ErrorContains(t, err, "ulimit -u")
-	})
-}
-
 func TestProcessThatMayNotBeKilledIsAnErrorNotAHang(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can start a process and then lose the right to signal it")
@@ -252,4 +210,43 @@ func TestProcessThatMayNotBeKilledIsAnErrorNotAHang(t *testing.T) {
 	assert.ErrorIs(t, err, syscall.EPERM)
 	require.NoError(t, unix.Kill(p.Pid(), unix.SIGKILL))
 	testenv.Recv(t, p.Done())
+}
+
+func eachMode(t *testing.T, test func(rig)) {
+	t.Run("group", func(t *testing.T) { test(newRig(t, proc.PlainGroup())) })
+	t.Run("supervised", func(t *testing.T) { test(supervisedRig(t)) })
+}
+
+func supervisedRig(t *testing.T) rig {
+	testenv.Native(t)
+	require.NoError(t, proc.CanSupervise())
+	return newRig(t)
+}
+
+func TestChildOutlivesTheThreadThatStartedIt(t *testing.T) {
+	eachMode(t, func(t rig) {
+		cmd := exec.Command("cat")
+		in := testenv.Must(cmd.StdinPipe())
+		var p *proc.Process
+		var tid int
+		for done := false; !done; { // the main thread never ends, so take another
+			require.NoError(t, testenv.Recv(t, testenv.Go(func() (err error) {
+				runtime.LockOSThread()
+				if tid = syscall.Gettid(); tid != os.Getpid() {
+					p, err = t.try(cmd)
+					done = true
+				}
+				return err
+			})))
+		}
+		testenv.Until(t, "the thread ends", func() bool { return syscall.Tgkill(os.Getpid(), tid, 0) != nil })
+		require.NoError(t, in.Close())
+		assert.NoError(t, p.Wait(t.Context()))
+	})
+}
+
+const longestPath = "107 bytes"
+
+func socketOptions(path string) []proc.Option {
+	return []proc.Option{proc.UnixSocket(path), proc.UnixSocket("")}
 }

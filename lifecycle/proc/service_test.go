@@ -1,3 +1,5 @@
+//go:build linux || darwin || windows
+
 package proc_test
 
 import (
@@ -8,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -29,7 +32,7 @@ func tellPid(l net.Listener) {
 }
 
 func init() {
-	roles["socket server"] = func([]string) { tellPid(testenv.Must(proc.Listener())) }
+	roles["socket server"] = func([]string) { servePassedSocket() }
 	roles["port server"] = func(args []string) { tellPid(testenv.Must(net.Listen("tcp", "127.0.0.1:"+args[0]))) }
 }
 
@@ -53,8 +56,8 @@ func (r rig) service(ctx context.Context, cmd *exec.Cmd, opts ...proc.Option) (*
 func TestServiceGetsItsSocketAlreadyListening(t *testing.T) {
 	eachMode(t, func(t rig) {
 		testenv.Native(t)
-		path := t.TempDir() + "/s"
-		for _, opt := range []proc.Option{nil, proc.UnixSocket(path), proc.UnixSocket(""), proc.Ready(answers)} {
+		path := filepath.Join(shortDir(t.T), "s")
+		for _, opt := range append(socketOptions(path), nil, proc.Ready(answers)) {
 			ctx, cancel := context.WithCancel(t.Context())
 			svc := testenv.Must(t.service(ctx, testenv.Command("socket server"), opt))
 			cancel() // it bounds only the start
@@ -70,12 +73,12 @@ func TestServiceThatDiesWhileStartingSaysWhyAtOnce(t *testing.T) {
 	eachMode(t, func(t rig) {
 		ctx, cancel := context.WithTimeout(t.Context(), forever)
 		defer cancel()
-		_, err := t.service(ctx, sh("echo no licence >&2; exit 9"), proc.Ready(answers))
+		_, err := t.service(ctx, program("fail", "9", "no licence"), proc.Ready(answers))
 		assert.Equal(t, 9, t.exitError(err).Code)
 		assert.Equal(t, 1, strings.Count(err.Error(), "no licence"))
 
 		starts := 0
-		_, err = proc.StartOnPort(ctx, t.scope, func(int) *exec.Cmd { starts++; return sh("exit 9") }, t.mode...)
+		_, err = proc.StartOnPort(ctx, t.scope, func(int) *exec.Cmd { starts++; return program("fail", "9", "") }, t.mode...)
 		assert.Equal(t, []int{9, 1}, []int{t.exitError(err).Code, starts})
 		lifecycle.AssertEmpty(t, t.scope)
 	})
@@ -86,12 +89,13 @@ func TestServiceThatHangsIsGivenUp(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		for want, giveUp := range []func(){cancel, func() { go t.scope.Close() }} { //nolint:errcheck // the test's cleanup waits for it
-			_, err := t.service(ctx, exec.Command("sleep", "1000"), proc.Grace(forever), proc.Ready(func(_ context.Context, svc *proc.Service) error {
+			cmd := program("sleep")
+			_, err := t.service(ctx, cmd, proc.Grace(forever), proc.Ready(func(_ context.Context, svc *proc.Service) error {
 				giveUp()
 				return answers(t.Context(), svc)
 			}))
 			assert.ErrorIs(t, err, []error{context.Canceled, lifecycle.ErrClosed}[want])
-			assert.ErrorContains(t, err, "sleep (pid")
+			assert.ErrorContains(t, err, filepath.Base(cmd.Path)+" (pid")
 			ctx = t.Context()
 		}
 	})
@@ -100,6 +104,7 @@ func TestServiceThatHangsIsGivenUp(t *testing.T) {
 func TestStolenPortIsRetriedAndNeverMistakenForTheService(t *testing.T) {
 	eachMode(t, func(t rig) {
 		testenv.Native(t)
+		skipUnderWine(t, "does not say which process holds a port")
 		starts, thefts := 0, 2
 		command := func(port int) *exec.Cmd {
 			if starts++; starts <= thefts {
@@ -118,24 +123,35 @@ func TestStolenPortIsRetriedAndNeverMistakenForTheService(t *testing.T) {
 	})
 }
 
+// shortDir is t.TempDir with a path that leaves room for a socket's name.
+func shortDir(t *testing.T) string {
+	dir := testenv.Must(os.MkdirTemp("", "")) //nolint:usetesting // That one holds the test's name.
+	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })
+	return dir
+}
+
+func second(_ any, err error) error { return err }
+
 func TestBadServiceInputLeavesNothing(t *testing.T) {
-	r, dir := newRig(t), t.TempDir()
-	require.NoError(t, os.WriteFile(dir+"/precious", []byte("data"), 0o600))
-	second := func(_ any, err error) error { return err }
+	r := newRig(t)
 	for want, err := range map[string]error{
-		"choose another path": second(r.service(t.Context(), sh("true"), proc.UnixSocket(dir+"/precious"))),
-		"107 bytes":           second(r.service(t.Context(), sh("true"), proc.UnixSocket(dir+strings.Repeat("x", 200)))),
-		"no such file":        second(r.service(t.Context(), exec.Command(dir+"/missing"), proc.UnixSocket(dir+"/s"))),
 		"install it":          second(r.service(t.Context(), exec.Command("no-such-program"))),
-		"is for services":     second(r.try(sh("true"), proc.Ready(answers))),
+		"is for services":     second(r.try(program("true"), proc.Ready(answers))),
 		"function is nil":     second(proc.StartOnPort(t.Context(), r.scope, nil)),
 		"a port is TCP":       second(proc.StartOnPort(t.Context(), r.scope, func(int) *exec.Cmd { return nil }, proc.UnixSocket(""))),
 		"no listening socket": second(proc.Listener()),
 	} {
 		assert.ErrorContains(t, err, want)
 	}
-	assert.Len(t, testenv.Must(os.ReadDir(dir)), 1)
-	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
-		return second(proc.StartService(t.Context(), s, exec.Command("sleep", "1000"), proc.UnixSocket(dir+"/s")))
-	}, func(bool) { assert.NoFileExists(t, dir+"/s") })
+	lifecycle.AssertEmpty(t, r.scope)
+}
+
+func TestPortOfADescendantCounts(t *testing.T) {
+	testenv.Native(t)
+	svc := testenv.Must(proc.StartOnPort(t.Context(), newRig(t).scope, func(port int) *exec.Cmd {
+		return testenv.Command("wrapper", "port server", strconv.Itoa(port))
+	}))
+	conn := testenv.Must(svc.Dial(t.Context()))
+	defer conn.Close()
+	assert.True(t, alive(string(testenv.Must(io.ReadAll(conn)))))
 }

@@ -1,3 +1,5 @@
+//go:build linux || darwin || windows
+
 package proc_test
 
 import (
@@ -5,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -30,7 +31,7 @@ func TestNilAndZeroValuesGiveAnErrorOrNothing(t *testing.T) {
 func TestWaitHearsOfOutputThatCloseHasDropped(t *testing.T) {
 	r, out := newRig(t), testenv.NewBlockedWriter()
 	defer out.Unblock()
-	cmd := sh("echo lost")
+	cmd := program("abandon")
 	cmd.Stdout = out
 	p := r.start(cmd)
 	testenv.Until(t, "it exits", func() bool { return !alive(p.Pid()) })
@@ -42,7 +43,7 @@ func TestWaitHearsOfOutputThatCloseHasDropped(t *testing.T) {
 func TestServiceWithNoReadyCheckDoesNotStartOnceItsContextHasEnded(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := newRig(t).service(ctx, exec.Command("sleep", "1000"), proc.PlainGroup())
+	_, err := newRig(t).service(ctx, program("sleep"), proc.PlainGroup())
 	assert.ErrorIs(t, err, context.Canceled)
 }
 
@@ -50,8 +51,8 @@ func TestProcessesMadeOutsideABubbleWorkInsideAndAfter(t *testing.T) {
 	eachMode(t, func(r rig) {
 		testenv.Native(r)
 		svc := testenv.Must(r.service(r.Context(), testenv.Command("socket server")))
-		killed := r.start(exec.Command("sleep", "1000"))
-		stubborn, _ := r.startAndRead(sh("trap '' TERM; echo ready; exec sleep 1000"), proc.Grace(time.Millisecond))
+		killed := r.start(program("sleep"))
+		stubborn, _ := r.startAndRead(program("stubborn"), proc.Grace(time.Millisecond))
 		var done <-chan struct{}
 		synctest.Test(r.T, func(t *testing.T) {
 			done = svc.Done()
@@ -70,7 +71,7 @@ func TestProcessesMadeOutsideABubbleWorkInsideAndAfter(t *testing.T) {
 func TestProcessMadeInABubbleEndsInIt(t *testing.T) {
 	eachMode(t, func(r rig) {
 		synctest.Test(r.T, func(t *testing.T) {
-			p, _ := r.startAndRead(sh("trap '' TERM; echo ready; exec sleep 1000"), proc.Grace(time.Millisecond))
+			p, _ := r.startAndRead(program("stubborn"), proc.Grace(time.Millisecond))
 			assert.NoError(t, p.Close())
 		})
 	})
