@@ -1,11 +1,9 @@
 package sim
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/tenure/tenure/internal/goroutine"
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -20,41 +18,6 @@ const (
 	sharedMapped   // are those that it could touch
 	amounts
 )
-
-// read measures what limit needs. On Linux itself none of it walks the page tables, so its cost does not
-// grow with the worker's memory.
-func read(pid int, limit lifecycle.Usage) (r reading, err error) {
-	if limit.FDs > 0 {
-		n, err := procfs.CountDescriptors(pid)
-		if err != nil {
-			return r, err
-		}
-		r[descriptors] = int64(n)
-	}
-	if limit.Mappings == 0 && limit.Bytes == 0 {
-		return r, nil
-	}
-	all, err := procfs.AllMappings(pid)
-	r[mappings] = int64(len(all))
-	for _, m := range all {
-		if m.Shared {
-			r[sharedMapped] += int64(m.End - m.Start)
-		}
-	}
-	if err != nil || limit.Bytes == 0 {
-		return r, err
-	}
-	status, err := procfs.StatusOf(pid)
-	if err == nil && status.Anonymous == 0 { // gVisor tells only mapping by mapping.
-		var m procfs.Memory
-		if m, err = procfs.MemoryOf(pid); err == nil && m.Anonymous == 0 {
-			err = fmt.Errorf("the kernel does not say how much memory process %d has", pid)
-		}
-		status.Anonymous = m.Anonymous
-	}
-	r[anonymousBytes], r[sharedBytes] = status.Anonymous+status.Swapped, status.Shared
-	return r, err
-}
 
 // share returns the largest part of a limit that has been gained since an earlier reading.
 func (r reading) share(since reading, limit lifecycle.Usage) (share float64) {

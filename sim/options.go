@@ -26,7 +26,8 @@ type config struct {
 
 // Workers spreads the environments evenly over n worker processes, or one each if
 // there are fewer. With zero, the default, they run one after another in this
-// process, where nothing can contain a crash, a hang or a leak.
+// process, where nothing can contain a crash, a hang or a leak. Windows has no workers,
+// so there any other n fails the start with [errors.ErrUnsupported].
 func Workers(n int, opts ...worker.Option) Option {
 	return option(func(c *config) { c.workers, c.workerOpts = n, opts })
 }
@@ -40,6 +41,8 @@ func Workers(n int, opts ...worker.Option) Option {
 // Workers are measured as episodes begin: the nearer one comes to its limit, the more
 // often. If one cannot be measured, that is the error of Start, or of those environments.
 // Without [Workers] there is nothing to replace, and the option does nothing.
+//
+// On macOS, Bytes is the physical footprint, and a limit on Mappings is an error.
 func RestartAbove(limit lifecycle.Usage) Option { return option(func(c *config) { c.limit = limit }) }
 
 // StepTimeout kills a worker that takes longer than d to step or reset its

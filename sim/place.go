@@ -121,7 +121,7 @@ func explainUnmeasured(worker int, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot measure worker %d for RestartAbove: %w; leave that option out, or let this process read the worker's files in /proc", worker, err)
+	return fmt.Errorf("cannot measure worker %d for RestartAbove: %w; %s", worker, err, measuringRemedy)
 }
 
 // failUnmeasured fails the environments that would have begun an episode with no limit in force.

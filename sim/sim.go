@@ -10,7 +10,8 @@
 // Gymnasium's vector environments. A program that uses [Workers] must call
 // worker.Main first in main.
 //
-// It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
+// It runs on Linux and macOS, and on Windows without [Workers] or [Serve]. Elsewhere
+// it compiles, and returns [errors.ErrUnsupported].
 package sim
 
 import (

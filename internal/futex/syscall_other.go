@@ -1,4 +1,4 @@
-//go:build !linux
+//go:build !linux && !darwin
 
 package futex
 
@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// There is no shared memory here to wait across, so these only have to compile.
+// There are no workers here to wait for, so these only have to compile.
 
 func wait(*atomic.Uint32, time.Duration, seat) { time.Sleep(time.Millisecond) }
 func wake(*atomic.Uint32)                      {}

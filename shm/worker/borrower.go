@@ -35,6 +35,10 @@ func (b *borrower) serve() {
 	for {
 		var o order
 		n, oobn, _, _, err := b.conn.ReadMsgUnix(message, oob)
+		// With no room for a descriptor macOS drops it, fails the read, and gives the order to the next.
+		if errors.Is(err, syscall.EMSGSIZE) || errors.Is(err, syscall.EMFILE) {
+			continue
+		}
 		if err == nil {
 			_, err = binary.Decode(message[:n], binary.NativeEndian, &o)
 		}

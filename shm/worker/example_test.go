@@ -1,5 +1,5 @@
 // Workers cannot start under qemu-user, and an example cannot skip.
-//go:build linux && amd64
+//go:build (linux && amd64) || darwin
 
 package worker_test
 

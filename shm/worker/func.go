@@ -18,7 +18,7 @@
 // Calls travel through shared memory. A worker runs them one at a time, in
 // order, on one thread, and uses no processor time when idle.
 //
-// It needs Linux. Elsewhere it compiles, and returns [errors.ErrUnsupported].
+// It needs Linux or macOS. Elsewhere it compiles, and returns [errors.ErrUnsupported].
 package worker
 
 import (

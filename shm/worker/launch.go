@@ -31,10 +31,14 @@ const startPatience = time.Minute
 // canStart refuses to start a copy of a program that would not serve, and that
 // might start copies of its own.
 func canStart() error {
+	if errNoWorkers != nil {
+		return errNoWorkers
+	}
 	if !mainCalled.Load() {
 		return errors.New("this program has not called worker.Main; make that the first line of main, or of TestMain")
 	}
-	return reexec.Check()
+	_, err := reexec.Program()
+	return err
 }
 
 // launch starts a process in a new child of home, and waits until it serves. It also
@@ -86,6 +90,10 @@ func (s *session) start() (err error) {
 }
 
 func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
+	program, err := reexec.Program() // A Restart may come long after canStart.
+	if err != nil {
+		return nil, err
+	}
 	var inherited []*os.File
 	defer func() {
 		for _, f := range inherited {
@@ -110,7 +118,7 @@ func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
 		return nil, err
 	}
 
-	cmd := &exec.Cmd{Path: reexec.Path, Args: os.Args, ExtraFiles: inherited, Stdout: os.Stdout, Stderr: s.output}
+	cmd := &exec.Cmd{Path: program, Args: os.Args, ExtraFiles: inherited, Stdout: os.Stdout, Stderr: s.output}
 	if s.redirected {
 		cmd.Stdout = s.output
 	}

@@ -124,10 +124,15 @@ func (l *lender) sendNext() {
 	patience := l.patience
 	// A broken pipe means that the worker is dying, and its exit will say why. For any
 	// other error, a deadline in the past wakes takeAnswers.
-	if _, _, err := l.conn.WriteMsgUnix(message, rights, nil); err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+	if _, _, err := l.conn.WriteMsgUnix(message, rights, nil); err != nil && !hasHungUp(err) {
 		l.failed, patience = err, -time.Second
 	}
 	l.lift = wait.Expire(l.conn.SetReadDeadline, patience)
+}
+
+// hasHungUp reports whether a write has failed because the other end is closed. macOS may say ENOTCONN.
+func hasHungUp(err error) bool {
+	return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ENOTCONN)
 }
 
 // takeAnswers returns once the worker is gone, or must be killed.

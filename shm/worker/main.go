@@ -112,7 +112,7 @@ func serve(index string) (err error) {
 	}
 	s.link, s.scope, s.decoder.Overlay = linkAt(g.Mem), lifecycle.NewScope("worker", lifecycle.Permanent()), s.overlay
 	self.Store(s)
-	_ = os.WriteFile("/proc/self/comm", []byte("tenure-worker"), 0) // for top, which would show "exe"
+	nameProcess()
 	if err := writeAnswer(s.borrower.conn, nil); err != nil {
 		return err
 	}

@@ -10,10 +10,7 @@ import (
 // A signal that is sent to every process of a job is the owner's to handle, so a worker
 // outlives it. The owner's own must still arrive, and Go does not tell who sent a signal.
 // So Process.Signal sends a stand-in, on which the worker raises the real one.
-//
-// The stand-ins are real-time signals from the middle of the range, since C libraries
-// take theirs from its ends.
-var standIns = map[syscall.Signal]syscall.Signal{syscall.SIGINT: 52, syscall.SIGTERM: 53}
+var standIns = map[syscall.Signal]syscall.Signal{syscall.SIGINT: interruptStandIn, syscall.SIGTERM: terminateStandIn}
 
 // diedOfJobSignal reports whether a start failed because such a signal came before the
 // worker, or its supervisor, could catch it.

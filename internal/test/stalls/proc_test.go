@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux || darwin
 
 package stalls
 
@@ -44,19 +44,6 @@ func (s *scene) slowSupervisor() {
 	s.Setenv(slowstart.Var, "1")
 }
 
-// listenerOf returns a copy of a service's socket.
-func (s *scene) listenerOf(svc *proc.Service) int {
-	pidfd, err := unix.PidfdOpen(svc.Pid(), 0)
-	if err != nil {
-		s.Skip(err)
-	}
-	defer unix.Close(pidfd) //nolint:errcheck // only ever read
-	fd, err := unix.PidfdGetfd(pidfd, 3, 0)
-	if err != nil {
-		s.Skip(err)
-	}
-	return fd
-}
 
 func TestProc(t *testing.T) {
 	runRows(t, []row{

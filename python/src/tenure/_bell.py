@@ -13,6 +13,9 @@ import time
 ASKED, PYTHON_ASLEEP, COUNT, ANSWERED, PROGRAM_ASLEEP, LENGTH = 0, 1, 2, 16, 17, 18
 HEADER_BYTES = 128
 
+# Where Python lacks this flag, its habit of ignoring SIGPIPE does as well.
+NO_SIGNAL: int = getattr(socket, "MSG_NOSIGNAL", 0)
+
 # A wait looks up this often, in seconds, for what does not interrupt it: a signal that another
 # thread has taken, or a dead program whose socket something else holds.
 LOOKOUT = 0.1
@@ -52,7 +55,7 @@ class Bell:
         fence()  # Either the program sees the request before it sleeps, or this sees that it sleeps.
         if self._header[PROGRAM_ASLEEP]:
             with contextlib.suppress(BlockingIOError, BrokenPipeError, ConnectionResetError):
-                self._channel.send(b"\0", socket.MSG_NOSIGNAL | socket.MSG_DONTWAIT)
+                self._channel.send(b"\0", NO_SIGNAL | socket.MSG_DONTWAIT)
 
     def spin(self) -> bool:
         """Waits briefly without sleeping, and reports whether the answer has come.

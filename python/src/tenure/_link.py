@@ -23,7 +23,7 @@ from typing import Any, NoReturn, TypeVar
 from gymnasium.error import ClosedEnvironmentError
 
 from . import _values
-from ._bell import ASKED, COUNT, HEADER_BYTES, LENGTH, LOOKOUT, Bell, becomes_readable, fence
+from ._bell import ASKED, COUNT, HEADER_BYTES, LENGTH, LOOKOUT, NO_SIGNAL, Bell, becomes_readable, fence
 from ._errors import Error, from_failure
 from ._program import Command, Program
 
@@ -44,6 +44,14 @@ class Op(enum.IntEnum):
 _CLOSE_PATIENCE = 20
 
 _NOT_SERVING = "its main must call sim.Serve"
+
+_CLOSE_ON_EXEC: int = getattr(socket, "MSG_CMSG_CLOEXEC", 0)
+
+
+def _map(file: io.FileIO) -> mmap.mmap | bytearray:
+    """Maps all of some shared memory, whose size mmap would find out only for a regular file."""
+    size = os.fstat(file.fileno()).st_size
+    return mmap.mmap(file.fileno(), size) if size else bytearray()
 
 
 class Link:
@@ -73,7 +81,7 @@ class Link:
         """Has the program make its batch, and returns ``bridge.Started``."""
         self._greet(timeout)
         with contextlib.suppress(ConnectionError):  # The next read says why.
-            self._control.sendall(_values.dumps({"version": VERSION, **request}) + b"\n", socket.MSG_NOSIGNAL)
+            self._control.sendall(_values.dumps({"version": VERSION, **request}) + b"\n", NO_SIGNAL)
         line = self._read_line(float("inf"))
         if not line:
             self._lose()
@@ -85,10 +93,8 @@ class Link:
 
         bell, self._mailbox, exchange, observations = self._files
         with bell, exchange, observations:
-            self._sockets.append(socket.fromfd(bell.fileno(), socket.AF_UNIX, socket.SOCK_SEQPACKET))
-            self.exchange = mmap.mmap(exchange.fileno(), 0)
-            empty = os.fstat(observations.fileno()).st_size == 0
-            self.observations = bytearray() if empty else mmap.mmap(observations.fileno(), 0)
+            self._sockets.append(socket.socket(fileno=os.dup(bell.fileno())))
+            self.exchange, self.observations = _map(exchange), _map(observations)
         self._sockets[-1].settimeout(None)
         self._header = memoryview(self.exchange)[:HEADER_BYTES].cast("I")
         self._bell = Bell(self._header, self._sockets[-1])
@@ -133,10 +139,12 @@ class Link:
                     return b"" if ended else None
                 continue
             try:
-                data, rights, _, _ = self._control.recvmsg(1 << 16, socket.CMSG_SPACE(16), socket.MSG_CMSG_CLOEXEC)
+                data, rights, _, _ = self._control.recvmsg(1 << 16, socket.CMSG_SPACE(16), _CLOSE_ON_EXEC)
             except ConnectionError:
                 return b""
             self._files += [io.FileIO(fd, "r+") for _, _, fds in rights for fd in array.array("i", fds)]
+            for file in self._files:  # macOS has no flag for this.
+                os.set_inheritable(file.fileno(), False)
             if not data:
                 return b""
             line += data
@@ -234,7 +242,7 @@ class Link:
                 self._lose()
             if impatient and time.monotonic() - start > 1:
                 with contextlib.suppress(ConnectionError):
-                    self._control.send(_values.dumps({"request": self._header[ASKED]}) + b"\n", socket.MSG_NOSIGNAL)
+                    self._control.send(_values.dumps({"request": self._header[ASKED]}) + b"\n", NO_SIGNAL)
 
     def refusal(self) -> Exception:
         """Says why a link that has ended takes no more requests."""

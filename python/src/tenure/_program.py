@@ -69,7 +69,8 @@ class Program:
         if self._process.returncode is not None:
             return True
         try:
-            return os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+            news = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            return news is not None and news.si_code != os.CLD_STOPPED  # macOS tells of a stop unasked.
         except ChildProcessError:  # This process ignores SIGCHLD, or something else has waited.
             self._process.poll()
             return True
@@ -84,7 +85,7 @@ class Program:
         finally:  # Ctrl-C cuts the wait short.
             with self._reaping:
                 if self._process.returncode is None:
-                    with contextlib.suppress(ProcessLookupError):
+                    with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies.
                         os.killpg(self.pid, signal.SIGKILL)
                     # Popen.wait would deadlock in a signal handler that had interrupted it.
                     with contextlib.suppress(ChildProcessError):

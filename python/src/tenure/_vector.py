@@ -65,8 +65,8 @@ def make_vec(
         ValueError: It has no such kind, or an argument does not fit.
         EnvError: An environment could not be made.
     """
-    if not sys.platform.startswith("linux"):
-        raise NotImplementedError("Tenure's environments need Linux")
+    if not sys.platform.startswith(("linux", "darwin")) or not hasattr(os, "waitid"):
+        raise NotImplementedError("Tenure's environments need Linux, or macOS with Python 3.13 or later")
     if not isinstance(name, str):
         raise TypeError(f"name is {name!r}; pass the string that the kind was given in sim.Define")
     mode = _mode(autoreset_mode)
@@ -76,7 +76,7 @@ def make_vec(
     request = {
         "kind": name,
         "envs": _whole("num_envs", num_envs, 1, 1 << 24),
-        "workers": len(os.sched_getaffinity(0)) if workers is None else _whole("workers", workers, 0, 1 << 24),
+        "workers": _processors() if workers is None else _whole("workers", workers, 0, 1 << 24),
         "mode": _MODES.index(mode),
         "config": config,
         "step_timeout": 0 if step_timeout is None else math.ceil(_seconds("step_timeout", step_timeout) * 1e9),
@@ -99,6 +99,10 @@ def _mode(value: AutoresetMode | str) -> AutoresetMode:
     except ValueError:
         names = [mode.value for mode in _MODES]
         raise ValueError(f"autoreset_mode is {value!r}; pass an AutoresetMode, or one of {names}") from None
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _whole(what: str, value: Any, least: int, most: int) -> int:

@@ -9,7 +9,7 @@
 //	program: Started, after the descriptors of the bell, the mailbox, the exchange and the observations
 //	Python:  any number of Cancel
 //
-// The program ends when that socket does, or Python's process. Nothing has a name, so
+// The program ends when that socket does, or on Linux Python's process. Nothing has a name, so
 // nothing is left whichever side dies.
 //
 // For a request, Python fills the exchange, which is shared memory, and writes a [Request] to

@@ -1,8 +1,13 @@
-//go:build !linux
+//go:build !linux && !darwin
 
 package bridge
 
-import "github.com/tenure/tenure/internal/sys"
+import (
+	"errors"
+	"fmt"
+)
+
+var errNoBridge = fmt.Errorf("%w: serving Python needs Linux or macOS", errors.ErrUnsupported)
 
 type (
 	socket  int
@@ -13,12 +18,12 @@ type (
 	}
 )
 
-func newBell() (int, int, error)               { return -1, -1, sys.ErrUnsupported }
-func (socket) adopt() (int, error)             { return -1, sys.ErrUnsupported }
-func (socket) read([]byte) (int, error)        { return 0, sys.ErrUnsupported }
-func (socket) write([]byte) error              { return sys.ErrUnsupported }
-func (socket) ring() error                     { return sys.ErrUnsupported }
-func (socket) sendFDs(...int) error            { return sys.ErrUnsupported }
+func newBell() (int, int, error)               { return -1, -1, errNoBridge }
+func (socket) adopt() (int, error)             { return -1, errNoBridge }
+func (socket) read([]byte) (int, error)        { return 0, errNoBridge }
+func (socket) write([]byte) error              { return errNoBridge }
+func (socket) ring() error                     { return errNoBridge }
+func (socket) sendFDs(...int) error            { return errNoBridge }
 func (socket) stopReading()                    {}
-func (watched) Read([]byte) (int, error)       { return 0, sys.ErrUnsupported }
-func (file) ReadAt([]byte, int64) (int, error) { return 0, sys.ErrUnsupported }
+func (watched) Read([]byte) (int, error)       { return 0, errNoBridge }
+func (file) ReadAt([]byte, int64) (int, error) { return 0, errNoBridge }

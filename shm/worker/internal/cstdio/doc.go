@@ -5,7 +5,7 @@
 // turns that off. Flushing after each call would miss a crash inside the call, and a
 // terminal in the pipe's place would still hold back an unfinished line.
 //
-// So one file here uses cgo. It is built under the very conditions in which package
+// So one file here uses cgo. On Linux it is built under the very conditions in which package
 // net, which workers import, already needs a C compiler and links libc.
 package cstdio
 

@@ -1,4 +1,4 @@
-//go:build linux && cgo && !netgo
+//go:build (linux || darwin) && cgo && !netgo
 
 package cstdio
 

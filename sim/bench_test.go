@@ -1,3 +1,5 @@
+//go:build linux || darwin || windows
+
 package sim_test
 
 import (
@@ -14,6 +16,7 @@ import (
 func BenchmarkStep(b *testing.B) {
 	for _, c := range []struct{ envs, workers int }{{64, 0}, {1, 1}, {64, 2}} {
 		b.Run(fmt.Sprintf("%d on %d workers", c.envs, c.workers), func(b *testing.B) {
+			needWorkers(b, c.workers)
 			testenv.Tracing(b, tracing.Off)
 			s, ctx := lifecycle.NewScope("benchmark"), b.Context()
 			defer s.Close()

@@ -1,10 +1,10 @@
+//go:build linux || darwin || windows
+
 package sim_test
 
 import (
-	"context"
 	"errors"
 	"math/rand/v2"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,7 +13,6 @@ import (
 
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
-	"github.com/tenure/tenure/shm"
 	"github.com/tenure/tenure/sim"
 )
 
@@ -35,8 +34,13 @@ func TestEachEnvironmentGivesWhatItWouldInLockstep(t *testing.T) {
 
 		onThread := testenv.Must(walker.Start(t.Context(), checked(t).Child("thread", lifecycle.OnThread()), n, settings{}, sim.AutoReset(mode)))
 		require.NoError(t, onThread.Reset(t.Context(), 10))
-		leaky := started(t, n, settings{Leak: "descriptors"}, sim.AutoReset(mode), workers(2), sim.RestartAbove(lifecycle.Usage{FDs: 8}))
-		for _, b := range []batch{started(t, n, settings{}, sim.AutoReset(mode)), onThread, started(t, n, settings{}, sim.AutoReset(mode), workers(2)), leaky} {
+		batches := []batch{started(t, n, settings{}, sim.AutoReset(mode)), onThread}
+		if hasWorkers {
+			leaky := started(t, n, settings{Leak: "descriptors"}, sim.AutoReset(mode), workers(2), sim.RestartAbove(lifecycle.Usage{FDs: 8}))
+			defer func() { assert.Positive(t, leaky.Restarts()) }()
+			batches = append(batches, started(t, n, settings{}, sim.AutoReset(mode), workers(2)), leaky)
+		}
+		for _, b := range batches {
 			var got [n][]string
 			random := rand.New(rand.NewPCG(5, 6))
 			for back, pending := random.Perm(n), 0; ; {
@@ -60,45 +64,11 @@ func TestEachEnvironmentGivesWhatItWouldInLockstep(t *testing.T) {
 			}
 			assert.Equal(t, want, got)
 		}
-		assert.Positive(t, leaky.Restarts())
 	}
-}
-
-// startGated returns a batch whose steps wait to be let through, and the function that does that.
-func startGated(t *testing.T, n int, opts ...sim.Option) (b batch, open func(i int)) {
-	s := checked(t)
-	gates := testenv.Must(shm.NewArray[atomic.Int32](s, shm.Shape{n}))
-	b = testenv.Must(walker.Start(t.Context(), s, n, settings{Gates: gates}, opts...))
-	require.NoError(t, b.Reset(t.Context(), 10))
-	for i := range n {
-		b.Actions()[i] = gated
-	}
-	return b, func(i int) { gates.Data()[i].Store(1) }
-}
-
-func TestReceiveGivesThoseThatFinishFirstInThatOrder(t *testing.T) {
-	b, open := startGated(t, 3, workers(3))
-	require.NoError(t, b.Send(t.Context(), 0, 1, 2))
-	for _, i := range []int{2, 0} {
-		open(i)
-		testenv.Until(t, "it has finished", func() bool { return sim.Finished(b, i) })
-	}
-	assert.Equal(t, []int{2}, testenv.Must(b.Receive(t.Context(), 1)))
-	assert.Equal(t, []any{1, []frame(nil), sim.Outcome{}, progress{}}, []any{b.Observation(2)[0].Steps, b.Observation(0), b.Outcome(0), walkInfo.Of(b, 0)})
-
-	// Neither the one that is ready nor the one under way is lost to a context.
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	got, err := b.Receive(ctx, 2)
-	assert.Empty(t, got)
-	assert.ErrorIs(t, err, context.DeadlineExceeded)
-	open(1)
-	assert.Equal(t, []int{0, 1}, testenv.Must(b.Receive(t.Context(), 9)))
-	assert.Zero(t, b.Restarts())
 }
 
 func TestOthersInAWorkerMayBeResetOrCalledWhileOneIsUnderWay(t *testing.T) {
-	for n := range 2 {
+	for _, n := range possible(0, 1) {
 		b := started(t, 3, settings{}, workers(n))
 		require.NoError(t, b.Send(t.Context(), 1))
 		require.NoError(t, errors.Join(b.ResetSome(t.Context(), []int{2, 0}, []uint64{7, 8}), level.Set(t.Context(), b, 0, 3)))
@@ -121,6 +91,7 @@ func TestFailedEnvironmentsAreReceivedWithTheirError(t *testing.T) {
 		"hang":              {hang, 2, []int{2, 3}, "took over 1s"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			needWorkers(t, c.workers)
 			b := started(t, 4, settings{}, workers(c.workers), sim.StepTimeout(map[int32]time.Duration{hang: time.Second}[c.action]))
 			b.Action(2)[0] = c.action
 			require.NoError(t, b.Send(t.Context(), 0, 1, 2, 3))
@@ -149,18 +120,8 @@ func TestFailedEnvironmentsAreReceivedWithTheirError(t *testing.T) {
 	}
 }
 
-func TestEachStepThatWasSentHasTheTimeoutToItself(t *testing.T) {
-	const timeout = 1200 * time.Millisecond
-	b, open := startGated(t, 3, workers(1), sim.StepTimeout(timeout))
-	require.NoError(t, b.Send(t.Context(), 0, 1, 2))
-	for i := range 3 {
-		time.AfterFunc(timeout*2/5, func() { open(i) }) // How long a step takes is the test's input.
-		assert.Equal(t, []int{i}, testenv.Must(b.Receive(t.Context(), 1)))
-	}
-}
-
 func TestMisuseOfSendAndReceiveChangesNothing(t *testing.T) {
-	b, ctx := started(t, 3, settings{}, sim.AutoReset(sim.Disabled), workers(1)), t.Context()
+	b, ctx := started(t, 3, settings{}, sim.AutoReset(sim.Disabled), someWorkers), t.Context()
 	assert.ErrorContains(t, second(b.Receive(ctx, 1)), "call Send first")
 	for range length(10) {
 		require.NoError(t, errors.Join(b.Send(ctx, 0), second(b.Receive(ctx, 1))))
@@ -184,17 +145,4 @@ func TestMisuseOfSendAndReceiveChangesNothing(t *testing.T) {
 	require.NoError(t, errors.Join(b.Send(ctx, 1, 2), b.Close()))
 	assert.ErrorIs(t, second(b.Receive(ctx, 1)), lifecycle.ErrClosed)
 	assert.ErrorIs(t, b.Send(ctx, 1), lifecycle.ErrClosed)
-}
-
-func TestShortContextsOfReceiveKillNoWorker(t *testing.T) {
-	b := started(t, 2, settings{Leak: "descriptors"}, workers(1), sim.AutoReset(sim.SameStep), sim.RestartAbove(lifecycle.Usage{FDs: 2}))
-	require.NoError(t, b.Send(t.Context(), 0, 1))
-	for b.Restarts() < 2 {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-		got, err := b.Receive(ctx, 1)
-		cancel()
-		if len(got) > 0 || !errors.Is(err, context.DeadlineExceeded) {
-			require.NoError(t, errors.Join(err, b.Send(t.Context(), got...)))
-		}
-	}
 }

@@ -1,3 +1,5 @@
+//go:build linux || darwin || windows
+
 package sim_test
 
 import (
@@ -9,7 +11,6 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -57,10 +58,7 @@ type walk struct {
 	frame
 }
 
-var (
-	loads  atomic.Int64
-	leaked [][]byte
-)
+var loads atomic.Int64
 
 var walker = sim.Define("walk", func(s *lifecycle.Scope, c settings) (sim.Env[int32, frame], error) {
 	if c.Opened != nil && c.Opened.Data()[0].Add(1) == c.FailAt {
@@ -72,22 +70,10 @@ var walker = sim.Define("walk", func(s *lifecycle.Scope, c settings) (sim.Env[in
 
 func (*walk) Sizes() (int, int) { return 1, 1 }
 
-func (w *walk) Reset(seed uint64, obs []frame) (err error) {
-	switch w.Leak {
-	case "descriptors":
-		_, err = syscall.Open(os.DevNull, 0, 0)
-	case "mappings":
-		for range 20 {
-			_, err = syscall.Mmap(-1, 0, 1, syscall.PROT_READ, syscall.MAP_SHARED|syscall.MAP_ANON)
-		}
-	case "memory":
-		leaked = append(leaked, slices.Repeat([]byte{1}, 4<<20))
-	case "shared memory":
-		_, err = syscall.Mmap(-1, 0, 4<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED|syscall.MAP_ANON|syscall.MAP_POPULATE)
-	}
+func (w *walk) Reset(seed uint64, obs []frame) error {
 	w.Seed, w.Steps, w.Sum = seed, 0, 0
 	obs[0] = w.frame
-	return err
+	return leak(w.Leak)
 }
 
 func length(seed uint64) int { return 2 + int(seed%5) }
@@ -100,7 +86,7 @@ func (w *walk) Step(action []int32, obs []frame) (sim.Outcome, error) {
 		panic("boom")
 	case crash:
 		fmt.Fprintln(os.Stderr, "engine: assertion failed")
-		_ = syscall.Kill(os.Getpid(), syscall.SIGABRT)
+		abort()
 		fallthrough
 	case hang:
 		time.Sleep(time.Hour)
@@ -128,6 +114,21 @@ var walkInfo = sim.DefineInfo(walker, (*walk).Info)
 type batch = *sim.Batch[int32, frame]
 
 func workers(n int) sim.Option { return sim.Workers(n, worker.Output(nil)) }
+
+// possible leaves out the numbers of workers that this system cannot have.
+func possible(counts ...int) []int {
+	return slices.DeleteFunc(counts, func(n int) bool { return n > 0 && !hasWorkers })
+}
+
+// needWorkers skips a test that needs n workers, if this system cannot have them.
+func needWorkers(t testing.TB, n int) {
+	if len(possible(n)) == 0 {
+		t.Skip("this system has no workers")
+	}
+}
+
+// someWorkers is one, or none where there can be none.
+var someWorkers = workers(slices.Max(possible(0, 1)))
 
 func checked(t *testing.T) *lifecycle.Scope {
 	testenv.Native(t)
@@ -173,7 +174,7 @@ func trajectory(t *testing.T, b batch, steps int) (log []string) {
 func TestSameResultsWhereverItRuns(t *testing.T) {
 	for _, mode := range []sim.ResetMode{sim.NextStep, sim.SameStep} {
 		want := trajectory(t, started(t, 7, settings{}, sim.AutoReset(mode)), 60)
-		for _, n := range []int{1, 3, 100} {
+		for _, n := range possible(0, 1, 3, 100) {
 			assert.Equal(t, want, trajectory(t, started(t, 7, settings{}, sim.AutoReset(mode), workers(n)), 60))
 		}
 	}
@@ -198,16 +199,6 @@ func TestAutomaticResetIsGymnasiums(t *testing.T) {
 	}
 }
 
-func TestEnvironmentsInOneWorkerShareAModel(t *testing.T) {
-	b := started(t, 6, settings{}, workers(2))
-	pids := map[int]int{}
-	for _, o := range b.Observations() {
-		assert.EqualValues(t, 1, o.ModelLoad)
-		pids[o.Pid]++
-	}
-	assert.Equal(t, map[int]int{b.Observation(0)[0].Pid: 3, b.Observation(5)[0].Pid: 3}, pids)
-}
-
 func TestFailureTakesOnlyThoseBesideIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		action  int32
@@ -223,6 +214,7 @@ func TestFailureTakesOnlyThoseBesideIt(t *testing.T) {
 		"hang":              {hang, 2, []int{2, 3}, "worker 1 .*took over 1s, so the worker was killed"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			needWorkers(t, c.workers)
 			b := started(t, 4, settings{}, workers(c.workers), sim.StepTimeout(map[int32]time.Duration{hang: time.Second}[c.action]))
 			b.Action(3)[0] = c.action
 			for step := 1; step <= 2; step++ {
@@ -248,53 +240,11 @@ func TestFailureTakesOnlyThoseBesideIt(t *testing.T) {
 	}
 }
 
-func TestCloseOrContextEndsAStuckStep(t *testing.T) {
-	for _, want := range []error{lifecycle.ErrClosed, context.Canceled} {
-		b := started(t, 1, settings{}, workers(1))
-		b.Action(0)[0] = hang
-		ctx, cancel := context.WithCancel(t.Context())
-		stepped := testenv.Go(func() error { return b.Step(ctx) })
-		if errors.Is(want, context.Canceled) {
-			cancel()
-		} else {
-			require.NoError(t, b.Close())
-		}
-		assert.ErrorIs(t, testenv.Recv(t, stepped), want)
-		cancel()
-	}
-}
-
-func TestWorkersKilledAtSeededMomentsLeaveNoStaleObservation(t *testing.T) {
-	b, random := started(t, 6, settings{}, workers(3)), rand.New(rand.NewPCG(3, 4))
-	last := slices.Clone(b.Observations())
-	for kills := 0; kills < 30; kills++ {
-		victim := testenv.Must(os.FindProcess(last[random.IntN(6)].Pid))
-		time.AfterFunc(time.Duration(random.IntN(2000))*time.Microsecond, func() { _ = victim.Kill() }) // the moment is the test's input
-		for err := error(nil); err == nil; {
-			err = b.Step(t.Context())
-			for i, was := range last {
-				if b.Err(i) != nil {
-					require.Equal(t, victim.Pid, was.Pid)
-					require.Nil(t, b.Observation(i))
-					require.NoError(t, b.ResetOne(t.Context(), i, random.Uint64()))
-				} else if now := b.Observation(i)[0]; was.Steps == length(was.Seed) {
-					require.True(t, now.Steps == 0 && now.Seed != was.Seed)
-				} else {
-					require.True(t, now.Steps == was.Steps+1 && now.Seed == was.Seed)
-				}
-				last[i] = b.Observation(i)[0]
-			}
-		}
-		require.NoError(t, victim.Release())
-	}
-	assert.Equal(t, 30, b.Restarts())
-}
-
 func TestSingleEnvironmentsInAPool(t *testing.T) {
 	s := checked(t)
 	type env = *sim.Instance[int32, frame]
 	envs := testenv.Must(pool.New(s, pool.Config[env]{Max: 1, New: func(ctx context.Context, s *lifecycle.Scope) (env, error) {
-		return walker.StartOne(ctx, s, settings{}, workers(1))
+		return walker.StartOne(ctx, s, settings{}, someWorkers)
 	}}))
 	for seed := range uint64(3) {
 		require.NoError(t, s.Run("episode", func(s *lifecycle.Scope) error {
@@ -314,7 +264,7 @@ func TestSingleEnvironmentsInAPool(t *testing.T) {
 
 func TestConstructorThatFailsForOneOf64LeavesNothing(t *testing.T) {
 	s := checked(t)
-	for _, n := range []int{0, 2, 8} {
+	for _, n := range possible(0, 2, 8) {
 		c := settings{Opened: testenv.Must(shm.NewArray[atomic.Int32](s, nil)), FailAt: 40}
 		home := s.Child("home")
 		_, err := walker.Start(t.Context(), home, 64, c, workers(n))
@@ -344,7 +294,6 @@ func TestBadInputIsAnErrorAndStepsNothing(t *testing.T) {
 		"no ResetMode":                     {start(1, sim.AutoReset(7))},
 		"holds a Go pointer":               {second(pointers.Start(ctx, s, 1, 0))},
 		"returned no environment":          {second(absent.StartOne(ctx, s, nil))},
-		"cannot travel":                    {second(absent.Start(ctx, s, 1, nil, workers(1)))},
 		"function is nil":                  {second(sim.Shared[int](s, "key", nil))},
 	} {
 		for _, err := range errs {
@@ -366,26 +315,6 @@ func TestEverySystemCallMayFail(t *testing.T) {
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
-		return second(walker.Start(t.Context(), s, 1, settings{}, workers(1), sim.AutoReset(sim.SameStep)))
+		return second(walker.Start(t.Context(), s, 1, settings{}, someWorkers, sim.AutoReset(sim.SameStep)))
 	}, nil)
-}
-
-func TestHungWorkerDoesNotUseUpItsNeighboursTime(t *testing.T) {
-	b := started(t, 4, settings{}, workers(2))
-	require.NoError(t, b.Step(t.Context()))
-	copy(b.Actions(), []int32{hang, 0, fail, 0})
-	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-	defer cancel()
-	assert.ErrorIs(t, b.Step(ctx), context.DeadlineExceeded)
-	assert.ErrorIs(t, b.Err(2), io.EOF)
-	assert.Equal(t, 2, b.Observation(3)[0].Steps)
-}
-
-func TestStartFromTheScopesOwnThread(t *testing.T) {
-	s := checked(t).Child("s", lifecycle.OnThread())
-	assert.NoError(t, testenv.Recv(t, testenv.Go(func() error {
-		return s.DoOnThread(func() error {
-			return errors.Join(second(walker.Start(t.Context(), s, 2, settings{}, workers(2))), second(worker.StartTeam(s, 2)))
-		})
-	})))
 }

@@ -1,3 +1,5 @@
+//go:build linux || darwin
+
 package worker_test
 
 import (
@@ -10,8 +12,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -132,10 +132,6 @@ func awaitEntry(t *testing.T, f flags) {
 	testenv.Until(t, "the call has begun", func() bool { return f.Data()[entered].Load() == 1 })
 }
 
-func holds(w *worker.Worker, name string) bool {
-	return slices.ContainsFunc(testenv.Must(procfs.Mappings(w.Process().Pid())), func(m procfs.Mapping) bool { return strings.Contains(m.Path, name) })
-}
-
 func TestMessagesOfAnySizeFromManyGoroutines(t *testing.T) {
 	_, w := started(t, worker.Queue(4))
 	var wg sync.WaitGroup
@@ -205,10 +201,10 @@ func TestClosedArrayIsGoneFromAWorkerThatIsBusyWithAnother(t *testing.T) {
 	testenv.Must(hold.Call(t.Context(), w, first))
 	future := testenv.Must(hold.Go(t.Context(), w, busy))
 	awaitEntry(t, busy)
-	assert.True(t, holds(w, "tenure:first"))
+	assertMapped(t, w, "tenure:first", true)
 
 	require.NoError(t, first.Close())
-	assert.False(t, holds(w, "tenure:first"))
+	assertMapped(t, w, "tenure:first", false)
 	assert.ErrorIs(t, second(hold.Go(t.Context(), w, first)), lifecycle.ErrClosed)
 	busy.Data()[proceed].Store(1)
 	testenv.Must(future.Wait(t.Context()))
@@ -235,7 +231,7 @@ func TestPagesAreNotReusedUnderACancelledCall(t *testing.T) {
 	assert.Zero(t, newFlags(s, shm.In(st)).Data()[wrote].Load())
 	assert.Zero(t, testenv.Must(add.Call(t.Context(), w, 0)), "the queued call was skipped")
 	require.NoError(t, st.Close())
-	assert.False(t, holds(w, "tenure:store"))
+	assertMapped(t, w, "tenure:store", false)
 }
 
 func TestFullQueuePushesBack(t *testing.T) {
@@ -258,7 +254,7 @@ func TestErrorAndPanicLeaveTheWorkerServing(t *testing.T) {
 	assert.EqualError(t, e, fmt.Sprintf("worker 0 (pid %d) in act: open /no/such/file: no such file or directory", w.Process().Pid()))
 	assert.ErrorIs(t, e, fs.ErrNotExist)
 	assert.ErrorIs(t, e, syscall.ENOENT)
-	assert.Regexp(t, `(?s)panic: boom.*worker_linux_test.go`, second(act.Call(t.Context(), w, "panic")).Error())
+	assert.Regexp(t, `(?s)panic: boom.*worker_unix_test.go`, second(act.Call(t.Context(), w, "panic")).Error())
 	assert.ErrorContains(t, second(act.Call(t.Context(), w, "return a typed nil")), "nil pointer")
 	assert.ErrorIs(t, second(act.Call(t.Context(), w, "leave trouble in the call")), io.EOF)
 
@@ -329,18 +325,6 @@ func TestCloseKillsAStuckWorkerAndSaysWhatWasLost(t *testing.T) {
 	assert.ErrorIs(t, second(future.Wait(t.Context())), lifecycle.ErrClosed)
 }
 
-func TestIdleWorkerSleepsInTheKernel(t *testing.T) {
-	_, w := started(t)
-	testenv.Must(add.Call(t.Context(), w, 1))
-	testenv.Until(t, "every thread sleeps", func() bool {
-		dir := fmt.Sprintf("/proc/%d/task/", w.Process().Pid())
-		return !slices.ContainsFunc(testenv.Must(os.ReadDir(dir)), func(e fs.DirEntry) bool {
-			return !bytes.Contains(testenv.Must(os.ReadFile(dir+e.Name()+"/stat")), []byte(") S "))
-		})
-	})
-	assert.Equal(t, 2, testenv.Must(add.Call(t.Context(), w, 1)))
-}
-
 func TestProgramThatDoesNotReachMainIsTold(t *testing.T) {
 	s, _ := started(t)
 	assert.Contains(t, string(testenv.Must(testenv.Command("forgetful").Output())), "has not called worker.Main")
@@ -377,7 +361,7 @@ func TestBadInputIsAnErrorAtTheCall(t *testing.T) {
 func TestEverySystemCallMayFail(t *testing.T) {
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
-	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(worker.StartTeam(s, 1, worker.Pin())) }, nil)
+	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(worker.StartTeam(s, 1, pinned)) }, nil)
 }
 
 func TestSentCallsLostWithAHungWorkerAreReported(t *testing.T) {

@@ -1,9 +1,12 @@
+//go:build linux || darwin || windows
+
 package sim_test
 
 import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,7 +49,7 @@ var viewing, plain = defineSpacing[int8, view](), defineSpacing[float32, [3]floa
 
 func TestSpacesFollowFromTypesAndFromWhatAnEnvironmentSays(t *testing.T) {
 	s := checked(t)
-	for n := range 2 {
+	for _, n := range possible(0, 1) {
 		b := testenv.Must(viewing.Start(t.Context(), s, 2, spacing[int8, view]{
 			Size: [2]int{1, 1}, Action: sim.Space{Choices: []int{128}},
 			Observation: sim.Space{Fields: []sim.Space{
@@ -102,7 +105,7 @@ func TestSpaceThatDoesNotFitIsAnError(t *testing.T) {
 		"is not a real number":                                     {fields(sim.Space{Name: "Alive", Low: one}), fields(sim.Space{Name: "Pose", Low: one})},
 		"field Pose: field X: it has Choices, but float32":         {fields(sim.Space{Name: "Pose", Fields: []sim.Space{{Name: "X", Choices: []int{2}}}})},
 		`are named "A"`:                                            {second(defineSpacing[int, twins]().Start(t.Context(), s, 1, spacing[int, twins]{}))},
-		"environment 2: its Spaces are not those of environment 0": {start(spacing[int8, view]{OddOneOut: 2}), start(spacing[int8, view]{OddOneOut: 2}, workers(2))},
+		"environment 2: its Spaces are not those of environment 0": {start(spacing[int8, view]{OddOneOut: 2}), start(spacing[int8, view]{OddOneOut: 2}, workers(slices.Max(possible(0, 2))))},
 	} {
 		for _, err := range errs {
 			assert.ErrorContains(t, err, want)

@@ -1,3 +1,5 @@
+//go:build linux || darwin
+
 package worker_test
 
 import (
@@ -17,6 +19,7 @@ import (
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/lifecycle/proc"
 	"github.com/tenure/tenure/shm/worker"
 )
 
@@ -43,7 +46,16 @@ var (
 	})
 )
 
-// playOwner prints the pids of a worker and its supervisor. Told to, it handles a signal
+// helperOf returns the pid of a worker's supervisor, or of the watcher that leads its group.
+func helperOf(w *worker.Worker) int {
+	p := testenv.Must(procfs.Stat(w.Process().Pid()))
+	if w.Process().Guarantee() == proc.WholeTree {
+		return p.Parent
+	}
+	return p.Group
+}
+
+// playOwner prints the pids of a worker and its helper. Told to, it handles a signal
 // with a last call.
 func playOwner(args []string) {
 	worker.Main()
@@ -54,7 +66,7 @@ func playOwner(args []string) {
 	testenv.Check(lifecycle.Run("job", func(s *lifecycle.Scope) error {
 		w := testenv.Must(worker.Start(s))
 		testenv.Must(sayAtClose.Call(ctx, w, "released"))
-		fmt.Println(w.Process().Pid(), testenv.Must(procfs.Stat(w.Process().Pid())).Parent)
+		fmt.Println(w.Process().Pid(), helperOf(w))
 		<-signals
 		return second(fmt.Println("checkpoint", testenv.Must(add.Call(ctx, w, 1))))
 	}))

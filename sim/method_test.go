@@ -1,8 +1,9 @@
+//go:build linux || darwin || windows
+
 package sim_test
 
 import (
 	"errors"
-	"io"
 	"os"
 	"sync"
 	"testing"
@@ -10,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -40,7 +40,7 @@ var (
 func TestMethodReachesOneEnvironment(t *testing.T) {
 	ctx := t.Context()
 	for _, s := range []*lifecycle.Scope{checked(t), checked(t).Child("thread", lifecycle.OnThread())} {
-		for _, n := range []int{0, 2} {
+		for _, n := range possible(0, 2) {
 			b := testenv.Must(walker.Start(ctx, s, 4, settings{}, workers(n)))
 			assert.Zero(t, testenv.Must(level.Call(ctx, b, 3, 5)))
 			assert.Equal(t, 5, testenv.Must(level.Call(ctx, b, 3, 6)))
@@ -71,6 +71,7 @@ func TestMethodThatFails(t *testing.T) {
 		"crash":             {crash, 1, []bool{true, true}, "(?s)environments 0 1: .*assertion failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			needWorkers(t, c.workers)
 			b, ctx := started(t, 2, settings{}, workers(c.workers)), t.Context()
 			require.NoError(t, level.Set(ctx, b, 1, 4))
 			assert.Regexp(t, c.want, level.Set(ctx, b, 1, c.level))
@@ -84,47 +85,15 @@ func TestMethodThatFails(t *testing.T) {
 	}
 }
 
-func TestSettingsOutlastTheirWorker(t *testing.T) {
-	var logs [][]string
-	for _, leak := range []string{"", "descriptors"} {
-		b := started(t, 3, settings{Leak: leak}, workers(1), sim.RestartAbove(lifecycle.Usage{FDs: 10}))
-		require.NoError(t, errors.Join(level.Set(t.Context(), b, 1, 2), level.Set(t.Context(), b, 1, 3), level.Set(t.Context(), b, 2, 4)))
-		logs = append(logs, trajectory(t, b, 40))
-		assert.Equal(t, leak != "", b.Restarts() > 0)
-	}
-	assert.Equal(t, logs[0], logs[1])
-}
-
-func TestSettingThatCannotBeRepeatedFailsItsEnvironmentUntilItIsChanged(t *testing.T) {
-	for _, bad := range []int{fail, panics, crash} {
-		b, ctx := started(t, 1, settings{}, workers(1)), t.Context()
-		b.Actions()[0] = fail
-		require.ErrorIs(t, b.Step(ctx), io.EOF)
-		require.NoError(t, level.Set(ctx, b, 0, bad))
-		assert.Regexp(t, map[int]string{fail: "repeating a Set: .*EOF", panics: "boom", crash: "assertion failed"}[bad], b.Reset(ctx, 0))
-		require.NoError(t, errors.Join(level.Set(ctx, b, 0, 9), b.Reset(ctx, 0)))
-		assert.Equal(t, 9, b.Observation(0)[0].Level)
-	}
-}
-
 func TestInfoComesWithEachObservation(t *testing.T) {
 	for mode, last := range map[sim.ResetMode]int{sim.NextStep: 2, sim.SameStep: 0} {
-		b := started(t, 2, settings{}, sim.AutoReset(mode), workers(1))
+		b := started(t, 2, settings{}, sim.AutoReset(mode), someWorkers)
 		assert.Equal(t, []progress{{0, true}, {0, false}}, []progress{walkInfo.Of(b, 0), walkInfo.Of(b, 1)})
 		require.NoError(t, errors.Join(b.Step(t.Context()), b.Step(t.Context())))
 		assert.Equal(t, []any{last, progress{2, true}, progress{}}, []any{walkInfo.Of(b, 0).Steps, walkInfo.Final(b, 0), walkInfo.Final(b, 1)})
 		require.NoError(t, b.Close())
 		assert.Zero(t, walkInfo.Of(b, 1))
 		assert.Zero(t, walkInfo.Final(b, 0))
-	}
-}
-
-var processors = sim.DefineMethod(walker, "processors", func(*walk, struct{}) ([]int, error) { return sys.AllowedCPUs() })
-
-func TestPinTakesAWorkersIndexInItsBatch(t *testing.T) {
-	b, allowed := started(t, 3, settings{}, sim.Workers(3, worker.Pin())), testenv.Must(sys.AllowedCPUs())
-	for i := range b.Len() {
-		assert.Equal(t, []int{allowed[i%len(allowed)]}, testenv.Must(processors.Call(t.Context(), b, i, struct{}{})))
 	}
 }
 
@@ -160,7 +129,6 @@ func TestMistakesInDefinitionsAreErrors(t *testing.T) {
 	}
 
 	defineLate()
-	assert.ErrorContains(t, second(lateInfo.Start(ctx, s, 1, 0, workers(1))), "call DefineInfo in a package-level declaration")
 	b := testenv.Must(lateInfo.Start(ctx, s, 1, 0))
 	require.NoError(t, b.Reset(ctx, 0))
 	assert.ErrorContains(t, level.Set(ctx, b, 0, 0), "the method is one of walk")
@@ -206,7 +174,7 @@ var setTable = sim.DefineMethod(readers, "table", func(r *reader, table *shm.Arr
 func TestArrayInASettingLasts(t *testing.T) {
 	s, ctx := checked(t), t.Context()
 	table := testenv.Must(shm.NewArray[int](s, shm.Shape{1}))
-	b := testenv.Must(readers.Start(ctx, s, 1, nil, workers(1)))
+	b := testenv.Must(readers.Start(ctx, s, 1, nil, someWorkers))
 	require.NoError(t, setTable.Set(ctx, b, 0, table))
 	table.Data()[0] = 7
 	require.NoError(t, b.Reset(ctx, 0))
@@ -215,7 +183,8 @@ func TestArrayInASettingLasts(t *testing.T) {
 
 func TestArrayInAConfigIsTheSameMemoryUntilItsOwnerClosesIt(t *testing.T) {
 	s, ctx := checked(t), t.Context()
-	for n, want := range map[int][]int{0: {7, 7, 0, -1, 7, 7, 1, -1}, 2: {7, 7, 0, 0, 7, 7, 1, 1}} {
+	for _, n := range possible(0, 2) {
+		want := map[int][]int{0: {7, 7, 0, -1, 7, 7, 1, -1}, 2: {7, 7, 0, 0, 7, 7, 1, 1}}[n]
 		table := testenv.Must(shm.NewArray[int](s, shm.Shape{1}))
 		b := testenv.Must(readers.Start(ctx, s, 2, table, workers(n)))
 		table.Data()[0] = 7

@@ -1,3 +1,5 @@
+//go:build linux || darwin
+
 package sim_test
 
 import (
@@ -8,9 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -19,9 +19,7 @@ import (
 
 func TestLeakingWorkerIsReplacedAndNoEpisodeIsCutShort(t *testing.T) {
 	want := trajectory(t, started(t, 4, settings{}), 60)
-	for leak, limit := range map[string]lifecycle.Usage{
-		"descriptors": {FDs: 16}, "mappings": {Mappings: 400}, "memory": {Bytes: 64 << 20}, "shared memory": {Bytes: 64 << 20},
-	} {
+	for leak, limit := range measurableLeaks {
 		b := started(t, 4, settings{Leak: leak}, workers(1), sim.RestartAbove(limit))
 		assert.Equal(t, want, trajectory(t, b, 60), leak)
 		assert.Positive(t, b.Restarts(), leak)
@@ -54,9 +52,7 @@ func hoard(n int) (err error) {
 
 var hoarders = sim.Define("hoarder", func(_ *lifecycle.Scope, h habit) (sim.Env[int32, int32], error) {
 	if h.Starve != 0 {
-		var limit unix.Rlimit
-		testenv.Check(unix.Prlimit(h.Starve, unix.RLIMIT_NOFILE, nil, &limit))
-		testenv.Check(unix.Prlimit(h.Starve, unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max}, nil))
+		starve(h.Starve)
 	}
 	return &hoarder{habit: h}, hoard(h.Open)
 })
@@ -116,22 +112,13 @@ func TestWhatEveryWorkerWouldGainReplacesNone(t *testing.T) {
 	}
 }
 
-func TestTouchingSharedArraysIsNoGain(t *testing.T) {
-	table := testenv.Must(shm.NewArray[byte](checked(t), shm.Shape{48 << 20}))
-	b := startHoarders(t, 2, habit{Table: table}, lifecycle.Usage{Bytes: 24 << 20})
-	for range 12 {
-		require.NoError(t, b.Reset(t.Context(), 0))
-	}
-	assert.Zero(t, b.Restarts())
-}
-
 func TestSteadyLeakIsCaughtNearItsLimit(t *testing.T) {
 	const limit = 300
 	b := startHoarders(t, 1, habit{EachEpisode: 2}, lifecycle.Usage{FDs: limit})
 	pid := int(b.Observations()[0])
-	base, most := testenv.Must(procfs.CountDescriptors(pid)), 0
+	base, most := testenv.Must(countDescriptors(pid)), 0
 	for b.Restarts() == 0 {
-		most = testenv.Must(procfs.CountDescriptors(pid))
+		most = testenv.Must(countDescriptors(pid))
 		require.NoError(t, b.Reset(t.Context(), 0))
 	}
 	assert.InDelta(t, limit, most-base, 8)
@@ -143,25 +130,4 @@ func TestLeakAboveTheLimitInEveryEpisodeIsStillContained(t *testing.T) {
 		require.NoError(t, b.Reset(t.Context(), 0))
 	}
 	assert.Equal(t, 3, b.Restarts())
-}
-
-func TestWorkerThatCannotBeMeasuredIsAnError(t *testing.T) {
-	s, limit := checked(t), lifecycle.Usage{FDs: 100}
-	b := testenv.Must(hoarders.Start(t.Context(), s, 2, habit{}, workers(1), sim.RestartAbove(limit)))
-	var files syscall.Rlimit
-	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
-	restore := testenv.Limit(syscall.RLIMIT_NOFILE, files.Cur)
-	errs := []error{second(hoarders.Start(t.Context(), s, 1, habit{Starve: os.Getpid()}, workers(1), sim.RestartAbove(limit))), b.Reset(t.Context(), 0)}
-	restore()
-	for _, err := range errs {
-		assert.ErrorIs(t, err, syscall.EMFILE)
-		assert.ErrorContains(t, err, "cannot measure worker 0 for RestartAbove")
-	}
-	require.NoError(t, b.Reset(t.Context(), 0))
-
-	// One that has died is known by its death.
-	pid := int(b.Observations()[0])
-	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
-	testenv.Until(t, "it is gone", func() bool { return syscall.Kill(pid, 0) != nil })
-	assert.ErrorContains(t, b.Reset(t.Context(), 0), "signal 9")
 }

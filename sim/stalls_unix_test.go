@@ -1,3 +1,5 @@
+//go:build linux || darwin
+
 package sim_test
 
 import (
@@ -10,7 +12,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +19,6 @@ import (
 
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
-	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
 	"github.com/tenure/tenure/shm/worker"
@@ -185,68 +185,4 @@ func TestCloseLetsAHealthyCallFinishAndReleasesItsEnvironment(t *testing.T) {
 
 func TestIdleBatchNeedsNoGrace(t *testing.T) {
 	assert.NoError(t, started(t, 4, settings{}, sim.Workers(4, worker.Grace(0))).Close())
-}
-
-func TestStepThatCannotReachItsThreadChangesNothing(t *testing.T) {
-	thread := checked(t).Child("thread", lifecycle.OnThread())
-	b := testenv.Must(walker.Start(t.Context(), thread, 1, settings{}))
-	require.NoError(t, b.Reset(t.Context(), 10))
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-	defer cancel()
-	assert.ErrorIs(t, thread.DoOnThread(func() error { return <-testenv.Go(func() error { return b.Step(ctx) }) }), context.DeadlineExceeded)
-	require.NoError(t, b.Step(t.Context()))
-	assert.Equal(t, 1, b.Observation(0)[0].Steps)
-}
-
-func TestBatchMadeOutsideABubbleWorksInsideAndAfter(t *testing.T) {
-	s := checked(t)
-	for _, s := range []*lifecycle.Scope{s, s.Child("thread", lifecycle.OnThread())} {
-		for n, action := range []int32{panics, crash, hang} {
-			timeout := map[int32]time.Duration{hang: time.Second / 2}[action]
-			b := testenv.Must(walker.Start(t.Context(), s, 2, settings{}, workers(min(n, 1)), sim.StepTimeout(timeout)))
-			synctest.Test(t, func(t *testing.T) {
-				require.NoError(t, b.Reset(t.Context(), 0))
-				b.Actions()[0] = action
-				assert.Error(t, b.Step(t.Context()))
-				b.Actions()[0] = 0
-				assert.NoError(t, errors.Join(b.Reset(t.Context(), 0), b.Step(t.Context())))
-			})
-			trajectory(t, b, 10)
-		}
-	}
-}
-
-func TestStepAllocatesNothing(t *testing.T) {
-	if testenv.Race {
-		t.Skip("the race detector allocates")
-	}
-	testenv.Tracing(t, tracing.Off)
-	for _, n := range []int{0, 2} {
-		b := started(t, 4, settings{}, workers(n), sim.StepTimeout(time.Hour))
-		ctx := t.Context()
-		assert.Zero(t, testing.AllocsPerRun(200, func() { testenv.Check(b.Step(ctx)) }))
-
-		for _, mode := range []sim.ResetMode{sim.NextStep, sim.SameStep} {
-			b := started(t, 4, settings{}, workers(n), sim.StepTimeout(time.Hour), sim.AutoReset(mode))
-			require.NoError(t, b.Send(ctx, 0, 1, 2, 3))
-			assert.Zero(t, testing.AllocsPerRun(100, func() {
-				for range 8 { // Some episodes end in each run.
-					got := testenv.Must(b.Receive(ctx, 2))
-					testenv.Check(b.Send(ctx, got[0], got[1]))
-				}
-			}))
-		}
-	}
-}
-
-func TestNilAndZeroValuesGiveAnErrorOrNothing(t *testing.T) {
-	testenv.CallUnmade[sim.Kind[int, int, int]](t, checked(t), 1)
-	testenv.CallUnmade[sim.Batch[int, int]](t)
-	testenv.CallUnmade[sim.Instance[int, int]](t)
-	testenv.CallUnmade[sim.Error](t)
-	testenv.CallUnmade[sim.Info[int, int, int]](t)
-	testenv.CallUnmade[sim.Method[int, int, int, int]](t)
-	assert.Nil(t, sim.DefineInfo((*sim.Kind[int, int32, frame])(nil), (*walk).Info))
-	assert.Nil(t, sim.DefineMethod(new(sim.Kind[int, int32, frame]), "level", (*walk).SetLevel))
-	assert.Equal(t, -1, sim.Index(nil))
 }

@@ -1,3 +1,5 @@
+//go:build linux || darwin
+
 package worker_test
 
 import (
@@ -15,9 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/multierr"
-	"golang.org/x/sys/unix"
 
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
@@ -198,41 +198,20 @@ func TestBarrierFailsAtTheDeadlineOfAShutdownOverItsArray(t *testing.T) {
 }
 
 func TestMisuseOfATeamIsAnError(t *testing.T) {
-	s, team := startedTeam(t, 2)
+	_, team := startedTeam(t, 2)
 	ctx := t.Context()
 	assert.ErrorContains(t, second(misuse.Call(ctx, team, t.TempDir()+"/returned")), "from one only")
 
 	testenv.Must(misuse.Call(ctx, team, "keep"))
 	var noContext context.Context
 	for want, err := range map[string]error{
-		"has returned":            second(misuse.Call(ctx, team, "use what was kept")),
-		"team is nil":             second(shares.Call(ctx, nil, 0)),
-		"context is nil":          second(shares.Call(noContext, team, 0)),
-		"Define is nil":           second(worker.DefineTeam[int, int](t.TempDir(), nil).Call(ctx, team, 0)),
-		"not run on processor -1": second(worker.Start(s, worker.Pin(-1))),
-		"give Pin some of":        second(worker.StartTeam(s, 2, worker.Pin(1<<20))),
+		"has returned":   second(misuse.Call(ctx, team, "use what was kept")),
+		"team is nil":    second(shares.Call(ctx, nil, 0)),
+		"context is nil": second(shares.Call(noContext, team, 0)),
+		"Define is nil":  second(worker.DefineTeam[int, int](t.TempDir(), nil).Call(ctx, team, 0)),
 	} {
 		assert.ErrorContains(t, err, want)
 	}
 	require.NoError(t, team.Close())
 	assert.ErrorIs(t, second(shares.Call(ctx, team, 0)), lifecycle.ErrClosed)
-}
-
-func TestPinnedWorkersTakeTheProcessorsInTurnAndTheOwnerKeepsAll(t *testing.T) {
-	allowed := testenv.Must(sys.AllowedCPUs())
-	s, team := startedTeam(t, 3, worker.Pin())
-	require.NoError(t, team.Worker(1).Restart())
-	for i := range team.Len() {
-		assert.Equal(t, []int{allowed[i%len(allowed)]}, testenv.Must(processors.Call(t.Context(), team.Worker(i), none{})))
-	}
-	last := allowed[len(allowed)-1:]
-	assert.Equal(t, last, testenv.Must(processors.Call(t.Context(), testenv.Must(worker.Start(s, worker.Pin(last...))), none{})))
-	assert.NoError(t, second(keepStep.Call(t.Context(), team, testenv.Must(shm.NewArray[int](s, shm.Shape{3})))))
-
-	require.NoError(t, procfs.EachThread(os.Getpid(), func(tid int, _ string) {
-		var set unix.CPUSet
-		if unix.SchedGetaffinity(tid, &set) == nil { // The thread may have ended.
-			assert.Equal(t, len(allowed), set.Count())
-		}
-	}))
 }

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package worker
-
-// outliveJobSignals has nothing to do where there are no workers.
-func outliveJobSignals() {}

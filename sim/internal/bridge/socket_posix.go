@@ -1,0 +1,11 @@
+//go:build darwin || (linux && tenure_posix)
+
+package bridge
+
+import "github.com/tenure/tenure/internal/sys"
+
+// newBell returns a pair of streams, since a datagram socket would not tell that its peer has gone.
+func newBell() (near, far int, err error) { return sys.Socketpair() }
+
+// maker returns -1, since macOS has no pidfds.
+func (socket) maker() int { return -1 }

@@ -1,0 +1,15 @@
+//go:build !linux && !darwin
+
+package sim
+
+import (
+	"errors"
+
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// There are no workers here to measure.
+
+const measuringRemedy = "leave that option out"
+
+func read(int, lifecycle.Usage) (reading, error) { return reading{}, errors.ErrUnsupported }
