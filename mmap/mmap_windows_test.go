@@ -2,7 +2,6 @@ package mmap_test
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"testing"
 	"unsafe"
@@ -59,7 +58,7 @@ func TestAddressesThatTheGuardLosesAreLeftToTheirNewOwner(t *testing.T) {
 	testenv.Tracing(t, tracing.On)
 	m := testenv.Must(mmap.Open(s, path))
 	address := uintptr(unsafe.Pointer(&m.Bytes()[0]))
-	var takeErr error = fs.ErrNotExist
+	takeErr := errors.New("the guard did not ask for the addresses")
 	restore := sys.Inject(func(op string) error {
 		if op == "VirtualAlloc (quarantine)" {
 			_, takeErr = windows.VirtualAlloc(address, 1, windows.MEM_RESERVE|windows.MEM_COMMIT, windows.PAGE_READWRITE)

@@ -159,16 +159,17 @@ func TestNewFileAppearsWholeOrNotAtAll(t *testing.T) {
 	testenv.Tracing(t, tracing.Off)
 	dir := t.TempDir()
 	path := dir + "/a.npy"
-	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
-		assert.NoFileExists(t, path)
-		return second(shm.CreateFile[float64](s, path, shm.Shape{1000}))
-	}, func(worked bool) {
+	create := func(s *lifecycle.Scope) error { return second(shm.CreateFile[float64](s, path, shm.Shape{1000})) }
+	open := func(s *lifecycle.Scope) error { return second(shm.OpenFile[float64](s, path)) }
+	testenv.FailEveryCall(t, create, func(worked bool) {
 		if worked {
-			testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(shm.OpenFile[float64](s, path)) }, nil)
+			require.NoError(t, lifecycle.Run("open", open))
 			require.NoError(t, os.Remove(path))
 		}
 		assert.Empty(t, testenv.Must(os.ReadDir(dir)))
 	})
+	require.NoError(t, lifecycle.Run("create", create))
+	testenv.FailEveryCall(t, open, nil)
 }
 
 func TestFileThatAppearsMeanwhileIsNotOverwritten(t *testing.T) {

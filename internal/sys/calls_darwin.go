@@ -22,12 +22,16 @@ const (
 	renameIfNewCall        = "renamex_np"
 )
 
+// Package unix has no libSystem wrappers for these calls, and cgo may be off, so they are made by number.
+//
+//nolint:staticcheck // That is what it deprecates.
+const mincoreCall, shmOpenCall, shmUnlinkCall = unix.SYS_MINCORE, unix.SYS_SHM_OPEN, unix.SYS_SHM_UNLINK
+
 func renameIfNew(from, to string) error { return unix.RenamexNp(from, to, unix.RENAME_EXCL) }
 
 // typeOf counts shared memory, to which fstat gives no type, as a regular file.
 func typeOf(st *unix.Stat_t) uint32 { return cmp.Or(uint32(st.Mode&unix.S_IFMT), unix.S_IFREG) }
 
-// callWithName makes a system call that package unix does not wrap.
 func callWithName(number uintptr, name string, a, b uintptr) (int, error) {
 	p, err := unix.BytePtrFromString(name)
 	if err != nil {
@@ -42,11 +46,11 @@ func callWithName(number uintptr, name string, a, b uintptr) (int, error) {
 
 // shmOpen returns a descriptor that the kernel has made close-on-exec.
 func shmOpen(name string, flag int, perm uint32) (int, error) {
-	return callWithName(unix.SYS_SHM_OPEN, name, uintptr(flag), uintptr(perm))
+	return callWithName(shmOpenCall, name, uintptr(flag), uintptr(perm))
 }
 
 func shmUnlink(name string) error {
-	_, err := callWithName(unix.SYS_SHM_UNLINK, name, 0, 0)
+	_, err := callWithName(shmUnlinkCall, name, 0, 0)
 	return err
 }
 

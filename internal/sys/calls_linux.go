@@ -11,6 +11,7 @@ const (
 	largeFile              = unix.O_LARGEFILE
 	setOwnLock, getOwnLock = unix.F_OFD_SETLK, unix.F_OFD_GETLK
 	touchedBits            = 1 // These are set in the answer of mincore for a page that takes memory.
+	mincoreCall            = unix.SYS_MINCORE
 	renameIfNewCall        = "renameat2"
 )
 

@@ -34,7 +34,7 @@ func Fstat(fd int) (Stat, error) {
 
 // IDOf returns the identity of a file.
 func IDOf(st *unix.Stat_t) FileID {
-	return FileID{uint64(st.Dev), st.Ino} //nolint:unconvert // 32 bits on some architectures
+	return FileID{uint64(st.Dev), st.Ino} //nolint:unconvert,nolintlint // 32 bits on some architectures
 }
 
 func portable(st *unix.Stat_t) Stat {

@@ -120,7 +120,7 @@ func Absent(b []byte) (absent int64) {
 	var present [4096]byte
 	for len(b) > 0 {
 		n := min(len(b), len(present)*PageSize)
-		_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&b[0])), uintptr(n), uintptr(unsafe.Pointer(&present)))
+		_, _, errno := unix.Syscall(mincoreCall, uintptr(unsafe.Pointer(&b[0])), uintptr(n), uintptr(unsafe.Pointer(&present)))
 		for _, page := range present[:RoundUp(n)/PageSize] {
 			if errno == 0 && page&touchedBits == 0 {
 				absent += int64(PageSize)
