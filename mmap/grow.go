@@ -40,17 +40,11 @@ func (m *Mapping) grow(from, to int64) error {
 	if err := m.Handle().SetCost(m.cost(to)); err != nil {
 		return err
 	}
-	// Extending the file comes last, because it is the step that others can see.
-	// Access that is left over from a failure lies beyond every slice.
-	err := m.expose(int(to))
-	if err == nil {
-		err = m.provide(from, to)
-	}
-	if err != nil {
+	defer m.placePromise()
+	if err := m.provide(from, to); err != nil {
 		return multierr.Append(err, m.Handle().SetCost(m.cost(from)))
 	}
 	m.setLen(int(to))
-	m.placePromise()
 	return nil
 }
 
@@ -62,13 +56,18 @@ func (m *Mapping) expose(size int) error {
 	return sys.Protect(m.pages(0, size), m.access())
 }
 
-// provide sees to it that there is memory or file behind the new part.
+// provide gives access to the new part, and sees to it that there is memory or file behind that.
 func (m *Mapping) provide(from, to int64) error {
+	// The check comes first, because on Windows giving access takes the memory.
 	if m.promised() {
-		return m.promise.Add(to - from)
+		if err := m.promise.Add(to - from); err != nil {
+			return err
+		}
 	}
-	if m.anonymous {
-		return nil
+	// Extending the file comes last, because it is the step that others can see.
+	// Access that is left over from a failure lies beyond every slice.
+	if err := m.expose(int(to)); err != nil || m.anonymous {
+		return err
 	}
 	st, err := sys.Fstat(m.fd)
 	end := m.offset + to

@@ -260,6 +260,13 @@ func TestEverySystemCallMayFail(t *testing.T) {
 		},
 		func(s *lifecycle.Scope) (*mmap.Mapping, error) { return mmap.Map(s, f, growable()) },
 		func(s *lifecycle.Scope) (*mmap.Mapping, error) { return mmap.Anonymous(s, 1<<16, mmap.Prefault()) },
+		func(s *lifecycle.Scope) (*mmap.Mapping, error) {
+			m, err := mmap.Anonymous(s, 1, mmap.Growable(1<<20))
+			if err == nil {
+				err = m.Grow(1 << 16)
+			}
+			return m, err
+		},
 		func(s *lifecycle.Scope) (*mmap.Mapping, error) { return mmap.Create(s, fresh, 1<<16, mmap.Prefault()) },
 		func(s *lifecycle.Scope) (*mmap.Mapping, error) { return mmap.Create(s, fresh, 1, mmap.Sparse()) },
 	} {
