@@ -19,6 +19,9 @@ import (
 
 // Identify describes a handle of this process. It reports false if that is closed, is of
 // a type that does not count, or is one that the system's libraries keep for life.
+//
+// Events, threads, timers, keys and ports do not count, because Go's runtime and those libraries
+// make them when they first need them.
 func Identify(fd int) (Descriptor, bool) {
 	h, d := windows.Handle(fd), Descriptor{FD: fd}
 	switch kind := typeOf(h); kind {

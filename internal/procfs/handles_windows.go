@@ -4,100 +4,68 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
-// ownNumbers returns the handles of files, sections, processes and jobs, in order. Those of
-// other types do not count as descriptors: Go's runtime and the system's libraries make events,
-// threads, timers, keys and ports when they first need them, and keep them for life.
-func ownNumbers() (numbers []int, _ error) {
-	types, err := leakableTypes()
-	if err != nil {
-		return nil, err
+// ownNumbers returns handles among which are all that Identify accepts, in order.
+func ownNumbers() ([]int, error) {
+	numbers, err := listHandles()
+	if errors.Is(err, windows.STATUS_NOT_IMPLEMENTED) || errors.Is(err, windows.STATUS_INVALID_INFO_CLASS) {
+		return probeHandles(), nil
 	}
-	err = listHandles(func(h windows.Handle, typeIndex uint16) {
-		if slices.Contains(types, typeIndex) {
-			numbers = append(numbers, int(h))
-		}
-	})
-	slices.Sort(numbers)
-	return numbers, err
+	return numbers, os.NewSyscallError("NtQueryInformationProcess", err)
 }
 
-// leakableTypes learns the indices of those types, which differ between versions of Windows,
-// from one object of each.
-var leakableTypes = sync.OnceValues(func() (types []uint16, _ error) {
-	file, fileErr := windows.Open(os.DevNull, windows.O_RDONLY|windows.O_CLOEXEC, 0)
-	section, sectionErr := windows.CreateFileMapping(windows.InvalidHandle, nil, windows.PAGE_READONLY, 0, 1, nil)
-	process, processErr := windows.OpenProcess(windows.SYNCHRONIZE, false, windows.GetCurrentProcessId())
-	job, jobErr := windows.CreateJobObject(nil, nil)
-	err := listHandles(func(h windows.Handle, typeIndex uint16) {
-		if h == file || h == section || h == process || h == job {
-			types = append(types, typeIndex)
-			_ = windows.CloseHandle(h) // It was never used.
-		}
-	})
-	return types, errors.Join(fileErr, sectionErr, processErr, jobErr, err)
-})
-
-func listHandles(each func(h windows.Handle, typeIndex uint16)) error {
-	if listProcessHandles(each) == nil {
-		return nil
-	}
-	// Wine has only the list of the whole system, which on Windows takes far longer.
-	return os.NewSyscallError("NtQuerySystemInformation", listSystemHandles(each))
+// A handleEntry is a PROCESS_HANDLE_TABLE_ENTRY_INFO.
+type handleEntry struct {
+	handle windows.Handle
+	_      [2]uintptr
+	_      [4]uint32
 }
 
-func listProcessHandles(each func(windows.Handle, uint16)) error {
-	entries, err := queryTable[struct { // PROCESS_HANDLE_TABLE_ENTRY_INFO
-		handle             windows.Handle
-		_, _               uintptr
-		_, typeIndex, _, _ uint32
-	}](func(buffer unsafe.Pointer, size uint32, needed *uint32) error {
-		return windows.NtQueryInformationProcess(windows.CurrentProcess(), windows.ProcessHandleInformation, buffer, size, needed)
-	})
-	for _, e := range entries {
-		each(e.handle, uint16(e.typeIndex))
-	}
-	return err
-}
-
-func listSystemHandles(each func(windows.Handle, uint16)) error {
-	entries, err := queryTable[struct { // SYSTEM_HANDLE_TABLE_ENTRY_INFO_EX
-		_, pid       uintptr
-		handle       windows.Handle
-		_            uint32
-		_, typeIndex uint16
-		_, _         uint32
-	}](func(buffer unsafe.Pointer, size uint32, needed *uint32) error {
-		return windows.NtQuerySystemInformation(windows.SystemExtendedHandleInformation, buffer, size, needed)
-	})
-	self := uintptr(os.Getpid())
-	for _, e := range entries {
-		if e.pid == self {
-			each(e.handle, e.typeIndex)
-		}
-	}
-	return err
-}
-
-// queryTable returns the entries of an answer that begins with their number and a spare word.
-func queryTable[Entry any](query func(buffer unsafe.Pointer, size uint32, needed *uint32) error) ([]Entry, error) {
+func listHandles() (numbers []int, _ error) {
 	const word = uint32(unsafe.Sizeof(uintptr(0)))
-	for size := uint32(32 << 10); ; {
+	for words := uint32(2 << 10); ; {
 		var needed uint32
-		table := make([]uintptr, size/word)
-		switch err := query(unsafe.Pointer(&table[0]), size/word*word, &needed); {
-		case err == nil:
-			return unsafe.Slice((*Entry)(unsafe.Pointer(&table[2])), table[0]), nil
-		case !errors.Is(err, windows.STATUS_INFO_LENGTH_MISMATCH) || size >= 1<<30:
+		table := make([]uintptr, words) // It begins with the number of entries, and a spare word.
+		err := windows.NtQueryInformationProcess(windows.CurrentProcess(), windows.ProcessHandleInformation, unsafe.Pointer(&table[0]), words*word, &needed)
+		if errors.Is(err, windows.STATUS_INFO_LENGTH_MISMATCH) && words*word < 1<<30 {
+			words = 2 * max(words, needed/word) // More may be opened before the next try.
+			continue
+		} else if err != nil {
 			return nil, err
 		}
-		size = max(2*size, needed+needed/4) // More may be opened before the next try.
+		for _, e := range unsafe.Slice((*handleEntry)(unsafe.Pointer(&table[2])), table[0]) {
+			numbers = append(numbers, int(e.handle))
+		}
+		slices.Sort(numbers)
+		return numbers, nil
 	}
+}
+
+// highestProbed is the last handle that probeHandles has most recently found open.
+var highestProbed atomic.Int64
+
+// probeHandles is for Wine, which has no list of one process's handles. It has one of the whole
+// system's, but asking for that while any process is starting crashes its server. Wine gives out the
+// lowest free handle, so this tries each in turn, until a long run of them is closed.
+func probeHandles() (numbers []int) {
+	const step, longRun = 4, 64
+	known, highest := int(highestProbed.Load()), 0
+	for h := step; h <= max(known, highest)+step*longRun; h += step {
+		switch typeOf(windows.Handle(h)) {
+		case "":
+			continue
+		case "File", "Section", "Process", "Job":
+			numbers = append(numbers, h)
+		}
+		highest = h
+	}
+	highestProbed.Store(int64(highest))
+	return numbers
 }
 
 var (
@@ -129,7 +97,7 @@ func objectName(h windows.Handle) string { return queryText(h, objectNameInforma
 func queryText(h windows.Handle, class uintptr) string {
 	info, ok := queryObject[struct {
 		name windows.NTUnicodeString
-		_    [512]uint16
+		_    [300]uint16
 	}](h, class)
 	if !ok {
 		return ""
