@@ -18,6 +18,9 @@ import (
 // listed returns what go list prints with a format for each package of the module,
 // as words, with the module's path left off.
 func listed(t *testing.T, format string) map[string][]string {
+	if testenv.Wine {
+		t.Skip("there is no go command under Wine")
+	}
 	cmd := exec.Command("go", "list", "-tags=mujoco,mpi", "-e", "-f", "{{.ImportPath}} "+format, "./...")
 	cmd.Dir, cmd.Env = "../../..", append(os.Environ(), "GOOS=linux", "CGO_ENABLED=1")
 	out, err := cmd.Output()

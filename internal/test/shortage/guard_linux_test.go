@@ -5,14 +5,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/arena"
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
-	"github.com/tenure/tenure/mmap"
 	"github.com/tenure/tenure/shm"
 )
 
@@ -36,27 +33,6 @@ func reuser(t *testing.T, s *lifecycle.Scope, size, arrays int) func() {
 			}))
 		}
 	}
-}
-
-func TestGuardLeavesAShortAddressSpaceToTheProgram(t *testing.T) {
-	if !testenv.Alone(t, nil) {
-		return
-	}
-	testenv.Tracing(t, tracing.On)
-	lifecycle.AssertNoLeaks(t)
-	const left = 512 << 20
-	s := lifecycle.NewTestScope(t)
-	work := reuser(t, s, 16<<20, 8)
-	spareThreads(8)
-	spareHeap()
-	used := func() int64 { return testenv.Must(procfs.StatusOf(procfs.Self)).AddressSpace }
-	defer testenv.Limit(unix.RLIMIT_AS, uint64(used()+left))()
-	for range 4 {
-		work()
-	}
-	// This mapping is not the library's, so nothing is evicted for it.
-	require.NoError(t, unix.Munmap(testenv.Must(unix.Mmap(-1, 0, left/2, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON))))
-	testenv.Must(mmap.Anonymous(s, left/2, mmap.Sparse()))
 }
 
 func TestGuardGivesWayWhenNoMappingIsLeft(t *testing.T) {

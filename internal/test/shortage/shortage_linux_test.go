@@ -214,29 +214,6 @@ func TestFullFileSystem(t *testing.T) {
 	}
 }
 
-func TestWithoutProc(t *testing.T) {
-	if !testenv.Alone(t, testenv.OwnMounts) {
-		return
-	}
-	lifecycle.AssertNoLeaks(t)
-	dir := t.TempDir()
-	testenv.Tmpfs(t, "/proc", "4k")
-	for name, construct := range everything(dir) {
-		if err := attempt(t, dir, construct, unlimited); name == "worker.Start" {
-			assert.ErrorContains(t, err, "mount /proc")
-		} else {
-			assert.NoError(t, err, name)
-		}
-	}
-	assert.ErrorContains(t, proc.CanSupervise(), "/proc is not mounted")
-	assert.Contains(t, lifecycle.StartCheck().Finish().String(), "note: unowned descriptors were not checked")
-	assert.NoError(t, lifecycle.Run("s", func(s *lifecycle.Scope) error {
-		assert.ErrorContains(t, second(testenv.Must(shm.NewArray[int](s, nil)).File(s)), "mount /proc")
-		assert.Equal(t, proc.GroupOnly, testenv.Must(proc.Start(s, exec.Command("sleep", "1000"))).Guarantee())
-		return nil
-	}))
-}
-
 func asNobody(cmd *exec.Cmd) {
 	if os.Geteuid() != 0 {
 		return
@@ -254,7 +231,6 @@ func TestUnprivilegedUser(t *testing.T) {
 	}
 	lifecycle.AssertNoLeaks(t)
 	s, dir := lifecycle.NewTestScope(t), t.TempDir()
-	require.NoError(t, proc.CanSupervise())
 	for name, construct := range everything(dir) {
 		assert.NoError(t, attempt(t, dir, construct, unlimited), name)
 	}

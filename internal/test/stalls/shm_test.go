@@ -1,14 +1,14 @@
-//go:build linux
+//go:build linux || darwin
 
 package stalls
 
 import (
 	"net"
 	"os"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/shm"
 )
@@ -16,13 +16,15 @@ import (
 // socket returns one end of a connection whose other end does nothing.
 func (s *scene) socket() *net.UnixConn {
 	var conn net.Conn
-	for _, fd := range testenv.Must(syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)) {
+	near, far, err := sys.Socketpair()
+	testenv.Check(err)
+	for _, fd := range []int{near, far} {
 		f := os.NewFile(uintptr(fd), "socket")
 		conn = testenv.Must(net.FileConn(f))
 		testenv.Check(f.Close())
 		testenv.Must(s.outer.Add("socket", conn))
 	}
-	testenv.Check(conn.(*net.UnixConn).SetWriteBuffer(1))
+	testenv.Check(conn.(*net.UnixConn).SetWriteBuffer(2048)) // macOS refuses a descriptor that could never fit.
 	if s.timeout > 0 {
 		testenv.Check(conn.SetDeadline(time.Now().Add(s.timeout)))
 	}
