@@ -3,6 +3,9 @@
 package shortage
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"os/exec"
 	"testing"
 
@@ -65,9 +68,23 @@ func TestWithoutProc(t *testing.T) {
 	}))
 }
 
-func TestUnprivilegedUserCanSupervise(t *testing.T) {
-	if testenv.Alone(t, asNobody) {
-		lifecycle.AssertNoLeaks(t)
-		assert.NoError(t, proc.CanSupervise())
+// That user can start this binary again only through /proc.
+func TestUnprivilegedUser(t *testing.T) {
+	if !testenv.Alone(t, asNobody) {
+		return
 	}
+	lifecycle.AssertNoLeaks(t)
+	s, dir := lifecycle.NewTestScope(t), t.TempDir()
+	require.NoError(t, proc.CanSupervise())
+	for name, construct := range everything(dir) {
+		assert.NoError(t, attempt(t, dir, construct, unlimited), name)
+	}
+
+	path := dir + "/a.npy"
+	require.NoError(t, errors.Join(second(shm.CreateFile[int](s, path, nil)), os.Chmod(path, 0o400)))
+	assert.ErrorContains(t, second(shm.OpenFile[int](s, path)), "give the ReadOnly option")
+	assert.NoError(t, second(shm.OpenFile[int](s, path, shm.ReadOnly())))
+	assert.ErrorIs(t, second(mmap.Create(s, "/forbidden", 1)), fs.ErrPermission)
+	defer testenv.Limit(unix.RLIMIT_MEMLOCK, 0)()
+	assert.ErrorContains(t, testenv.Must(mmap.Anonymous(s, 1)).Lock(), "ulimit -l")
 }

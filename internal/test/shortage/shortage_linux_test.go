@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -223,25 +222,6 @@ func asNobody(cmd *exec.Cmd) {
 	cmd.Args = slices.DeleteFunc(cmd.Args, func(arg string) bool { return strings.HasPrefix(arg, "-test.gocoverdir") })
 	cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, "GOCOVERDIR=") || strings.HasPrefix(v, "TMPDIR=") })
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
-}
-
-func TestUnprivilegedUser(t *testing.T) {
-	if !testenv.Alone(t, asNobody) {
-		return
-	}
-	lifecycle.AssertNoLeaks(t)
-	s, dir := lifecycle.NewTestScope(t), t.TempDir()
-	for name, construct := range everything(dir) {
-		assert.NoError(t, attempt(t, dir, construct, unlimited), name)
-	}
-
-	path := dir + "/a.npy"
-	require.NoError(t, errors.Join(second(shm.CreateFile[int](s, path, nil)), os.Chmod(path, 0o400)))
-	assert.ErrorContains(t, second(shm.OpenFile[int](s, path)), "give the ReadOnly option")
-	assert.NoError(t, second(shm.OpenFile[int](s, path, shm.ReadOnly())))
-	assert.ErrorIs(t, second(mmap.Create(s, "/forbidden", 1)), fs.ErrPermission)
-	defer testenv.Limit(unix.RLIMIT_MEMLOCK, 0)()
-	assert.ErrorContains(t, testenv.Must(mmap.Anonymous(s, 1)).Lock(), "ulimit -l")
 }
 
 func TestEveryProcessLimitIsAnErrorUntilThereIsRoom(t *testing.T) {
