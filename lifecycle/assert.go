@@ -32,6 +32,10 @@ type TestingT interface {
 // and [Also] and [IgnoreKind] choose among them. What is worth knowing but is no
 // failure, and whatever could not be checked, goes to the test's log.
 //
+// On macOS the kernel layer finds only descriptors and children, and on Windows only
+// the handles of files, pipes, sockets, sections, processes and jobs. A test that
+// fails says so, and one that passes does not.
+//
 // Deferred, or called last, it still finds the test's open scopes, but the
 // kernel layer has no earlier baseline to compare with. In a parallel test the
 // scope layer follows the test's goroutines by a pprof label, and the kernel

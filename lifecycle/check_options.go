@@ -35,7 +35,8 @@ func IgnoreScope(pattern string) CheckOption {
 // IgnoreFile leaves out unowned descriptors and mappings of the files that
 // match pattern or lie below a directory that does, and children that run such
 // a program. The pattern is as for [IgnoreScope]; one without a slash, such as
-// "*.log", is also tried on the file's base name.
+// "*.log", is also tried on the file's base name. On Windows a backslash is a
+// separator, and not an escape.
 func IgnoreFile(pattern string) CheckOption {
 	return checkOption(func(c *checkConfig) { c.Files = append(c.Files, leakcheck.FilePatterns(pattern)...) })
 }
@@ -51,6 +52,10 @@ func IgnoreFunction(name string) CheckOption {
 // Also makes leaks of these kinds fail the check. It is for those that are not
 // looked for by default, [LeakGoroutine] and [LeakTempFile], and for those that are
 // otherwise notes: [LeakCollected], [LeakRunningThread] and [LeakDoubling].
+//
+// Outside Linux, a kind that the system cannot look for fails the test, and is an error
+// that matches [errors.ErrUnsupported] from [CheckGrowth] and [Watch]. [StartCheck] has
+// only its notes to say so.
 func Also(kinds ...LeakKind) CheckOption {
 	return checkOption(func(c *checkConfig) { c.Also = append(c.Also, convert(kinds, LeakKind.internal)...) })
 }

@@ -18,6 +18,7 @@ import (
 // still doubling late in the run is a note, as is what only finalizers free.
 //
 // In a parallel test only entries, goroutines and the test's own workers are checked.
+// Outside Linux a note names the kinds that were not.
 func AssertNoGrowth(t TestingT, step func(), opts ...CheckOption) {
 	t.Helper()
 	var test *origin.Test
@@ -33,7 +34,7 @@ func AssertNoGrowth(t TestingT, step func(), opts ...CheckOption) {
 }
 
 // CheckGrowth is [AssertNoGrowth] for a program that is not a test. The error is for
-// bad arguments only.
+// bad arguments only, such as a kind in [Also] that this system cannot look for.
 func CheckGrowth(step func(), opts ...CheckOption) (Report, error) {
 	report, err := leakcheck.MeasureGrowth(newCheckConfig(opts), nil, step)
 	if err != nil {

@@ -138,7 +138,7 @@ func (h Handle) SetInterrupt(fn func()) {
 
 // Backing lists the kernel objects behind an entry.
 type Backing struct {
-	FDs    []int
+	FDs    []int  // descriptors, or on Windows handles
 	Memory []byte // a mapping; only its address and capacity are kept
 	PIDs   []int  // child processes, each with its descendants
 }

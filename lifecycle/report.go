@@ -20,11 +20,12 @@ type Report struct {
 // LeakKind says what has leaked, and so which layer found it.
 type LeakKind string
 
-// The kinds of leak. Later versions may add more.
+// The kinds of leak. Later versions may add more. macOS and Windows have scopes, entries,
+// descriptors, goroutines, the Go heap and doubling; macOS has LeakProcess too. The rest need Linux.
 const (
 	LeakScope      LeakKind = "scope"        // a scope or arena left open
 	LeakEntry      LeakKind = "entry"        // an entry left in an older scope
-	LeakDescriptor LeakKind = "descriptor"   // a descriptor that no scope owns
+	LeakDescriptor LeakKind = "descriptor"   // a descriptor, or on Windows a handle, that no scope owns
 	LeakMapping    LeakKind = "mapping"      // a mapping that no scope owns
 	LeakProcess    LeakKind = "process"      // a child, running or a zombie, that no scope owns
 	LeakDescendant LeakKind = "descendant"   // a process that has outlived the child that started it

@@ -44,6 +44,9 @@ type goPackage struct {
 
 // newBuild asks the user's go command, which may hand over to another version, what it is and what it would build.
 func newBuild(a *arguments, listFlags ...string) (*build, error) {
+	if runtime.GOOS != "linux" {
+		return nil, misusef("this command needs Linux; here, call lifecycle.AssertNoLeaks in the tests, or run it in a Linux container")
+	}
 	b := &build{goCommand: "go", changed: map[string]string{}}
 	text, err := b.output("env", "-json", "GOROOT", "GOVERSION", "GOOS", "GOARCH", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOMOD", "GOWORK")
 	if errors.Is(err, exec.ErrNotFound) {
@@ -55,7 +58,7 @@ func newBuild(a *arguments, listFlags ...string) (*build, error) {
 		return nil, misusef("this go command cannot be instrumented, because go env printed no JSON; use Go 1.25 or later")
 	}
 	switch {
-	case runtime.GOOS != "linux" || b.GOOS != "linux" || b.GOARCH != "amd64" && b.GOARCH != "arm64":
+	case b.GOOS != "linux" || b.GOARCH != "amd64" && b.GOARCH != "arm64":
 		return nil, misusef("a build for %s/%s cannot be instrumented; this needs Linux on amd64 or arm64", b.GOOS, b.GOARCH)
 	case !filepath.IsAbs(b.GOCACHE):
 		return nil, misusef("Go's build cache is off; set GOCACHE to a directory")

@@ -1,17 +1,11 @@
 package main
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"io"
-	"os/exec"
 
 	"github.com/tenure/tenure/arena"
 	"github.com/tenure/tenure/lifecycle"
-	"github.com/tenure/tenure/lifecycle/proc"
 	"github.com/tenure/tenure/mmap"
 	"github.com/tenure/tenure/shm"
 )
@@ -91,29 +85,4 @@ func draw(frame *shm.Array[uint8], texture *mmap.Mapping, scratch *arena.Arena, 
 		row[i] = texel/2 + uint8(step)
 	}
 	return nil
-}
-
-// startViewer starts a child that acknowledges each frame by its checksum.
-func startViewer(s *lifecycle.Scope) (show func(frame []byte) error, err error) {
-	cmd := exec.Command("cat")
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	_, err = proc.Start(s, cmd) // takes over the pipes, even if it fails
-	if err := errors.Join(inErr, outErr, err); err != nil {
-		return nil, err
-	}
-	sent, echoed := make([]byte, 4), make([]byte, 4)
-	return func(frame []byte) error {
-		binary.LittleEndian.PutUint32(sent, crc32.ChecksumIEEE(frame))
-		if _, err := in.Write(sent); err != nil {
-			return err
-		}
-		if _, err := io.ReadFull(out, echoed); err != nil {
-			return err
-		}
-		if !bytes.Equal(sent, echoed) {
-			return fmt.Errorf("the viewer answered %x to %x", echoed, sent)
-		}
-		return nil
-	}, nil
 }

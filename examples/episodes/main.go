@@ -1,5 +1,6 @@
 // Episodes runs a simulator's outer loop, and shows from the kernel's own counts
-// that it ends holding exactly what it held at the start.
+// that it ends holding exactly what it held at the start. Outside Linux the leak
+// checker shows it.
 //
 // Each episode maps asset files, draws into a shared frame, takes scratch memory
 // from an arena and talks to a child process. Try it without the collector:
@@ -15,22 +16,22 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"syscall"
+	"os/exec"
 
 	"github.com/tenure/tenure/examples/internal/census"
 	"github.com/tenure/tenure/lifecycle"
 )
 
 func main() {
+	echoIfAsked()
 	n := flag.Int("n", 1000, "number of episodes")
 	dir := flag.String("assets", "", "`directory` of asset files (default: this program and some system files)")
 	leak := flag.Bool("leak", false, "forget a Close, and print the leak report")
 	flag.Parse()
 	var err error
-	if *leak {
-		err = ensureTracing()
-	}
-	if err == nil {
+	if *leak && os.Getenv("TENURE_TRACE") != "1" {
+		err = runTraced()
+	} else {
 		err = run(os.Stdout, *n, *dir, *leak)
 	}
 	if err != nil {
@@ -39,18 +40,20 @@ func main() {
 	}
 }
 
-// ensureTracing sees to it that a leak report has stacks. Tenure reads TENURE_TRACE
-// once, as the program starts, so unless it is set the program starts over.
-func ensureTracing() error {
-	if os.Getenv("TENURE_TRACE") == "1" {
-		return nil
-	}
+// runTraced sees to it that a leak report has stacks. Tenure reads TENURE_TRACE once, as
+// the program starts, so this runs the program again, and exits as that does.
+func runTraced() error {
 	self, err := os.Executable()
-	if err := errors.Join(err, os.Setenv("TENURE_TRACE", "1")); err != nil {
+	if err != nil {
 		return err
 	}
-	err = syscall.Exec(self, os.Args, os.Environ()) // It returns only if it fails.
-	return fmt.Errorf("starting again with TENURE_TRACE=1: %w; set that yourself", err)
+	cmd := exec.Command(self, os.Args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "TENURE_TRACE=1"), os.Stdout, os.Stderr
+	if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
+		return fmt.Errorf("running again with TENURE_TRACE=1: %w", err)
+	}
+	os.Exit(cmd.ProcessState.ExitCode())
+	return nil
 }
 
 func run(w io.Writer, n int, dir string, leak bool) (err error) {
@@ -61,12 +64,12 @@ func run(w io.Writer, n int, dir string, leak bool) (err error) {
 	if err != nil {
 		return err
 	}
+	scope := lifecycle.NewScope("run")
+	defer scope.CloseInto(&err)
 	ledger, err := census.Open()
 	if err != nil {
 		return err
 	}
-	scope := lifecycle.NewScope("run")
-	defer scope.CloseInto(&err)
 	var check *lifecycle.Check
 	if leak {
 		check = lifecycle.StartCheck(lifecycle.Patience(0))

@@ -81,6 +81,9 @@ func run(ctx context.Context, s *lifecycle.Scope, w io.Writer, workers, sweeps i
 		heat(p.Grids[i].Data())
 	}
 	team, err := worker.StartTeam(s, workers, worker.Pin())
+	if errors.Is(err, errors.ErrUnsupported) { // macOS cannot bind a process to a core.
+		team, err = worker.StartTeam(s, workers)
+	}
 	if err != nil {
 		return err
 	}

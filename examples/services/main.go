@@ -1,7 +1,7 @@
 // Services runs thousands of jobs against real server processes, some of which
 // crash or hang on purpose, and then counts survivors from /proc.
 //
-// By default a pool reuses the servers. With -fresh each job starts its own.
+// By default a pool reuses the servers. With -fresh each job starts its own. It needs Linux.
 package main
 
 import (
@@ -53,13 +53,16 @@ func run(ctx context.Context, w io.Writer, c settings) error {
 	if c.jobs < 1 || c.faults < 0 || c.timeout <= 0 {
 		return errors.New("-n and -timeout must be above zero, and -faults zero or more")
 	}
-	ledger, err := census.Open()
-	if err != nil {
-		return err
-	}
 	// Every server, helper and supervisor inherits this, and can be found by it.
 	marker := fmt.Sprintf("%d.%d", os.Getpid(), time.Now().UnixNano())
+	if _, err := census.Find("environ", marker); err != nil {
+		return err // Its helpers would then outlive the run, unseen.
+	}
 	if err := os.Setenv("SERVICES_RUN", marker); err != nil {
+		return err
+	}
+	ledger, err := census.Open()
+	if err != nil {
 		return err
 	}
 

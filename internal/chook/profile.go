@@ -3,6 +3,7 @@ package chook
 import (
 	"errors"
 	"io"
+	"runtime"
 
 	"github.com/tenure/tenure/internal/origin"
 )
@@ -50,6 +51,8 @@ func FindProfiler() (Profiler, error) {
 	switch {
 	case Profile != nil:
 		return Profile, nil
+	case runtime.GOOS != "linux":
+		return nil, unsupported("that takes ctrace, which needs Linux")
 	case Imported:
 		return nil, unsupported(Problem)
 	}

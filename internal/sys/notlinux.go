@@ -15,6 +15,3 @@ func MovePages([]byte) ([]byte, error) { return nil, ErrUnsupported }
 
 // Punch needs Linux: neither macOS nor Windows takes back a part of shared memory.
 func Punch(int, int64, int64) error { return ErrUnsupported }
-
-// MayBeMainThread reports false if the caller is known not to be on the process's first thread.
-func MayBeMainThread() bool { return true }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"regexp"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -61,9 +62,13 @@ func TestBadRequestGetsItsCauseAndRemedy(t *testing.T) {
 		assert.Contains(t, reply.Body.String(), "give a number above 0 and up to 600")
 		assert.Equal(t, "text/plain; charset=utf-8", reply.Header().Get("Content-Type"))
 	}
+	noProfile := `lacks import _ "github.com/tenure/tenure/lifecycle/ctrace"`
+	if runtime.GOOS != "linux" {
+		noProfile = "needs Linux"
+	}
 	for target, text := range map[string]string{
 		"/watch?seconds=1;x": "cannot be read", "/watch?format=xml": "give json", "/scopes?format=xml": "give json", "/heap?seconds=1": "-base", "/goroutine": `no page "goroutine"`,
-		"/heap": `lacks import _ "github.com/tenure/tenure/lifecycle/ctrace"`, "/memory": "note: the C heap was not measured",
+		"/heap": noProfile, "/memory": "note: the C heap was not measured",
 		"/scopes": "list the roots in the Handler's Scopes",
 	} {
 		assert.Contains(t, get(h, target).Body.String(), text, target)

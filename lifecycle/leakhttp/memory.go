@@ -3,6 +3,7 @@ package leakhttp
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -49,7 +50,9 @@ func (*Handler) memory(_ *http.Request, body *bytes.Buffer) (string, error) {
 		notes = append(notes, fmt.Sprintf("the C heap was not measured: %v", err))
 	}
 	whole := sumOf("allocated", parts...)
-	if kernel, err := procfs.OwnResidency(); err != nil {
+	if kernel, err := procfs.OwnResidency(); errors.Is(err, errors.ErrUnsupported) {
+		notes = append(notes, "the RSS, stacks and mappings were not measured, because that needs Linux")
+	} else if err != nil {
 		notes = append(notes, fmt.Sprintf("the RSS, stacks and mappings were not measured: %v", err))
 	} else {
 		other := part{name: rest, bytes: kernel.Anonymous - whole.bytes}

@@ -3,6 +3,7 @@ package leakhttp
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -64,6 +65,8 @@ func (h *Handler) watch(r *http.Request, body *bytes.Buffer) (string, error) {
 	}
 	report, err := lifecycle.Watch(r.Context(), duration, h.WatchOptions...)
 	switch {
+	case errors.Is(err, errors.ErrUnsupported):
+		return "", refuse(http.StatusNotImplemented, "the Handler's WatchOptions cannot be met: %w", err)
 	case err != nil:
 		return "", refuse(http.StatusServiceUnavailable, "the watch was cut short: %w", err)
 	case asJSON:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/internal/leakcheck"
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -22,7 +23,7 @@ const stored = `{"version": 1, "leaks": [
 
 func read(t *testing.T, text string) (Leaks, error) {
 	file := t.TempDir() + "/known.json"
-	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+	testenv.Check(os.WriteFile(file, []byte(text), 0o600))
 	return Read(file)
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/goroutine"
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 )
 
@@ -117,8 +116,8 @@ func cHasGrown() bool {
 	}
 	now := chook.Current.LiveBytes()
 	if !chook.SeesHeap {
-		anonymous, _ := procfs.OwnAnonymousMemory() // Without /proc there is no telling.
-		now = max(anonymous-goMemory(), 0)
+		private, _ := privateMemory() // If the system does not say, there is no telling.
+		now = max(private-goMemory(), 0)
 	}
 	hold.leastC = min(hold.leastC, now)
 	_, hold.cgoCalls = sys.CgoCalls()

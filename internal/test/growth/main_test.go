@@ -1,4 +1,4 @@
-//go:build cgo && linux && !asan && !msan
+//go:build cgo && linux && !tenure_posix && !asan && !msan
 
 package growth
 

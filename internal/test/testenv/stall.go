@@ -9,14 +9,20 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/tenure/tenure/internal/procfs"
 )
 
 // AwaitStop waits until every thread of a process that has been sent SIGSTOP has
-// stopped. It needs Linux.
+// stopped. macOS says so only of the process as a whole.
 func AwaitStop(t testing.TB, pid int) {
 	t.Helper()
 	Until(t, "it stops", func() bool {
 		threads := Must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)))
+		if len(threads) == 0 {
+			p, err := procfs.Stat(pid)
+			return err != nil || p.State == 'T'
+		}
 		return !slices.ContainsFunc(threads, func(path string) bool {
 			stat, _ := os.ReadFile(path) // The thread may have ended, and the next look leaves it out.
 			return !bytes.Contains(stat, []byte(") T "))

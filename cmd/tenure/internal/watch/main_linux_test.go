@@ -1,3 +1,5 @@
+//go:build !tenure_posix
+
 package watch
 
 import (

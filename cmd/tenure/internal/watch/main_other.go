@@ -1,4 +1,4 @@
-//go:build !linux
+//go:build !linux || tenure_posix
 
 package watch
 
@@ -9,6 +9,6 @@ import (
 
 // Main says that the command needs Linux.
 func Main([]string) (exitCode int) {
-	fmt.Fprintln(os.Stderr, "tenure watch: this command needs Linux, since it reads /proc")
+	fmt.Fprintln(os.Stderr, "tenure watch: this command needs Linux, since it reads /proc; here, call lifecycle.Watch or serve leakhttp inside the program")
 	return exitMisuse
 }

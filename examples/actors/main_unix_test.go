@@ -1,3 +1,5 @@
+//go:build linux || darwin
+
 package main
 
 import (
@@ -12,10 +14,10 @@ import (
 
 func TestMain(m *testing.M) { exampletest.Main(m) }
 
-func TestWorkersAgreeWithTheSerialRun(t *testing.T) {
+func TestEveryActorSeesEveryCall(t *testing.T) {
 	exampletest.Begin(t)
 	var out strings.Builder
-	require.NoError(t, run(t.Context(), &out, 8))
-	assert.Contains(t, out.String(), "on workers: slope 2.")
+	require.NoError(t, run(t.Context(), &out, 300))
+	assert.Regexp(t, `actor 19 +[\d.]+ [KM]iB +[\d.]+ [KM]iB`, out.String())
 	assert.ErrorContains(t, run(t.Context(), &out, 0), "or more")
 }

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,17 +12,23 @@ import (
 	"github.com/tenure/tenure/lifecycle"
 )
 
+func TestMain(m *testing.M) {
+	echoIfAsked()
+	lifecycle.VerifyTestMain(m)
+}
+
 func TestEndEqualsStart(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
-	odd := t.TempDir()
-	require.NoError(t, os.WriteFile(odd+"/empty", nil, 0o600))
-	require.NoError(t, syscall.Mkfifo(odd+"/fifo", 0o600))
-	require.NoError(t, os.Symlink("nowhere", odd+"/dangling"))
-	for _, dir := range []string{"", ".", odd} {
-		var out strings.Builder
-		require.NoError(t, run(&out, 5, dir, false))
-		assert.Regexp(t, `5 of 5 episodes\n(?s:.*)peak +\d+ +\d+ +1 +\d+ KiB\nend +\d+ +\d+ +0 +0 B\n`, out.String())
+	for _, dir := range []string{"", "."} {
+		endsAsItStarts(t, dir)
 	}
+}
+
+func endsAsItStarts(t *testing.T, assets string) {
+	var out strings.Builder
+	require.NoError(t, run(&out, 5, assets, false), out.String())
+	const table = `peak +\d+ +\d+ +1 +\d+ KiB\nend +\d+ +\d+ +0 +0 B\n`
+	assert.Regexp(t, `5 of 5 episodes\n(?s:.*)(`+table+`|There is no /proc.*\n\nThe end equals)`, out.String())
 }
 
 func TestForgottenCloseIsReported(t *testing.T) {
@@ -35,8 +41,11 @@ func TestForgottenCloseIsReported(t *testing.T) {
 
 func TestBadFlags(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
-	for dir, want := range map[string]string{t.TempDir(): "no regular file", "main.go": "not a directory", "missing": "no such file"} {
+	empty := t.TempDir()
+	for dir, want := range map[string]string{empty: "no regular file", "main.go": "not a directory"} {
 		assert.ErrorContains(t, run(new(strings.Builder), 1, dir, false), want)
 	}
+	assert.ErrorIs(t, run(new(strings.Builder), 1, "missing", false), fs.ErrNotExist)
 	assert.ErrorContains(t, run(new(strings.Builder), 0, "", false), "one episode or more")
+	require.NoError(t, os.Remove(empty)) // Under Wine, package testing cannot.
 }

@@ -1,6 +1,7 @@
 package heapdump_test
 
 import (
+	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -47,16 +48,22 @@ func TestDumpBesideGoroutinesThatMakeSystemCalls(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(processors))
 	null := testenv.Must(os.OpenFile(os.DevNull, os.O_WRONLY, 0)) // The quicker the dump, the likelier the fault.
 	defer null.Close()
+	seekable := testenv.Must(syscall.Open(os.DevNull, syscall.O_RDONLY, 0))
+	defer syscall.Close(seekable) //nolint:errcheck // It was never read.
 	var stop atomic.Bool
 	var callers sync.WaitGroup
 	for range processors {
 		callers.Go(func() {
 			for !stop.Load() {
-				_, _, _ = syscall.Syscall(syscall.SYS_GETPPID, 0, 0, 0)
+				_, _ = syscall.Seek(seekable, 0, io.SeekCurrent)
 			}
 		})
 	}
-	for range 30 {
+	dumps := 30
+	if testenv.Wine {
+		dumps = 3 // Each page of one takes a round trip to its server.
+	}
+	for range dumps {
 		heapdump.WriteAlone(null.Fd())
 		runtime.Gosched()
 	}

@@ -1,0 +1,7 @@
+//go:build !darwin && !(linux && tenure_posix) && !windows
+
+package gchold
+
+import "github.com/tenure/tenure/internal/procfs"
+
+func privateMemory() (int64, error) { return procfs.OwnAnonymousMemory() }
