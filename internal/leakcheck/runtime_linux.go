@@ -20,7 +20,11 @@ func heldOnLinux(d procfs.Descriptor, descriptors int) bool {
 		// The runtime rereads the CPU limit to adjust GOMAXPROCS.
 		return strings.HasPrefix(path.Base(d.Target), "cpu.")
 	}
-	return d.Target == fmt.Sprintf("/proc/%d/statm", os.Getpid()) || dirwatch.Holds(d.FD)
+	memoryFile := "statm" // Package gchold reads it from a timer.
+	if !OnLinux {
+		memoryFile = "status"
+	}
+	return d.Target == fmt.Sprintf("/proc/%d/%s", os.Getpid(), memoryFile) || dirwatch.Holds(d.FD)
 }
 
 // isSplicePipe reports whether d is an end of one of the pipes that package net pools. Their

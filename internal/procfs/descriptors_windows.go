@@ -1,6 +1,7 @@
 package procfs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,8 +30,8 @@ func Identify(fd int) (Descriptor, bool) {
 		d = ask(h, Descriptor{Target: unnamedFile}, identifyFile)
 		d.FD = fd
 	case "Process":
-		pid, _ := windows.GetProcessId(h) // It is zero if the handle has no right to ask.
-		if int(pid) != os.Getpid() {
+		pid, err := windows.GetProcessId(h) // Any other error says that it has just been closed.
+		if err == nil && int(pid) != os.Getpid() || errors.Is(err, windows.ERROR_ACCESS_DENIED) {
 			d.Target = fmt.Sprintf(processTarget, pid)
 		}
 	case "Section", "Job":
