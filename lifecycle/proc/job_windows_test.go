@@ -102,17 +102,9 @@ func unstartable(dir string) map[*exec.Cmd]string {
 	return map[*exec.Cmd]string{exec.Command(filepath.Join(dir, "missing.exe")): "missing.exe", extra: "AdditionalInheritedHandles"}
 }
 
-func underWine() bool { return windows.NewLazySystemDLL("ntdll.dll").NewProc("wine_get_version").Find() == nil }
-
-func skipUnderWine(t testing.TB, lack string) {
-	if underWine() {
-		t.Skip("Wine 8 " + lack)
-	}
-}
-
 // servePassedSocket is tellPid. Under Wine 8 it accepts as a C program would, since net.FileListener always fails there.
 func servePassedSocket() {
-	if !underWine() {
+	if !testenv.Wine {
 		tellPid(testenv.Must(proc.Listener()))
 	}
 	socket, reply := testenv.Must(strconv.Atoi(os.Getenv("TENURE_LISTEN_HANDLE"))), []byte(strconv.Itoa(os.Getpid()))

@@ -46,6 +46,12 @@ func newRig(t *testing.T, mode ...proc.Option) rig {
 	return rig{t, lifecycle.NewTestScope(t), mode}
 }
 
+func skipUnderWine(t testing.TB, lack string) {
+	if testenv.Wine {
+		t.Skip("Wine 8 " + lack)
+	}
+}
+
 func alive(pid any) bool {
 	var n int
 	testenv.Must(fmt.Sscan(fmt.Sprint(pid), &n))

@@ -55,8 +55,6 @@ func isRunning(pid int) bool {
 
 func isReaped(pid int) bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
 
-func skipUnderWine(testing.TB, string) {}
-
 func servePassedSocket() { tellPid(testenv.Must(proc.Listener())) }
 
 // unstartable maps commands to what their errors say.

@@ -267,8 +267,12 @@ func TestErrorAndPanicLeaveTheWorkerServing(t *testing.T) {
 }
 
 func TestDeathIsExplainedAndTheWorkerReplaced(t *testing.T) {
+	fault := syscall.SIGSEGV
+	if runtime.GOOS == "darwin" {
+		fault = syscall.SIGBUS // It keeps the other for addresses at which nothing is mapped.
+	}
 	for what, want := range map[string]string{
-		"exit": "exited with code 3", "goexit": "runtime.Goexit", "segfault": "crashed with signal 11", "hang": "hung",
+		"exit": "exited with code 3", "goexit": "runtime.Goexit", "segfault": fmt.Sprintf("crashed with signal %d", fault), "hang": "hung",
 	} {
 		t.Run(what, func(t *testing.T) {
 			s, w := started(t, worker.Timeout(map[string]time.Duration{"hang": 300 * time.Millisecond}[what]))
