@@ -7,8 +7,6 @@ import "errors"
 func readFile(string) ([]byte, error)        { return nil, errors.ErrUnsupported }
 func readNumbers(string) ([]int, int, error) { return nil, -1, errors.ErrUnsupported }
 func countLines(string) (int, error)         { return 0, errors.ErrUnsupported }
-func groupOf(int) int                        { return -1 }
-func childless() bool                        { return false }
 
 // SocketProtocol knows of no sockets here.
 func SocketProtocol(int, int) string { return "" }

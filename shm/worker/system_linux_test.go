@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -18,11 +19,19 @@ import (
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
 	"github.com/tenure/tenure/shm/worker"
 )
 
 var pinned = worker.Pin()
+
+var processors = worker.Define("processors", func(*lifecycle.Scope, none) ([]int, error) {
+	if runtime.NumCPU() != 1 {
+		return nil, fmt.Errorf("it started with %d processors", runtime.NumCPU())
+	}
+	return sys.AllowedCPUs()
+})
 
 func assertMapped(t *testing.T, w *worker.Worker, name string, want bool) {
 	t.Helper()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/multierr"
 
-	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -98,12 +96,6 @@ var (
 			}
 		}
 		return none{}, nil
-	})
-	processors = worker.Define("processors", func(*lifecycle.Scope, none) ([]int, error) {
-		if runtime.NumCPU() != 1 {
-			return nil, fmt.Errorf("it started with %d processors", runtime.NumCPU())
-		}
-		return sys.AllowedCPUs()
 	})
 )
 

@@ -44,7 +44,6 @@ func (s *scene) slowSupervisor() {
 	s.Setenv(slowstart.Var, "1")
 }
 
-
 func TestProc(t *testing.T) {
 	runRows(t, []row{
 		{"Start", "slow supervisor", byContext | byOwner, func(s *scene) func() error {
