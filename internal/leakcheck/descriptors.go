@@ -41,10 +41,19 @@ func isLeftByATest(d procfs.Descriptor) bool {
 }
 
 type descriptorID struct {
-	fd    int
-	file  sys.FileID
-	ports [2]int
-	made  origin.Stamp // is zero unless its maker is known
+	fd     int
+	file   sys.FileID
+	ports  [2]int
+	target string       // is empty unless it has no inode
+	made   origin.Stamp // is zero unless its maker is known
+}
+
+func idOfDescriptor(d procfs.Descriptor, made origin.Stamp) descriptorID {
+	id := descriptorID{fd: d.FD, file: d.File, ports: d.Ports, made: made}
+	if d.File == (sys.FileID{}) {
+		id.target = d.Target
+	}
+	return id
 }
 
 func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ error) {
@@ -71,7 +80,7 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 		if !opening.Guessed || it.stack == nil {
 			it = it.signedBy(opening.Signature)
 		}
-		it.id = descriptorID{d.FD, d.File, d.Ports, it.maker.Stamp}
+		it.id = idOfDescriptor(d, it.maker.Stamp)
 		if pid, ok := d.Process(); ok {
 			if l.owned().pids[pid] || l.isNewChild(pid) {
 				continue // The process speaks for its pidfd.
@@ -109,7 +118,7 @@ func withForgottenDescriptors(l *look, items []item) []item {
 	}
 	for _, d := range syshook.ForgottenDescriptors(l.since) {
 		it := describeDescriptor(d.Was.Descriptor, d.Was.Name).forgottenBy(d.Signature, d.Count)
-		it.id, it.usage.FDs = descriptorID{d.Was.FD, d.Was.File, d.Was.Ports, d.Stamp}, d.Count
+		it.id, it.usage.FDs = idOfDescriptor(d.Was.Descriptor, d.Stamp), d.Count
 		items = append(items, it)
 	}
 	return distinct(items)

@@ -36,7 +36,7 @@ func (o *openDescriptors) all(l *look) (items []item, err error) {
 			open.name = d.Describe()
 		}
 		known[d] = open
-		if !l.owned().fds[d.FD] && !l.owned().pids[open.pid] {
+		if !l.owned().fds[d.FD] && (open.pid == 0 || !l.owned().pids[open.pid]) {
 			items = append(items, open.item)
 		}
 	}

@@ -19,24 +19,7 @@ type Forgotten[T any] struct {
 type forgottenList[T any] struct {
 	mu      sync.Mutex
 	list    []Forgotten[T]
-	byStack map[origin.Stack]struct{ kept, latest int }
-}
-
-const mostFromOneStack = 10_000
-
-func (f *forgottenList[T]) add(maker origin.Signature, was T) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	from := f.byStack[maker.Stack]
-	if from.kept == mostFromOneStack {
-		f.list[from.latest].Count++
-		return
-	}
-	if f.byStack == nil {
-		f.byStack = map[origin.Stack]struct{ kept, latest int }{}
-	}
-	from.kept, from.latest = from.kept+1, len(f.list)
-	f.list, f.byStack[maker.Stack] = append(f.list, Forgotten[T]{maker, was, 1}), from
+	byStack map[origin.Stack]struct{ kept, latest int } //nolint:unused,nolintlint // Only Linux adds to it.
 }
 
 func (f *forgottenList[T]) since(stamp origin.Stamp) (made []Forgotten[T]) {

@@ -1,7 +1,6 @@
 package syshook
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -26,31 +25,4 @@ func Mappings() []Mapping {
 	mappings.Lock()
 	defer mappings.Unlock()
 	return slices.Clone(mappings.list)
-}
-
-// replaceMappings puts any mappings that are given in the place of the addresses from start to
-// end, and returns the parts that were there.
-func replaceMappings(start, end uintptr, with ...Mapping) (gone []Mapping) {
-	mappings.Lock()
-	defer mappings.Unlock()
-	return replaceLocked(start, end, with...)
-}
-
-func replaceLocked(start, end uintptr, with ...Mapping) (gone []Mapping) {
-	first, _ := slices.BinarySearchFunc(mappings.list, start+1, func(m Mapping, at uintptr) int { return cmp.Compare(m.End, at) })
-	last := first
-	for ; last < len(mappings.list) && mappings.list[last].Start < end; last++ {
-		m := mappings.list[last]
-		if before := m; m.Start < start {
-			before.End, m.Start = start, start
-			with = slices.Insert(with, 0, before)
-		}
-		if after := m; m.End > end {
-			after.Start, m.End = end, end
-			with = append(with, after)
-		}
-		gone = append(gone, m)
-	}
-	mappings.list = slices.Replace(mappings.list, first, last, with...)
-	return gone
 }

@@ -3,10 +3,3 @@
 // A target gives samples, a history keeps a bounded series for each of their rows, and a view
 // shows that history. At the end, a report says which series grew and when each meets its limit.
 package watch
-
-// These are the exit codes.
-const (
-	exitWatched = 0
-	exitFailed  = 1
-	exitMisuse  = 2
-)

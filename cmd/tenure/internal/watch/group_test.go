@@ -1,3 +1,5 @@
+//go:build linux && !tenure_posix
+
 package watch
 
 import (

@@ -14,6 +14,13 @@ import (
 	"github.com/tenure/tenure/internal/plain"
 )
 
+// These are the exit codes.
+const (
+	exitWatched = 0
+	exitFailed  = 1
+	exitMisuse  = 2
+)
+
 // Main runs the command with the arguments that follow "watch". It takes over the process's
 // signals and standard output.
 func Main(args []string) (exitCode int) {

@@ -1,3 +1,5 @@
+//go:build linux && !tenure_posix
+
 package watch
 
 // runeCells never underestimates how many cells of a terminal r takes. No character before
