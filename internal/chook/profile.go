@@ -51,10 +51,10 @@ func FindProfiler() (Profiler, error) {
 	switch {
 	case Profile != nil:
 		return Profile, nil
-	case runtime.GOOS != "linux":
-		return nil, unsupported("that takes ctrace, which needs Linux")
 	case Imported:
 		return nil, unsupported(Problem)
+	case runtime.GOOS != "linux":
+		return nil, unsupported("that takes ctrace, which needs Linux")
 	}
 	return nil, unsupported(`the program lacks import _ "` + origin.Module + `lifecycle/ctrace"`)
 }
