@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -93,10 +94,10 @@ func (s *scope) explainShortage(err error) error {
 	}
 	switch {
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
-		return fmt.Errorf("%w%s; close what is no longer needed, or raise ulimit -n", err, root().largestHolders(units.FDs))
+		return fmt.Errorf("%w%s; close what is no longer needed, or %s", err, root().largestHolders(units.FDs), sys.Remedy.Descriptors)
 	case errors.Is(err, syscall.ENOMEM):
-		return fmt.Errorf("%w%s%s; ask for less, close what is no longer needed, or check ulimit -v and vm.max_map_count",
-			err, root().largestHolders(units.MemoryBytes), root().largestHolders(units.Mappings))
+		return fmt.Errorf("%w%s%s; ask for less, close what is no longer needed, or %s",
+			err, root().largestHolders(units.MemoryBytes), root().largestHolders(units.Mappings), sys.Remedy.Memory)
 	case errors.Is(err, syscall.ENOSPC):
 		return fmt.Errorf("%w%s%s; ask for less, or free space on that file system",
 			err, root().largestHolders(units.MemoryBytes), root().largestHolders(units.FileBytes))

@@ -62,7 +62,7 @@ func (m *Mapping) Lock() error {
 	return m.onPages("lock", func(pages []byte) error {
 		err := sys.Lock(pages)
 		if errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EAGAIN) {
-			return fmt.Errorf("%w; %s", err, sys.LockRemedy)
+			return fmt.Errorf("%w; lock less, or %s", err, sys.Remedy.LockedMemory)
 		}
 		return err
 	})

@@ -131,9 +131,6 @@ func Absent(b []byte) (absent int64) {
 	return absent
 }
 
-// LockRemedy says what to do when Lock is refused.
-const LockRemedy = "lock less, or raise ulimit -l"
-
 // Lock keeps pages in memory.
 func Lock(b []byte) error { return Call("mlock", func() error { return unix.Mlock(b) }) }
 

@@ -15,8 +15,6 @@ const (
 	SyncNeedsFile = true
 	// GrowsInPlace says that a mapping may reach past the end of its file, and follows the file as it grows.
 	GrowsInPlace = false
-	// LockRemedy says what to do when Lock is refused.
-	LockRemedy = "lock less, or raise the minimum working set with SetProcessWorkingSetSize"
 
 	// granularity divides the address of every allocation, and the offset of every view.
 	granularity = 64 << 10

@@ -17,7 +17,6 @@ const (
 	GrowsInPlace      = true
 	CreatorFDs        = 1
 	OpenerFDs         = 1
-	LockRemedy        = ""
 )
 
 // Close closes a descriptor.

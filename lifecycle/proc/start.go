@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenure/tenure/internal/rank"
 	"github.com/tenure/tenure/internal/unexported"
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -217,7 +218,7 @@ func explainStart(err error) error {
 	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.ENOEXEC):
 		return fmt.Errorf("%w; it must be an executable file, and a script needs a #! line", err)
 	case errors.Is(err, syscall.EAGAIN):
-		return fmt.Errorf("%w: no more processes can be made; start fewer at once, or raise ulimit -u or the cgroup's pids.max", err)
+		return fmt.Errorf("%w: no more processes can be made; start fewer at once, or %s", err, sys.Remedy.Processes)
 	}
 	return err
 }
