@@ -15,8 +15,8 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/rank"
-	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
