@@ -35,12 +35,27 @@ var private = struct {
 	left map[uintptr]int
 }{left: map[uintptr]int{}}
 
+// A region is a MEMORY_BASIC_INFORMATION. That of package windows has a field that only 64-bit
+// programs get, in what is padding here, and so misplaces the last four in a 32-bit one.
+type region struct {
+	_, allocationBase uintptr
+	_                 uint32
+	size              uintptr
+	state, _, kind    uint32
+}
+
+// regionAt describes the run of like pages that b begins with.
+func regionAt(b []byte) (region, error) {
+	var room windows.MemoryBasicInformation
+	err := windows.VirtualQuery(addressOf(b), &room, unsafe.Sizeof(region{}))
+	return *(*region)(unsafe.Pointer(&room)), err
+}
+
 // allocationOf returns the base of the allocation that b is in, and whether that is private rather than a view.
 func allocationOf(b []byte) (base uintptr, isPrivate bool, err error) {
 	const memPrivate = 0x20000
-	var info windows.MemoryBasicInformation
-	err = windows.VirtualQuery(addressOf(b), &info, unsafe.Sizeof(info))
-	return info.AllocationBase, info.Type == memPrivate, err
+	r, err := regionAt(b)
+	return r.allocationBase, r.kind == memPrivate, err
 }
 
 // allocate makes private memory, at an address unless that is zero. If it has access, it is committed.

@@ -102,10 +102,10 @@ func committedSize(section int) (size int64, err error) {
 		return 0, err
 	}
 	defer windows.UnmapViewOfFile(addressOf(whole)) //nolint:errcheck // It was never touched.
-	var info windows.MemoryBasicInformation
-	err = call("VirtualQuery", func() error { return windows.VirtualQuery(addressOf(whole), &info, unsafe.Sizeof(info)) })
-	if info.State != windows.MEM_COMMIT {
+	var r region
+	err = call("VirtualQuery", func() (err error) { r, err = regionAt(whole); return err })
+	if r.state != windows.MEM_COMMIT {
 		return 0, err
 	}
-	return int64(info.RegionSize), err
+	return int64(r.size), err
 }
