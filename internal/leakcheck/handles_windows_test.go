@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -60,6 +62,40 @@ func TestWhatTheRuntimeMakesLazilyIsNoLeak(t *testing.T) {
 		port = closerOf(windows.CreateIoCompletionPort(windows.InvalidHandle, 0, 0, 0))
 	}))
 	require.NoError(t, errors.Join(event(), port()))
+}
+
+func TestFolderOfTheCertificateStoreIsNoLeak(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	path := filepath.Join(t.TempDir(), "Microsoft", "SystemCertificates", "My")
+	require.NoError(t, os.MkdirAll(path, 0o700))
+	var folder *os.File
+	assert.Empty(t, verdict(func() { folder = testenv.Must(os.Open(path)) }))
+	require.NoError(t, folder.Close())
+}
+
+func TestSocketThatAwaitsAConnectionIsNoLeak(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	listener := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
+	served := testenv.Go(func() error {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return err
+			}
+			go conn.Close() //nolint:errcheck // The client waits for it.
+		}
+	})
+	visit := func() {
+		conn := testenv.Must(net.Dial("tcp", listener.Addr().String()))
+		testenv.Must(io.ReadAll(conn))
+		testenv.Check(conn.Close())
+	}
+	visit()
+	for range 5 {
+		assert.NotContains(t, verdict(visit), "socket\n")
+	}
+	require.NoError(t, listener.Close())
+	require.ErrorIs(t, testenv.Recv(t, served), net.ErrClosed)
 }
 
 func TestReusedHandleIsStillALeak(t *testing.T) {

@@ -48,10 +48,13 @@ func Identify(fd int) (Descriptor, bool) {
 
 const processTarget = "process:[%d]"
 
-// These are parts of the names of what Windows opens for its messages, fonts, locales, COM and shell.
+// These are parts of the names of what Windows opens for its messages, fonts, locales, certificates, COM and shell.
 var (
 	systemSections = []string{`\__comcatalogcache__`, `\windows_shell_global_counters`, `*microsoft*windows*caches*`, `\windows\theme`, `\nls`}
-	systemFiles    = []string{`.dll.mui`, `.exe.mui`, `\windows\winsxs\`, `\windows\globalization\`, `\windows\registration\`, `\staticcache.dat`}
+	systemFiles    = []string{
+		`.dll.mui`, `.exe.mui`, `\windows\winsxs\`, `\windows\globalization\`, `\windows\registration\`, `\staticcache.dat`,
+		`\microsoft\systemcertificates\`,
+	}
 )
 
 func containsAny(name string, parts []string) bool {
@@ -77,6 +80,9 @@ func identifyFile(h windows.Handle) Descriptor {
 	const soType = 0x1008
 	if _, err := windows.GetsockoptInt(h, windows.SOL_SOCKET, soType); err != nil {
 		return Descriptor{} // Winsock keeps a few handles to its driver that are not sockets.
+	}
+	if _, err := windows.Getsockname(h); errors.Is(err, windows.WSAEINVAL) {
+		return Descriptor{} // It is not bound. Each Accept that is waiting holds one such, for the next connection.
 	}
 	return internetSocket(int(h), endsOf(h))
 }
