@@ -1,6 +1,4 @@
 version: "2"
-run:
-  build-tags: [mujoco, mpi, sqlite, sites, ctrace]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, misspell, nolintlint, unconvert, usetesting, wastedassign]

@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // The table of live blocks, and the list of those that finalizers have freed.
 

@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // The calls that make descriptors. libc's inner calls, such as from fopen to open, do not pass
 // through here, so every entry point needs a hook of its own.

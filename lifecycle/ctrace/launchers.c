@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // The calls that start processes. Some give no pid, and an orphan does not say who launched it. So
 // all that is kept is the latest site, which is of use if a check has seen no other.

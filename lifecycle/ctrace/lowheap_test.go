@@ -1,4 +1,4 @@
-//go:build cgo && linux && (amd64 || arm64) && !asan && !msan
+//go:build cgo && linux && (amd64 || arm64) && !asan && !msan && !tenure_posix
 
 package ctrace_test
 

@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // Where files, shared memory and semaphores were made. Their names outlive any descriptor.
 

@@ -1,4 +1,4 @@
-//go:build cgo && linux && !asan && !msan
+//go:build cgo && linux && !asan && !msan && !tenure_posix
 
 package ctrace_test
 

@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // Programs keep pointers to blocks that they have freed. glibc gives the latest such address to the
 // next caller, and a leak there would look reachable. So freed blocks first wait their turn here.

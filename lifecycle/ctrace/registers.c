@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // Reading the registers of another thread, which may hold the only pointer to a block.
 

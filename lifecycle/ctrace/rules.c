@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // Reading the call frame information that compilers leave in .eh_frame, as DWARF 5 section 6.4 and
 // the Linux Standard Base describe it. Only the stack pointer, the frame pointer and the return

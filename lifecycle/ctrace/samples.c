@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // The live samples of the heap profile, and the totals of their sites, in tables of a fixed size.
 

@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // The calls that start and reap threads. Every thread is recorded, whether or not a check runs,
 // because a search for pointers has to know its stack from other memory.

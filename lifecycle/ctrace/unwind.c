@@ -1,4 +1,4 @@
-//go:build linux && !asan && !msan
+//go:build linux && !asan && !msan && !tenure_posix
 
 // Walking the calling thread's stack, through C and on into the goroutine that has called it.
 
