@@ -36,8 +36,7 @@ import (
 // anything is allocated. Pickles are never read. Closing s ends a Load.
 func Load[T any](s *lifecycle.Scope, path string, opts ...Option) (*Array[T], error) {
 	c := newConfig(filepath.Base(path), opts)
-	// A FIFO would otherwise keep the call waiting for a writer.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := sys.OpenToRead(path)
 	if err != nil {
 		return nil, err
 	}

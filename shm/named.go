@@ -35,7 +35,7 @@ func CreateNamed[T any](s *lifecycle.Scope, name string, shape Shape, opts ...Op
 	if err := cmp.Or(nameErr, err, c.validate(true)); err != nil {
 		return nil, a.fail("create", err)
 	}
-	const remedy = "use OpenNamed or another name, or RemoveStale if its owner was killed"
+	const remedy = "use OpenNamed or another name, or on Linux and macOS RemoveStale if its owner was killed"
 	var n segment.Name
 	return a.orNil(a.acquire(s, &c, source{
 		cost:   lifecycle.Usage{Bytes: int64(size), FDs: segment.CreatorFDs - 1},

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"syscall"
+	"time"
 
 	"go.uber.org/multierr"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/tenure/tenure/internal/npy"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // Save writes the array to an .npy file at exactly path, as [CreateFile] would, and waits until
@@ -25,7 +27,7 @@ import (
 //
 // A file that is replaced keeps its permissions, and a symbolic link is followed. Whoever has
 // the old file mapped keeps the old elements, so an array cannot be saved over its own file.
-// Windows replaces no file that is open or mapped: that is an error, and the old file stays.
+// Windows replaces no file that is open or mapped: after about two seconds that is an error, and the old file stays.
 func (a *Array[T]) Save(path string) error {
 	if err := a.checkMade("save"); err != nil {
 		return err
@@ -72,7 +74,18 @@ func save(b *segment.Block, header []byte, path string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	return d.Replace(path)
+	return replace(&d, path)
+}
+
+// replace waits a little for Windows, where another Save, a Load or a virus scanner has the old file open for a moment.
+func replace(d *sys.Draft, path string) error {
+	const patience, pause = 2 * time.Second, 5 * time.Millisecond
+	for waited := time.Duration(0); ; waited += pause {
+		if err := d.Replace(path); !errors.Is(err, sys.ErrInUse) || waited >= patience {
+			return err
+		}
+		_ = wait.Sleep(pause, wait.Exits{}) // It cannot fail with no exits.
+	}
 }
 
 // followLinks returns the file that path means, which need not exist yet.

@@ -3,6 +3,7 @@
 package shm_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -98,4 +99,21 @@ func TestSaveRefusesWhatItWouldDamage(t *testing.T) {
 	require.NoError(t, a.Close())
 	assert.ErrorIs(t, a.Save(dir+"/b.npy"), lifecycle.ErrClosed)
 	assert.Len(t, testenv.Must(os.ReadDir(dir)), 1)
+}
+
+func TestSavesAndLoadsOfOnePathMayOverlap(t *testing.T) {
+	s, path := checked(t), t.TempDir()+"/a.npy"
+	a := filled(s, 1)
+	require.NoError(t, a.Save(path))
+	saves := func() (err error) {
+		for range 10 {
+			err = errors.Join(err, a.Save(path))
+		}
+		return err
+	}
+	first, second := testenv.Go(saves), testenv.Go(saves)
+	for range 10 {
+		assert.EqualValues(t, 1, savedValue(t, s, path))
+	}
+	require.NoError(t, errors.Join(testenv.Recv(t, first), testenv.Recv(t, second)))
 }

@@ -50,7 +50,8 @@ func RestartAbove(limit lifecycle.Usage) Option { return option(func(c *config) 
 // for all of the worker's environments in a Step or Reset, and for each after a Send.
 // Making an environment, which may take far longer, is bounded only by the context.
 // Closing one that has failed, or is moving to a new worker, may take d or the
-// [worker.Grace], whichever is longer.
+// [worker.Grace], whichever is longer. Without workers, and so on Windows, there is
+// nothing to kill, and it has no effect.
 func StepTimeout(d time.Duration) Option { return option(func(c *config) { c.timeout = d }) }
 
 // A ResetMode says what follows the end of an episode, as Gymnasium's

@@ -14,8 +14,11 @@ import (
 // Process is a child, running or a zombie, that no scope owns.
 const Process Kind = "process"
 
-// seesChildren is false on Windows, where a child is seen by its handle.
-const seesChildren = runtime.GOOS == "linux" || runtime.GOOS == "darwin"
+const (
+	// hasZombies is false on Windows, where a child that has exited is seen only by its handle.
+	hasZombies   = runtime.GOOS == "linux" || runtime.GOOS == "darwin"
+	seesChildren = hasZombies || runtime.GOOS == "windows"
+)
 
 var children = detector{
 	what: "unowned child processes", unavailable: !seesChildren, signed: true,

@@ -162,6 +162,8 @@ func readerOf(stack []origin.Frame) func(object []byte) []trace {
 	case name == "os.newFile", name == "net.newFD":
 		const lockSize = 16 // Both begin with a poll.FD, whose descriptor follows its lock.
 		return number(ofDescriptor, lockSize)
+	case name == "os.newRoot":
+		return readRoot
 	case name == "os.newHandleProcess", name == "os.newPIDProcess":
 		return number(ofProcess, 0)
 	case strings.HasPrefix(name, "internal/sync.newEntryNode") && under("runtime/cgo.NewHandle"):
@@ -184,6 +186,17 @@ func makesFiles(f origin.Frame) bool {
 	name := strings.ToLower(f.ShortFunction())
 	pkg, name, _ := strings.Cut(name, ".")
 	return (pkg == "syscall" || pkg == "unix") && (strings.HasPrefix(name, "open") || strings.HasPrefix(name, "mk"))
+}
+
+// readRoot reads what an os.Root points to: a name, a lock, the descriptor, a count of users, and
+// whether it is closed. One that is keeps its number.
+func readRoot(object []byte) []trace {
+	const descriptorAt = 2*wordSize + 8
+	const closedAt = descriptorAt + 2*wordSize
+	if len(object) <= closedAt || object[closedAt] != 0 {
+		return nil
+	}
+	return []trace{{of: ofDescriptor, number: heapdump.Word(object[descriptorAt:])}}
 }
 
 // readWidePath reads the copy of a path that is made for Windows.

@@ -45,8 +45,9 @@ func TestWhatGoMakesNamesItsLine(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
 	longPath := filepath.Join(testenv.Must(filepath.EvalSymlinks(t.TempDir())), "settings")
 	for call, leak := range map[string]func() (line string, undo func() error){
-		"os.Open":    func() (string, func() error) { return thisLine(), testenv.Must(os.Open(os.DevNull)).Close },
-		"net.Listen": func() (string, func() error) { return thisLine(), testenv.Must(net.Listen("tcp", "127.0.0.1:0")).Close },
+		"os.Open":     func() (string, func() error) { return thisLine(), testenv.Must(os.Open(os.DevNull)).Close },
+		"net.Listen":  func() (string, func() error) { return thisLine(), testenv.Must(net.Listen("tcp", "127.0.0.1:0")).Close },
+		"os.OpenRoot": func() (string, func() error) { return thisLine(), testenv.Must(os.OpenRoot(".")).Close },
 		"os.NewFile": func() (string, func() error) {
 			return thisLine(), os.NewFile(uintptr(testenv.OpenRaw(os.DevNull)), "").Close
 		},

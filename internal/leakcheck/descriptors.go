@@ -93,11 +93,11 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 }
 
 // asProcessDescriptor names a pidfd, or on Windows the handle of a process, which is all that is
-// seen there of a child that nobody has waited for.
+// seen there of a child that has exited, and that nobody has waited for.
 func asProcessDescriptor(it item, pid int) item {
 	switch {
-	case !seesChildren:
-		it.name, it.clue = fmt.Sprintf("handle of process %d, which Wait or Release would close", pid), pidClue(pid)
+	case !hasZombies:
+		it.name, it.clue = fmt.Sprintf("handle of process %d, which Wait would close", pid), pidClue(pid)
 	case pid > 0:
 		it.name = fmt.Sprint("pidfd of process ", pid)
 	default:

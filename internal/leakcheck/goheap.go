@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenure/tenure/internal/heapdump"
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -140,7 +141,7 @@ func liveBySize() map[int64]int64 {
 
 // The compiler supplies these names, so they cannot fall behind the code.
 var (
-	checkerPackages = []string{reflect.TypeFor[Check]().PkgPath(), reflect.TypeFor[origin.Record]().PkgPath()}
+	checkerPackages = []string{reflect.TypeFor[Check]().PkgPath(), reflect.TypeFor[origin.Record]().PkgPath(), reflect.TypeFor[procfs.Descriptor]().PkgPath()}
 	stepsFunction   = runtime.FuncForPC(reflect.ValueOf(takeSteps).Pointer()).Name()
 )
 

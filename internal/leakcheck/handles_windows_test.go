@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/windows"
 
+	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -46,12 +47,43 @@ func TestEachKindOfHandleIsFound(t *testing.T) {
 		"named pipe": {func() func() error {
 			return closerOf(windows.CreateNamedPipe(wide(`\\.\pipe\`+name), windows.PIPE_ACCESS_DUPLEX, 0, 1, 0, 0, 0, nil))
 		}, "owns\n    pipe\n"},
-		"child": {func() func() error {
+		"section that is named like the system's": {section(wide("nls" + name)), "section:[nls" + name + "]"},
+		"child that has exited": {func() func() error {
 			cmd := cat()
 			testenv.Check(cmd.Start())
+			testenv.Until(t, "it has exited", func() bool { _, err := procfs.Stat(cmd.Process.Pid); return err != nil })
 			return cmd.Wait
-		}, "which Wait or Release would close"},
+		}, "which Wait would close"},
 	})
+}
+
+func TestChildThatRunsIsFoundWithOrWithoutItsHandle(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	for _, released := range []bool{false, true} {
+		r, w, _ := os.Pipe()
+		cmd, pid := cat(), 0
+		cmd.Stdin = r
+		text := verdict(func() {
+			testenv.Check(cmd.Start())
+			if pid = cmd.Process.Pid; released {
+				testenv.Check(cmd.Process.Release())
+			}
+		})
+		assert.Regexp(t, fmt.Sprintf(`1 leak from 1 place\s+1 child process that no scope owns\s+\S+\.exe \(pid %d, running\)`, pid), text)
+		require.NoError(t, errors.Join(r.Close(), w.Close()))
+		if !released {
+			require.NoError(t, cmd.Wait())
+		}
+		testenv.Until(t, "it has exited", func() bool { _, err := procfs.Stat(pid); return err != nil })
+	}
+}
+
+func TestUsersFileThatIsNamedLikeTheSystemsIsFound(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	path := tempFile(t, "staticcache.data")
+	var f *os.File
+	assert.Contains(t, verdict(func() { f = testenv.Must(os.Open(path)) }), path)
+	require.NoError(t, f.Close())
 }
 
 func TestWhatTheRuntimeMakesLazilyIsNoLeak(t *testing.T) {

@@ -46,7 +46,7 @@ func (o *openDescriptors) all(l *look) (items []item, err error) {
 
 // describeOpen gives no kind to a descriptor that is not the program's to close.
 func describeOpen(d procfs.Descriptor, pid, ends int) item {
-	if pid > 0 && seesChildren || runtimeHolds(d, ends) { // A process speaks for its pidfd.
+	if pid > 0 && hasZombies || runtimeHolds(d, ends) { // A process speaks for its pidfd.
 		return item{}
 	}
 	it := describeDescriptor(d, "")

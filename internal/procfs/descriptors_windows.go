@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -39,7 +39,7 @@ func Identify(fd int) (Descriptor, bool) {
 		switch name := ask(h, "", objectName); {
 		case name == "":
 			d.Target = strings.ToLower(kind)
-		case !containsAny(name, systemSections):
+		case !systemSections.MatchString(name):
 			d.Target = strings.ToLower(kind) + ":[" + name[strings.LastIndexByte(name, '\\')+1:] + "]"
 		}
 	}
@@ -48,19 +48,11 @@ func Identify(fd int) (Descriptor, bool) {
 
 const processTarget = "process:[%d]"
 
-// These are parts of the names of what Windows opens for its messages, fonts, locales, certificates, COM and shell.
+// These match what Windows opens for its messages, fonts, locales, certificates, COM and shell.
 var (
-	systemSections = []string{`\__comcatalogcache__`, `\windows_shell_global_counters`, `*microsoft*windows*caches*`, `\windows\theme`, `\nls`}
-	systemFiles    = []string{
-		`.dll.mui`, `.exe.mui`, `\windows\winsxs\`, `\windows\globalization\`, `\windows\registration\`, `\staticcache.dat`,
-		`\microsoft\systemcertificates\`,
-	}
+	systemSections = regexp.MustCompile(`(?i)\\(__comcatalogcache__|windows_shell_global_counters)$|\*microsoft\*windows\*caches\*|\\windows\\theme\d+$|^\\nls\\`)
+	systemFiles    = regexp.MustCompile(`(?i)\.(dll|exe)\.mui$|^.:\\windows\\(winsxs|globalization|registration|fonts)\\|\\microsoft\\systemcertificates\\`)
 )
-
-func containsAny(name string, parts []string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
-}
 
 // identifyFile gives no target to the drivers that the system's libraries talk to.
 func identifyFile(h windows.Handle) Descriptor {
@@ -93,7 +85,7 @@ func identifyOnDisk(h windows.Handle) Descriptor {
 	const fileInternalInformation = 6
 	var block windows.IO_STATUS_BLOCK
 	_ = windows.NtQueryInformationFile(h, &block, (*byte)(unsafe.Pointer(&d.File.Ino)), 8, fileInternalInformation) // Then the path must do.
-	if path := finalPath(h); containsAny(path, systemFiles) {
+	if path := finalPath(h); systemFiles.MatchString(path) {
 		return Descriptor{}
 	} else if filepath.IsAbs(path) {
 		d.Target = path

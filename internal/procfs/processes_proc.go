@@ -1,4 +1,4 @@
-//go:build !darwin && !(linux && tenure_posix)
+//go:build !darwin && !windows && !(linux && tenure_posix)
 
 package procfs
 

@@ -62,7 +62,7 @@ func (d *Draft) Replace(path string) error {
 	}
 	err := d.move(path, windows.MOVEFILE_REPLACE_EXISTING|windows.MOVEFILE_WRITE_THROUGH)
 	if errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_USER_MAPPED_FILE) {
-		return fmt.Errorf("%w; Windows replaces no file that is open, mapped or read-only, so close it everywhere, or use another path", err)
+		return fmt.Errorf("%w; %w", err, ErrInUse)
 	} else if err != nil {
 		return err
 	}

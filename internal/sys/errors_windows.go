@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"cmp"
 	"strings"
 	"syscall"
 
@@ -34,10 +35,10 @@ func (e windowsError) Unwrap() []error { return []error{e.code, e.errno} }
 
 func withErrno(err error) error {
 	code, _ := err.(syscall.Errno) //nolint:errorlint // It comes bare from package windows.
-	if errno, known := errnos[code]; known {
-		return windowsError{code, errno}
+	if code == 0 {
+		return err
 	}
-	return err
+	return windowsError{code, cmp.Or(errnos[code], code)}
 }
 
 // call is Call for a function of Windows.

@@ -5,6 +5,7 @@ package sys
 import (
 	"errors"
 	"io/fs"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -113,4 +114,9 @@ func RemoveOpen(path string, fd int) error {
 		return released("fstat", err)
 	}
 	return RemoveIfSame(path, IDOf(&st))
+}
+
+// OpenToRead opens a file for package os, without waiting for a writer if it is a FIFO.
+func OpenToRead(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 }

@@ -44,6 +44,15 @@ func Open(path string, flag int, _ fs.FileMode) (int, error) {
 	return newHandle("CreateFile", func() (windows.Handle, error) { return openFile(path, access, disposition, flags) })
 }
 
+// OpenToRead opens a file for package os, which by itself would fail while the file is being renamed.
+func OpenToRead(path string) (*os.File, error) {
+	h, err := openFile(path, windows.GENERIC_READ, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(h), path), nil
+}
+
 // Dup returns another handle for the same object.
 func Dup(fd int) (int, error) {
 	return newHandle("DuplicateHandle", func() (h windows.Handle, err error) {

@@ -72,6 +72,9 @@ func newFD(op string, open func() (int, error)) (fd int, err error) {
 	return fd, nil
 }
 
+// ErrInUse follows the error of a Draft's Replace that may be tried again.
+var ErrInUse = errors.New("on Windows a file that is open, mapped or read-only is not replaced, so close it everywhere, or use another path")
+
 // A FileID identifies a file for as long as it exists.
 type FileID struct{ Dev, Ino uint64 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"syscall"
 )
 
@@ -68,3 +69,5 @@ func (*Draft) Publish(string, []byte) error              { return errNoPort }
 func (*Draft) TakePermissions(string, fs.FileInfo) error { return errNoPort }
 func (*Draft) Replace(string) error                      { return errNoPort }
 func (*Draft) Discard() error                            { return nil }
+
+func OpenToRead(string) (*os.File, error) { return nil, ErrUnsupported }

@@ -70,7 +70,7 @@ func Explain(err error) error {
 	case errors.Is(err, syscall.ENODEV), errors.Is(err, syscall.EIO):
 		return fmt.Errorf("%w; files such as those in /proc and /sys are made on demand and cannot be mapped, so use os.ReadFile", err)
 	case errors.Is(err, syscall.EACCES):
-		return fmt.Errorf("%w; open the file for reading, and for writing too if the mapping is writable", err)
+		return fmt.Errorf("%w; open the file for reading, and for writing too, without O_APPEND, if the mapping is writable", err)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -206,19 +207,33 @@ func (p *Process) adopt(t tree, pid int) {
 
 var errSupervisorLost = errors.New("before it started the command")
 
-// errBadDirectory is ERROR_DIRECTORY, which is what Windows makes of a missing cmd.Dir. No errno is so high.
-const errBadDirectory = syscall.Errno(267)
+// These are codes of Windows. No errno is so high.
+const (
+	errBadProgram   = syscall.Errno(193) // This is ERROR_BAD_EXE_FORMAT.
+	errBadDirectory = syscall.Errno(267) // This is ERROR_DIRECTORY, which a missing cmd.Dir gives.
+)
 
 func explainStart(err error) error {
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return fmt.Errorf("%w; install it, or give its full path", err)
+		return remedied{err, "install it, or give its full path"}
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, errBadDirectory):
-		return fmt.Errorf("%w; check the program's path, its interpreter and cmd.Dir", err)
+		return remedied{err, "check the program's path, its interpreter and cmd.Dir"}
 	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.ENOEXEC):
-		return fmt.Errorf("%w; it must be an executable file, and a script needs a #! line", err)
+		return remedied{err, "it must be an executable file, and a script needs a #! line"}
+	case errors.Is(err, errBadProgram):
+		return remedied{err, "it must be a program for this version of Windows, so run a script through its interpreter"}
 	case errors.Is(err, syscall.EAGAIN):
 		return fmt.Errorf("%w: no more processes can be made; start fewer at once, or %s", err, sys.Remedy.Processes)
 	}
 	return err
 }
+
+// A remedied error is followed by what to do, in place of the full stop that ends a message of Windows.
+type remedied struct {
+	cause  error
+	remedy string
+}
+
+func (e remedied) Error() string { return strings.TrimSuffix(e.cause.Error(), ".") + "; " + e.remedy }
+func (e remedied) Unwrap() error { return e.cause }
