@@ -49,7 +49,7 @@ func Identify(fd int) (Descriptor, bool) {
 	if unix.Fstat(fd, &st) != nil { // On macOS it also refuses semaphores and network policies.
 		return Descriptor{}, false
 	}
-	d := Descriptor{FD: fd, File: sys.FileID{Dev: uint64(st.Dev), Ino: st.Ino}} //nolint:unconvert // It is an int32 on macOS.
+	d := Descriptor{FD: fd, File: sys.FileID{Dev: uint64(st.Dev), Ino: st.Ino}} //nolint:unconvert,nolintlint // It is an int32 on macOS.
 	if st.Mode&unix.S_IFMT != unix.S_IFSOCK {
 		var ok bool
 		d.Target, ok = targetOf(fd, &st)
