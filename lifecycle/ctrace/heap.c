@@ -168,12 +168,14 @@ uintptr_t ct_libc_data(void) { return (uintptr_t)NEXT(_IO_2_1_stdin_); }
 // This gets glibc's heap ready for a walk, and returns the mark of a chunk in a thread's cache. Such
 // a chunk looks in use from outside, as do those in the fast bins until they are merged here.
 uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) {
-  // A request that finds the cache empty may fill it up, and its chunk then does not fit in. The
-  // next request makes room.
+  // A request that finds the cache empty may fill it up, or get a larger chunk whose part of the
+  // cache is full. That chunk then does not fit in, but a request for its very size makes room.
   uintptr_t mark = 0;
+  size_t size = 2 * sizeof(uintptr_t);
   for (int tries = 0; tries < 2 && mark == 0; tries++) {
-    uintptr_t *volatile chunk = next_malloc(2 * sizeof(uintptr_t));
+    uintptr_t *volatile chunk = next_malloc(size);
     if (chunk != NULL) {
+      size = malloc_usable_size(chunk);
       chunk[1] = 0;
       next_free(chunk);
       mark = ((volatile uintptr_t *)chunk)[1];

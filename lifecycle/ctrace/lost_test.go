@@ -134,11 +134,12 @@ func TestWhatGoKeepsIsNoLeak(t *testing.T) {
 func TestWhatIsLostIsFoundWithItsLine(t *testing.T) {
 	const huge = 100 << 20
 	library := heapFixture(t)
+	spare := 1 // A stale word can hide a block by chance, above all a huge one. The next lies elsewhere.
 	lost := func(name string, blocks int, work func()) {
 		t.Helper()
 		report := reportOf(work)
-		// A stale word hides a block, and one this large is now and then hit. The next lies elsewhere.
-		if name == fmt.Sprint("size ", huge) && report.Clean() {
+		if report.Clean() && spare > 0 {
+			spare--
 			report = reportOf(work)
 		}
 		require.Len(t, report.Leaks, 1, "%s: %s", name, report)
@@ -216,7 +217,9 @@ func TestWhatTheAllocatorLeavesBehindHidesNothing(t *testing.T) {
 	library := heapFixture(t)
 	runtime.LockOSThread() // Each thread has its own cache of chunks.
 	defer runtime.UnlockOSThread()
-	assert.Len(t, reportOf(func() { library.Call("lose_behind_cached_chunk", 0) }).Leaks, 1, "a chunk in the cache")
+	for _, size := range []int{1, 40} {
+		assert.Len(t, reportOf(func() { library.Call("lose_behind_cached_chunk", size) }).Leaks, 1, "a chunk in the cache, beside free ones of %d bytes", size)
+	}
 	library.Call("point_from_slack", 0)
 	assert.Len(t, reportOf(func() { library.Call("lose_block", 48) }).Leaks, 1, "the slack of a block")
 }

@@ -231,20 +231,23 @@ extern void *__libc_malloc(size_t);
 extern void __libc_free(void *);
 
 // The only pointer is in a chunk that lies in this thread's cache. That cache has none of the
-// smallest chunks, and the heap has so many that the next request for one fills it up.
-int lose_behind_cached_chunk(int unused) {
-  void **box = __libc_malloc(256), *smallest[64];
+// smallest chunks, and the heap has many free ones of the given size. So the next request for the
+// smallest either fills the cache up, or gets a larger chunk, for which the cache has no room.
+int lose_behind_cached_chunk(int size) {
+  void **box = __libc_malloc(256), *chunks[64];
   box[4] = new_node(NULL);
   OPAQUE(box);
   for (int i = 0; i < 64; i++) {
-    smallest[i] = __libc_malloc(1);
+    chunks[i] = __libc_malloc(size);
   }
   for (int i = 0; i < 64; i += 2) {
-    __libc_free(smallest[i]);
+    __libc_free(chunks[i]);
   }
   malloc_trim(0);
-  for (int i = 0; i < 7; i++) {
-    OPAQUE(__libc_malloc(1));
+  for (int i = 0; i < (size == 1 ? 7 : 100000); i++) {
+    if (malloc_usable_size(__libc_malloc(1)) == (size_t)size) {
+      break;
+    }
   }
   __libc_free(box);
   return 0;
