@@ -33,11 +33,11 @@ static inline void *allocated(void *p, size_t size, const char *call, void *call
 }
 
 // wiped clears the new part of a block, and the slack after it. What its last tenant has left there
-// would look like pointers, and could hide a leak. A large block is mostly left alone, since that
-// would cost pages.
+// would look like pointers, and could hide a leak. A block with a mapping of its own has had no
+// tenant, and any other that is huge is mostly left alone, since clearing it would cost pages.
 static void *wiped(void *p, size_t kept, size_t size) {
-  enum { MOST = 32 << 10 };
-  if (p != NULL && LOAD(ct_heap_on)) {
+  enum { MOST = 1 << 20, HAS_OWN_MAPPING = 2 };
+  if (p != NULL && LOAD(ct_heap_on) && !(((size_t *)p)[-1] & HAS_OWN_MAPPING)) {
     size_t from = kept < size ? kept : size, length = malloc_usable_size(p) - from;
     memset((char *)p + from, 0, length < MOST ? length : MOST);
   }

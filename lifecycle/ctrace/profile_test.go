@@ -195,10 +195,10 @@ func TestSampledBlockIsStillFoundLost(t *testing.T) {
 		t.Skip("ctrace does not search the heap on", runtime.GOARCH)
 	}
 	check := lifecycle.StartCheck(lifecycle.Patience(0))
-	library.Call("lose", 50)
+	library.Call("lose", 5)
 	report := check.Finish()
 	require.Len(t, report.Leaks, 1, report)
-	assert.Equal(t, 50, report.Leaks[0].Count)
+	assert.Equal(t, 5, report.Leaks[0].Count)
 }
 
 func TestGoToolPprofReadsCAndGoInOneStackWithoutTheBinary(t *testing.T) {

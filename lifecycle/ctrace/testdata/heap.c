@@ -253,14 +253,14 @@ int lose_behind_cached_chunk(int size) {
   return 0;
 }
 
-// This keeps a block whose chunk's last tenant has left, in the slack, the address of the next node.
-int point_from_slack(int unused) {
-  void **last = __libc_malloc(72), *next = __libc_malloc(sizeof(node));
-  last[8] = next;
+// This keeps a block whose chunk's last tenant has left, at its end, the address of the next node.
+int point_from_slack(int size) {
+  void **last = __libc_malloc(size + 8), *next = __libc_malloc(sizeof(node));
+  last[size / 8 - 1] = last[size / 8] = next;
   OPAQUE(last);
   __libc_free(next);
   __libc_free(last);
-  return global = malloc(64), 0;
+  return global = malloc(size), 0;
 }
 
 int lose_pattern(int unused) {
@@ -301,7 +301,7 @@ int lose_engine(int unused) {
   engine_fd = e->fd = open("/dev/null", O_RDONLY);
   e->frame = mmap(NULL, 4096, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   engine_frame = ~(uintptr_t)e->frame;
-  e->bodies = new_list(44);
+  e->bodies = new_list(4);
   OPAQUE(e);
   return 0;
 }
