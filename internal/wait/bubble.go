@@ -11,9 +11,9 @@ import (
 // of the bubble's own channels or timers. So a bubble has to look for itself. None
 // of this runs in a program without bubbles.
 
-// poll is waiter.block for a remote event in a bubble. It never blocks durably, so
+// busyWait is waiter.block for a remote event in a bubble. It never blocks durably, so
 // the fake clock stands still, and the timeout runs on the real one.
-func (w *waiter) poll() {
+func (w *waiter) busyWait() {
 	for began := goroutine.Now(); !w.over(); {
 		select {
 		case c := <-w.thread.incoming():

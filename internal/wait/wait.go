@@ -62,7 +62,7 @@ func For(e *Event, x Exits) error {
 		w.thread = t
 	}
 	if e.Remote && goroutine.CurrentBubble() != 0 {
-		w.poll()
+		w.busyWait()
 	} else {
 		w.block()
 	}
@@ -73,12 +73,26 @@ func For(e *Event, x Exits) error {
 }
 
 // Sleep pauses for d on the clock of Now, even in a bubble, and returns nil, unless an
-// exit is taken first. It is for polling what sends no event, such as another process.
-// It does not use x.Timeout.
+// exit is taken first. It does not use x.Timeout.
 func Sleep(d time.Duration, x Exits) error {
 	x.Timeout = max(d, 1)
 	_ = For(&Event{Remote: true}, x) // nothing sets it
 	return x.Err()
+}
+
+// Poll calls done, with growing pauses, until it returns true. It is for what sends no event,
+// such as a process that is not our child. If patience is positive it gives up after that
+// long. It returns the last result of done.
+func Poll(patience time.Duration, done func() bool) bool {
+	const shortestPause, longestPause = 100 * time.Microsecond, 20 * time.Millisecond
+	began := Now()
+	for pause := shortestPause; !done(); pause = min(2*pause, longestPause) {
+		if patience > 0 && Now()-began > patience {
+			return false
+		}
+		_ = Sleep(pause, Exits{}) // It cannot fail with no exits.
+	}
+	return true
 }
 
 // A waiter is one call of For.

@@ -38,6 +38,12 @@ func TestEachExitGivesItsErrorAndTheEventWins(t *testing.T) {
 	synctest.Test(t, check)
 }
 
+func TestPollEndsWithSuccessOrItsPatience(t *testing.T) {
+	calls := 0
+	assert.True(t, Poll(0, func() bool { calls++; return calls == 3 }))
+	assert.False(t, Poll(time.Millisecond, func() bool { return false }))
+}
+
 func TestEventFromOutsideReachesABubble(t *testing.T) {
 	for _, remote := range []bool{false, true} {
 		e, waiting := &Event{Remote: remote}, make(chan struct{})

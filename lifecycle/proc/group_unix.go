@@ -96,7 +96,7 @@ func (g *group) signalGroups(sig syscall.Signal) {
 func (g *group) wait() exit {
 	g.awaitExit()
 	// The grace period is for the others too: a wrapper script ends at once.
-	poll(func() bool {
+	wait.Poll(0, func() bool {
 		g.mu.Lock()
 		graceful := g.asked && !g.killed
 		g.mu.Unlock()
@@ -125,21 +125,22 @@ var errStolen = errors.New("something else in this program took its exit status;
 
 // awaitGroup waits for the members of a group that has been sent SIGKILL, and sends again at each
 // look. That must be zero once the id could name another group, which is also why the wait is bounded.
-func awaitGroup(id int, again syscall.Signal) (err error) {
-	deadline := wait.Now() + killPatience
-	poll(func() bool {
-		if errors.Is(unix.Kill(-id, again), unix.ESRCH) {
-			return true
+func awaitGroup(id int, again syscall.Signal) error {
+	var survivor int
+	settled := wait.Poll(killPatience, func() bool {
+		survivor = 0
+		if !errors.Is(unix.Kill(-id, again), unix.ESRCH) {
+			survivor = survivorOf(id, 0)
 		}
-		pid := survivorOf(id, 0)
-		if pid != 0 && errors.Is(unix.Kill(pid, 0), unix.EPERM) {
-			err = unkillable(pid)
-		} else if pid != 0 && wait.Now() > deadline {
-			err = fmt.Errorf("process %d of its group is still there %v after SIGKILL; it may be stuck on a disk or device", pid, killPatience)
-		}
-		return pid == 0 || err != nil
+		return survivor == 0 || errors.Is(unix.Kill(survivor, 0), unix.EPERM)
 	})
-	return err
+	switch {
+	case !settled:
+		return fmt.Errorf("process %d of its group is still there %v after SIGKILL; it may be stuck on a disk or device", survivor, killPatience)
+	case survivor != 0:
+		return unkillable(survivor)
+	}
+	return nil
 }
 
 // survivorOf returns a live member of a group other than except, or zero. It ignores zombies,

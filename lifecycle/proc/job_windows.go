@@ -260,7 +260,7 @@ func (p *Process) members() []int {
 func (j *job) wait() (e exit) {
 	state, err := j.command.Wait()
 	// The grace period is for the others too: a wrapper script ends at once.
-	poll(func() bool {
+	wait.Poll(0, func() bool {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		return !j.asked || j.killed || len(j.list()) == 0
@@ -280,21 +280,20 @@ func (j *job) wait() (e exit) {
 }
 
 // awaitEmpty waits for the members of a job that has been killed.
-func (j *job) awaitEmpty() (err error) {
-	deadline := wait.Now() + killPatience
-	poll(func() bool {
+func (j *job) awaitEmpty() error {
+	emptied := wait.Poll(killPatience, func() bool {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		if len(j.list()) == 0 && !slices.ContainsFunc(j.dying, func(h windows.Handle) bool { return !hasExited(h) }) {
 			return true
 		}
-		_ = j.killAll() // in case one was being started meanwhile
-		if wait.Now() > deadline {
-			err = fmt.Errorf("a process of its job is still there %v after it was killed; it may be stuck on a disk or device", killPatience)
-		}
-		return err != nil
+		_ = j.killAll() // A member may have been starting another meanwhile.
+		return false
 	})
-	return err
+	if !emptied {
+		return fmt.Errorf("a process of its job is still there %v after it was killed; it may be stuck on a disk or device", killPatience)
+	}
+	return nil
 }
 
 // statusOf interprets an exit code. An unhandled exception leaves its NTSTATUS there, and

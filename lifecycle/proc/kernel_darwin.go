@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // bytesWaiting is FIONREAD, the ioctl that tells how much a pipe holds.
@@ -31,5 +33,5 @@ func awaitExitIn(queue, pid int) {
 			return
 		}
 	}
-	poll(func() bool { return hasExited(pid) })
+	wait.Poll(0, func() bool { return hasExited(pid) })
 }

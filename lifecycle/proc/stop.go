@@ -74,10 +74,3 @@ func setWithin(e *wait.Event, d time.Duration) bool {
 
 // killPatience is how long a process that is not our child may take to die.
 const killPatience = 10 * time.Second
-
-// poll is for processes that are not our children, and so send no event.
-func poll(done func() bool) {
-	for pause := 100 * time.Microsecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
-		_ = wait.Sleep(pause, wait.Exits{}) // cannot fail with no exits
-	}
-}
