@@ -59,9 +59,6 @@ func findObstacle(mappings []procfs.Mapping) error {
 	if err := unix.Prctl(unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&subreaper)), 0, 0, 0); err != nil {
 		return errors.New("there are no subreapers here, as under qemu-user")
 	}
-	if auxv, _ := unix.Auxv(); slices.Contains(auxv, [2]uintptr{supervisor.AtSecure, 1}) {
-		return errors.New("the program is set-uid or has file capabilities")
-	}
 	if _, err := reexec.Program(); err != nil {
 		return err
 	}
@@ -70,6 +67,9 @@ func findObstacle(mappings []procfs.Mapping) error {
 	code := reflect.ValueOf(supervisor.Serve).Pointer()
 	if !slices.ContainsFunc(mappings, func(m procfs.Mapping) bool { return m.Start <= code && code < m.End && m.Path == exe }) {
 		return reexec.ErrLibrary
+	}
+	if supervisor.Privileged() {
+		return errors.New("the program is set-uid or has file capabilities")
 	}
 	return nil
 }
@@ -171,6 +171,10 @@ func (t *supervised) handshake(spec []byte, givenUp *wait.Event) (report supervi
 	return report, nil
 }
 
+// leanRuntime is added to a supervisor's environment, and not to its command's. It spares each
+// of the supervisor's threads a heap in glibc and a buffer for profiles, neither of which it uses.
+var leanRuntime = []string{"GOMAXPROCS=1", "GOGC=100", "GODEBUG=containermaxprocs=0,updatemaxprocs=0,profstackdepth=0", "MALLOC_ARENA_MAX=1"}
+
 // launch starts a supervisor in cmd's place, with cmd's descriptors, and returns
 // the description of the real command.
 func (t *supervised) launch(c *command) (encoded []byte, err error) {
@@ -216,7 +220,7 @@ func (t *supervised) launch(c *command) (encoded []byte, err error) {
 	// It sits outside our process group, to outlive a SIGKILL of that.
 	cmd.Path, cmd.Args, cmd.Dir, cmd.ExtraFiles = reexec.Path, []string{supervisor.Name}, "", files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=100", "GODEBUG=containermaxprocs=0,updatemaxprocs=0", supervisor.EnvVar+"="+strconv.Itoa(2+len(files)))
+	cmd.Env = slices.Concat(os.Environ(), leanRuntime, []string{supervisor.EnvVar + "=" + strconv.Itoa(2+len(files))})
 	if err := c.fork(); err != nil {
 		_ = t.control.Close() // unused
 		return nil, err

@@ -25,7 +25,7 @@ var processComparisons = []comparison{
 	},
 	{
 		work: "start `true`, wait, close: supervised", peerName: "`exec.Cmd.Run`",
-		faster: 1.0 / 4, ours: withSupervisorMemory(startAndClose()), peer: execRun,
+		faster: 1.0 / 3, ours: withSupervisorMemory(startAndClose()), peer: execRun,
 	},
 	{
 		work: "a pooled service, reset included", peerName: "starting one",

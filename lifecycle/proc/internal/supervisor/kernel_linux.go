@@ -8,17 +8,18 @@ import (
 // Packages os, strconv and x/sys have all of this, but importing them would
 // delay init.
 
-// AtSecure is the entry of the auxiliary vector that privileged reads.
-const AtSecure = 23
+// The runtime promises to keep this function as it is (go.dev/issue/67401).
+//
+//go:linkname auxiliaryVector runtime.getAuxv
+func auxiliaryVector() []uintptr
 
-// privileged reports whether the kernel raised this program's rights when it
-// started: set-uid, set-gid or file capabilities. Without /proc it may have.
-func privileged() bool {
-	auxv := readFile("/proc/self/auxv")
-	words := unsafe.Slice((*uintptr)(unsafe.Pointer(unsafe.SliceData(auxv))), uintptr(len(auxv))/unsafe.Sizeof(uintptr(0)))
-	for ; len(words) >= 2; words = words[2:] {
-		if words[0] == AtSecure {
-			return words[1] != 0
+// Privileged reports whether the kernel may have raised this program's rights when it
+// started: by set-uid, set-gid or file capabilities.
+func Privileged() bool {
+	const atSecure = 23
+	for pairs := auxiliaryVector(); len(pairs) >= 2; pairs = pairs[2:] {
+		if pairs[0] == atSecure {
+			return pairs[1] != 0
 		}
 	}
 	return true
@@ -83,7 +84,7 @@ func children(process string) (pids []int) {
 	dir := "/proc/" + process + "/task/"
 	_, _, threads := syscall.ParseDirent(readAll(dir, syscall.Getdents), -1, nil)
 	for _, thread := range threads {
-		list, from := readFile(dir+thread+"/children"), 0
+		list, from := readAll(dir+thread+"/children", syscall.Read), 0
 		for i, c := range list {
 			if c == ' ' {
 				if pid, ok := parse(string(list[from:i])); ok {
@@ -95,8 +96,6 @@ func children(process string) (pids []int) {
 	}
 	return pids
 }
-
-func readFile(path string) []byte { return readAll(path, syscall.Read) }
 
 // readAll returns what it can: the process may end meanwhile.
 func readAll(path string, read func(int, []byte) (int, error)) (data []byte) {

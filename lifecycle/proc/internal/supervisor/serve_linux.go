@@ -23,7 +23,7 @@ func init() {
 func startedByOwner(fd int) bool {
 	peer, err := syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED)
 	// Many versions of gVisor name the caller as every socket's peer.
-	return err == nil && (int(peer.Pid) == syscall.Getppid() || int(peer.Pid) == syscall.Getpid()) && !privileged()
+	return err == nil && (int(peer.Pid) == syscall.Getppid() || int(peer.Pid) == syscall.Getpid()) && !Privileged()
 }
 
 // A tree is the command and its descendants. mu is held to signal and to reap,
