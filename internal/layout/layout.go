@@ -5,6 +5,7 @@ package layout
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -102,4 +103,10 @@ func Cast[T any](mem []byte, n int) []T {
 		return make([]T, n)
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(&mem[0])), n)
+}
+
+// NamesAlike reports whether two names of a field differ at most in case and underscores, as
+// Go's PosX and Python's pos_x do.
+func NamesAlike(a, b string) bool {
+	return strings.EqualFold(strings.ReplaceAll(a, "_", ""), strings.ReplaceAll(b, "_", ""))
 }

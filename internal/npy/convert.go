@@ -155,7 +155,7 @@ func (c *conversion) findField(f goField) (Field, error) {
 		if source.Name == f.name {
 			return source, nil
 		}
-		if f.Tag.Get("npy") == "" && strings.EqualFold(strings.ReplaceAll(source.Name, "_", ""), strings.ReplaceAll(f.name, "_", "")) {
+		if f.Tag.Get("npy") == "" && layout.NamesAlike(source.Name, f.name) {
 			alike = append(alike, source)
 		}
 	}

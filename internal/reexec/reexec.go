@@ -5,9 +5,8 @@ package reexec
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
-	"slices"
-	"sync"
+
+	"github.com/tenure/tenure/internal/sys"
 )
 
 // Program returns a path that starts this Go program, or why there is none.
@@ -16,23 +15,12 @@ func Program() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if isLibraryBuild() {
+	if library, _ := sys.IsLibrary(); library {
 		return "", ErrLibrary
 	}
 	return path, nil
 }
 
-var isLibraryBuild = sync.OnceValue(func() bool {
-	info, _ := debug.ReadBuildInfo()
-	return isLibrary(info)
-})
-
 // ErrLibrary says that the executable is some other program, which has loaded this Go code.
 var ErrLibrary = fmt.Errorf("%w: this Go code is a library inside another program (c-shared, c-archive or plugin), so it cannot be started again",
 	errors.ErrUnsupported)
-
-func isLibrary(info *debug.BuildInfo) bool {
-	return info != nil && slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool {
-		return s.Key == "-buildmode" && s.Value != "exe" && s.Value != "pie"
-	})
-}

@@ -2,7 +2,6 @@ package sys
 
 import (
 	"cmp"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/windows"
@@ -27,10 +26,10 @@ var errnos = map[syscall.Errno]syscall.Errno{
 	windows.ERROR_INVALID_USER_BUFFER: syscall.EFAULT,
 }
 
-// A windowsError reads as its code does, less the full stop, since a remedy may follow. It matches the errno too.
+// A windowsError reads as the Clause of its code, and matches the errno too.
 type windowsError struct{ code, errno syscall.Errno }
 
-func (e windowsError) Error() string   { return strings.TrimSuffix(e.code.Error(), ".") }
+func (e windowsError) Error() string   { return Clause{e.code}.Error() }
 func (e windowsError) Unwrap() []error { return []error{e.code, e.errno} }
 
 func withErrno(err error) error {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -213,27 +212,22 @@ const (
 	errBadDirectory = syscall.Errno(267) // This is ERROR_DIRECTORY, which a missing cmd.Dir gives.
 )
 
+// explainStart adds the remedy to an error that has one.
 func explainStart(err error) error {
+	var remedy string
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return remedied{err, "install it, or give its full path"}
+		remedy = "install it, or give its full path"
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, errBadDirectory):
-		return remedied{err, "check the program's path, its interpreter and cmd.Dir"}
+		remedy = "check the program's path, its interpreter and cmd.Dir"
 	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.ENOEXEC):
-		return remedied{err, "it must be an executable file, and a script needs a #! line"}
+		remedy = "it must be an executable file, and a script needs a #! line"
 	case errors.Is(err, errBadProgram):
-		return remedied{err, "it must be a program for this version of Windows, so run a script through its interpreter"}
+		remedy = "it must be a program for this version of Windows, so run a script through its interpreter"
 	case errors.Is(err, syscall.EAGAIN):
 		return fmt.Errorf("%w: no more processes can be made; start fewer at once, or %s", err, sys.Remedy.Processes)
+	default:
+		return err
 	}
-	return err
+	return fmt.Errorf("%w; %s", sys.Clause{Cause: err}, remedy)
 }
-
-// A remedied error is followed by what to do, in place of the full stop that ends a message of Windows.
-type remedied struct {
-	cause  error
-	remedy string
-}
-
-func (e remedied) Error() string { return strings.TrimSuffix(e.cause.Error(), ".") + "; " + e.remedy }
-func (e remedied) Unwrap() error { return e.cause }

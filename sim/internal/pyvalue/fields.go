@@ -10,6 +10,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/tenure/tenure/internal/layout"
 )
 
 // A field is a field of a struct, under the name that Python knows.
@@ -46,10 +48,9 @@ func fieldsOf(t reflect.Type) (fields []field) {
 // find returns the exported field that a key names. Without an exact match it ignores case and
 // underscores, so that max_steps finds MaxSteps.
 func find(fields []field, key string) (field, bool) {
-	plain := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
 	i := slices.IndexFunc(fields, func(f field) bool { return f.exported && f.name == key })
 	if i < 0 {
-		i = slices.IndexFunc(fields, func(f field) bool { return f.exported && plain(f.name) == plain(key) })
+		i = slices.IndexFunc(fields, func(f field) bool { return f.exported && layout.NamesAlike(f.name, key) })
 	}
 	if i < 0 {
 		return field{}, false
