@@ -11,6 +11,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"sync"
 
@@ -23,8 +24,10 @@ import (
 const (
 	goroutines  = 8
 	checkpoints = 10
-	// slack is how far memory may drift with the runtime's threads and caches.
-	slack = 8 << 20
+	// Go's live objects show a leak of a few bytes in each lifecycle.
+	objectSlack = 512 << 10
+	// Anonymous memory also has the runtime's tables, whose pages become resident as they are first touched.
+	anonymousSlack = 8 << 20
 )
 
 func main() {
@@ -40,18 +43,26 @@ func main() {
 
 type counts struct{ descriptors, mappings, children int }
 
-func measure() (c counts, memory int64, err error) {
+// memory is in bytes.
+type memory struct{ objects, anonymous int64 }
+
+func measure() (counts, memory, error) {
+	runtime.GC() // What a sync.Pool holds outlives one collection.
 	debug.FreeOSMemory()
+	var heap runtime.MemStats
+	runtime.ReadMemStats(&heap)
 	descriptors, descriptorsErr := procfs.CountDescriptors(procfs.Self)
 	mappings, mappingsErr := procfs.Mappings(procfs.Self)
 	children, childrenErr := procfs.Children(procfs.Self)
-	m, memoryErr := procfs.MemoryOf(procfs.Self)
-	return counts{descriptors, len(mappings), len(children)}, m.Anonymous, errors.Join(descriptorsErr, mappingsErr, childrenErr, memoryErr)
+	resident, memoryErr := procfs.MemoryOf(procfs.Self)
+	return counts{descriptors, len(mappings), len(children)}, memory{int64(heap.HeapAlloc), resident.Anonymous},
+		errors.Join(descriptorsErr, mappingsErr, childrenErr, memoryErr)
 }
 
-// startPoller makes the Go runtime open the two descriptors that it keeps from its
-// first poll on, so that they are in the first count.
-func startPoller() error {
+// warmUp opens the descriptors that are kept for life, so that they are in the first count:
+// two for the runtime's poller, and the one with which the checker watches folders.
+func warmUp() error {
+	lifecycle.StartCheck().Finish()
 	r, w, err := os.Pipe()
 	if err != nil {
 		return err
@@ -60,7 +71,7 @@ func startPoller() error {
 }
 
 func run(w io.Writer, n int, seed uint64) error {
-	if err := startPoller(); err != nil {
+	if err := warmUp(); err != nil {
 		return err
 	}
 	start, _, err := measure()
@@ -73,20 +84,21 @@ func run(w io.Writer, n int, seed uint64) error {
 			return err
 		}
 		var first counts
-		var firstMemory int64
-		const row = "%12v%13v%10v%10v%12v\n"
-		fmt.Fprintf(w, row, "lifecycles", "descriptors", "mappings", "children", "memory")
+		var firstMemory memory
+		const row = "%12v%13v%10v%10v%12v%12v\n"
+		fmt.Fprintf(w, row, "lifecycles", "descriptors", "mappings", "children", "Go objects", "anonymous")
 		each := max(n/checkpoints/goroutines, 1)
 		for checkpoint := 1; checkpoint <= checkpoints; checkpoint++ {
 			err := world.churn(each, seed+uint64(checkpoint)<<32)
-			now, memory, measureErr := measure()
+			now, used, measureErr := measure()
 			if err := errors.Join(err, measureErr); err != nil {
 				return err
 			}
-			fmt.Fprintf(w, row, units.Number(int64(checkpoint*each*goroutines)), now.descriptors, now.mappings, now.children, units.Bytes(memory))
+			fmt.Fprintf(w, row, units.Number(int64(checkpoint*each*goroutines)), now.descriptors, now.mappings, now.children,
+				units.Bytes(used.objects), units.Bytes(used.anonymous))
 			if checkpoint == 1 {
-				first, firstMemory = now, memory
-			} else if now != first || memory > firstMemory+slack {
+				first, firstMemory = now, used
+			} else if now != first || used.objects > firstMemory.objects+objectSlack || used.anonymous > firstMemory.anonymous+anonymousSlack {
 				return errors.New("that is more than at the first checkpoint")
 			}
 		}
