@@ -1,3 +1,3 @@
-// Package promises holds the tests of what must stay true of the module as a whole: the
-// exported API, the files that users have stored, and which package imports which.
+// Package promises holds the tests of what must stay true of the module as a whole: the files
+// that users have stored, which package imports which, and the samples in the docs.
 package promises

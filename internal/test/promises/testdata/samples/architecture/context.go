@@ -1,0 +1,9 @@
+package samples
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/tenure/tenure/lifecycle"
+)
+
+// Here is a sample.
