@@ -62,7 +62,7 @@ func callWorker[A, O, In, Out any](ctx context.Context, h *remote[A, O], timeout
 		defer returned.Set()
 		result, err = f.Call(context.Background(), h.worker, in)
 	}, func() {
-		if respite := h.respite(); respite <= 0 || wait.For(returned, wait.Exits{Timeout: respite}) != nil {
+		if respite := h.respite(); respite <= 0 || !returned.WaitUpTo(respite) {
 			killed = true
 			h.signalKill()
 		}
@@ -131,14 +131,14 @@ func (h *remote[A, O]) close(ctx context.Context, i int) error {
 }
 
 func (h *remote[A, O]) signalKill() {
-	_ = h.worker.Process().Signal(os.Kill) // fails only if it is already gone
+	_ = h.worker.Process().Signal(os.Kill) // It fails only if the worker is already gone.
 }
 
 // kill ends a worker that is stuck in a call, and describes that.
 func (h *remote[A, O]) kill(cause error) error {
 	process := h.worker.Process()
 	h.signalKill()
-	_ = process.Wait(context.Background()) // would only echo the signal
+	_ = process.Wait(context.Background()) // Its error would only echo the signal.
 	// The stuck call may have ended just in time, but a new one is sure to hear of
 	// the death, which the worker's Close then does not report again.
 	_, err := h.batch.kind.orders.Call(context.Background(), h.worker, order[A, O]{Verb: verbPing})

@@ -145,7 +145,7 @@ func (h *remote[A, O]) finish(ctx context.Context) error {
 	}
 	givenUp := sleep(&h.control.owner, h.batch.exits(ctx), h.roundOver)
 	if givenUp != nil && h.respite() > 0 {
-		_ = sleep(&h.control.owner, wait.Exits{}, func() bool { return h.roundOver() || h.respite() <= 0 }) // cannot fail with no exits
+		_ = sleep(&h.control.owner, wait.Exits{}, func() bool { return h.roundOver() || h.respite() <= 0 }) // It cannot fail with no exits.
 	}
 	switch {
 	case h.caughtUp():

@@ -56,7 +56,7 @@ func (ss *session) run(serve func(*session) error) error {
 	defer func() {
 		ss.over.Set()
 		ss.link.HangUp()
-		_ = wait.For(&listened, wait.Exits{}) // Those two have ended each of its waits.
+		listened.Wait() // Those two have ended each of its waits.
 	}()
 	return serve(ss)
 }
@@ -96,16 +96,15 @@ func (ss *session) listen() {
 
 // windDown sees to it that the batch closes, or else that the program exits.
 func (ss *session) windDown() {
-	endsWithin := func(d time.Duration) bool { return wait.For(&ss.over, wait.Exits{Timeout: d}) == nil }
 	ss.link.HangUp()
-	if endsWithin(finishPatience) {
+	if ss.over.WaitUpTo(finishPatience) {
 		return
 	}
 	ss.mu.Lock()
 	ss.gone = true
 	ss.cancel()
 	ss.mu.Unlock()
-	if endsWithin(stuckPatience) {
+	if ss.over.WaitUpTo(stuckPatience) {
 		return
 	}
 	ss.mu.Lock()
@@ -114,7 +113,7 @@ func (ss *session) windDown() {
 	if stuck {
 		exit(1, errors.New("an environment was still at work when Python had gone, so none has been closed; with workers, only that one's would be killed"))
 	}
-	if !endsWithin(closePatience) {
+	if !ss.over.WaitUpTo(closePatience) {
 		exit(1, fmt.Errorf("the environments have not closed in %v; make their releases return", closePatience))
 	}
 }

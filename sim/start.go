@@ -50,7 +50,7 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 	}
 	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
 		b.home, b.origin = home, wait.OriginOf(home)
-		arrays := home.Child("arrays") // older than the workers that use them
+		arrays := home.Child("arrays") // They are older than the workers that use them.
 		b.hostScope = home.Child("hosts", lifecycle.Unordered())
 		// The guard is the newest entry, so that Close waits for this function,
 		// and later for each step, before it frees anything.

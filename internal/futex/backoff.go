@@ -4,7 +4,7 @@ import "sync/atomic"
 
 const mostSkips = 64
 
-// A backoff has a gamble that keeps failing skipped ever more often, but never given up.
+// A backoff has an attempt that keeps failing skipped ever more often, but never given up.
 type backoff struct {
 	skipsLeft atomic.Int32
 	skips     atomic.Int32 // is what skipsLeft becomes at the next failure

@@ -3,8 +3,11 @@
 package futex
 
 import (
+	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenure/tenure/internal/goroutine"
 )
 
 // A Word is a futex in shared memory, on which one waiter sleeps. What is being
@@ -41,9 +44,14 @@ func (w *Word) Sleep(ready func() bool, limit time.Duration) bool {
 }
 
 // Await is Spin, and then Sleep with no limit. It is for the one goroutine that serves in
-// a worker, since at first it keeps its share of GOMAXPROCS, as if it ran.
+// a worker, since at first it keeps its share of GOMAXPROCS, unless that is the only one.
 func (w *Word) Await(ready func() bool) {
-	if !Spin(ready) {
-		w.rest(ready)
+	if Spin(ready) {
+		return
 	}
+	began := goroutine.Now()
+	if runtime.GOMAXPROCS(0) == 1 || !w.sleepKeepingP(ready, keepingTime()) {
+		w.Sleep(ready, 0)
+	}
+	lastAwait.Store(int64(goroutine.Now() - began))
 }

@@ -10,27 +10,27 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// A rehearsal is a history with a clock of its own.
-type rehearsal struct {
+// A simulation is a history with a clock of its own.
+type simulation struct {
 	history
 	now time.Duration
 }
 
 // wait plans one that begins after some work.
-func (r *rehearsal) wait(work time.Duration) manner {
+func (r *simulation) wait(work time.Duration) spinMode {
 	r.now += work
 	return r.plan(r.now)
 }
 
 // yieldLate reports whether to go on yielding.
-func (r *rehearsal) yieldLate(took time.Duration) bool {
+func (r *simulation) yieldLate(took time.Duration) bool {
 	r.now += took
 	r.waitedUntil(r.now)
 	return r.yielded(r.now-took, r.now)
 }
 
 func TestWaitAfterLongWorkDoesNotSpinButOneAfterALongWaitDoes(t *testing.T) {
-	var r rehearsal
+	var r simulation
 	assert.Equal(t, notAtAll, r.wait(2*time.Millisecond))
 	r.now += time.Hour
 	r.waitedUntil(r.now)
@@ -38,7 +38,7 @@ func TestWaitAfterLongWorkDoesNotSpinButOneAfterALongWaitDoes(t *testing.T) {
 }
 
 func TestSpinsThatRunOutBecomeRareUntilOneSucceeds(t *testing.T) {
-	var r rehearsal
+	var r simulation
 	spins := 0
 	for range 10_000 {
 		if r.wait(time.Microsecond) != notAtAll {
@@ -57,7 +57,7 @@ func TestSpinsThatRunOutBecomeRareUntilOneSucceeds(t *testing.T) {
 func TestLateYieldsCostLittleHoweverTheWaitsAreSpaced(t *testing.T) {
 	const slice = 4 * time.Millisecond
 	for _, between := range []time.Duration{0, 20 * time.Millisecond} {
-		var r rehearsal
+		var r simulation
 		var lost time.Duration
 		for ; r.now < 10*time.Second; r.now += between {
 			for range 4 {
@@ -72,7 +72,7 @@ func TestLateYieldsCostLittleHoweverTheWaitsAreSpaced(t *testing.T) {
 }
 
 func TestYieldingResumesOnceTheMachineIsQuietAndOneLateYieldIsForgiven(t *testing.T) {
-	var r rehearsal
+	var r simulation
 	for range 10 * lateBeforePause {
 		r.yieldLate(time.Hour)
 	}
@@ -87,8 +87,8 @@ func TestYieldingResumesOnceTheMachineIsQuietAndOneLateYieldIsForgiven(t *testin
 }
 
 func TestYieldsThatAreLateAloneAreNotInACrowd(t *testing.T) {
-	for usual, want := range map[time.Duration]manner{time.Microsecond: holding, 300 * time.Microsecond: yielding} {
-		var r rehearsal
+	for usual, want := range map[time.Duration]spinMode{time.Microsecond: holding, 300 * time.Microsecond: yielding} {
+		var r simulation
 		for range 20 {
 			r.yielded(0, usual)
 		}
@@ -100,7 +100,7 @@ func TestYieldsThatAreLateAloneAreNotInACrowd(t *testing.T) {
 }
 
 func TestProcessesThatPauseAtDifferentTimesTryAgainTogether(t *testing.T) {
-	first, second := &rehearsal{now: time.Millisecond}, &rehearsal{now: 3 * time.Millisecond}
+	first, second := &simulation{now: time.Millisecond}, &simulation{now: 3 * time.Millisecond}
 	for range 10 * lateBeforePause {
 		first.yieldLate(4 * time.Millisecond)
 		second.yieldLate(5 * time.Millisecond)
@@ -113,7 +113,7 @@ func TestWaitsThatNothingEndsGiveUp(t *testing.T) {
 	for range 3 {
 		assert.False(t, Spin(never))
 	}
-	assert.False(t, new(Word).nap(never, time.Millisecond))
+	assert.False(t, new(Word).sleepKeepingP(never, time.Millisecond))
 	assert.False(t, new(Word).Sleep(never, time.Millisecond))
 }
 

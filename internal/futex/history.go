@@ -30,17 +30,17 @@ const (
 	shortestPause, longestPause = 8 * time.Millisecond, 512 * time.Millisecond
 )
 
-// A manner is how a wait spins.
-type manner uint8
+// A spinMode is how a wait spins.
+type spinMode uint8
 
 const (
-	yielding manner = iota
+	yielding spinMode = iota
 	holding
 	notAtAll
 )
 
 // A history is what a process has learnt of spinning. Its goroutines may overwrite one
-// another's news, which costs no more than one wrong guess.
+// another's entries, which costs no more than one wrong guess.
 type history struct {
 	latest atomic.Int64 // is when a wait was last seen to be under way
 	spins  [notAtAll]backoff
@@ -55,7 +55,7 @@ type history struct {
 var recent history
 
 // plan notes a wait that begins now, and says how it should spin.
-func (h *history) plan(now time.Duration) manner {
+func (h *history) plan(now time.Duration) spinMode {
 	how := yielding
 	if now < time.Duration(h.pauseEnd.Load()) {
 		how = holding
@@ -69,9 +69,9 @@ func (h *history) plan(now time.Duration) manner {
 // waitedUntil keeps the time that a wait has taken from counting as work.
 func (h *history) waitedUntil(now time.Duration) { h.latest.Store(int64(now)) }
 
-func (h *history) ranOut(how manner) { h.spins[how].failed() }
+func (h *history) ranOut(how spinMode) { h.spins[how].failed() }
 
-func (h *history) succeeded(how manner) {
+func (h *history) succeeded(how spinMode) {
 	h.spins[how].succeeded()
 	if owed := h.owed.Load(); owed > 0 && how == yielding {
 		h.owed.Store(owed - 1)

@@ -7,35 +7,38 @@ import (
 	"github.com/tenure/tenure/internal/goroutine"
 )
 
-// A seat says what becomes of a goroutine's share of GOMAXPROCS while it sleeps in the kernel.
-type seat uint8
+// A handoff says when a goroutine that sleeps in the kernel passes on its P, which is its share of GOMAXPROCS.
+type handoff uint8
 
 const (
-	// lent is an ordinary system call. The runtime's monitor takes the share when it next
+	// handOffLater is an ordinary system call. The runtime's monitor takes the P when it next
 	// comes by, which may be in ten milliseconds, and then wakes fifty times in a row.
-	lent seat = iota
+	handOffLater handoff = iota
 
-	// givenUp passes the share on at once, which may wake another thread.
-	givenUp
+	// handOffNow passes the P on at once, which may wake another thread.
+	handOffNow
 
-	// kept does not tell the runtime, to which the goroutine seems to run. It needs a limit.
-	kept
+	// noHandoff does not tell the runtime, to which the goroutine seems to run. It needs a limit.
+	noHandoff
 )
 
-// sleepers tells whether this process's goroutines sleep at the same time. With lent seats
+// timeSlice bounds a sleep with no handoff, in case the runtime has been told not to preempt by signal.
+const timeSlice = 10 * time.Millisecond
+
+// sleepers tells whether this process's goroutines sleep at the same time. With handOffLater
 // a few of those would hold up all the others, yet a lone one does best with that.
 var sleepers struct {
 	begun   atomic.Uint32 // counts the sleeps
-	crowded atomic.Int32  // counts those that are still to give their seats up
+	crowded atomic.Int32  // counts those that are still to hand off at once
 }
 
 // sleepOnce returns after a Wake or the limit, or for no reason.
 func (w *Word) sleepOnce(limit time.Duration) {
 	const afterOverlap = 64
-	how, mine := lent, sleepers.begun.Add(1)
+	how, mine := handOffLater, sleepers.begun.Add(1)
 	if left := sleepers.crowded.Load(); left > 0 {
 		sleepers.crowded.Store(left - 1)
-		how = givenUp
+		how = handOffNow
 	}
 	wait(&w.asleep, limit, how)
 	if sleepers.begun.Load() != mine {
@@ -44,39 +47,32 @@ func (w *Word) sleepOnce(limit time.Duration) {
 	recent.waitedUntil(goroutine.Now())
 }
 
-// lastRest is how long the latest call of rest took.
-var lastRest atomic.Int64
+// lastAwait is how long the latest Await has slept.
+var lastAwait atomic.Int64
 
-// rest is a Sleep with no limit that begins as a nap. The nap outlasts the wait before, unless
+// keepingTime returns how long Await is to keep its P. That outlasts the sleep before, unless
 // that was long: in a crowd, the monitors' wake-ups after one round would otherwise make the
 // next slow enough to bring them on again.
-func (w *Word) rest(ready func() bool) {
-	const shortestNap, longestNap = 2 * timeSlice, time.Second
-	began, length := goroutine.Now(), 2*time.Duration(lastRest.Load())
-	if length < shortestNap || length > longestNap {
-		length = shortestNap
+func keepingTime() time.Duration {
+	const shortest, longest = 2 * timeSlice, time.Second
+	if twice := 2 * time.Duration(lastAwait.Load()); twice <= longest {
+		return max(twice, shortest)
 	}
-	if !w.nap(ready, length) {
-		w.Sleep(ready, 0)
-	}
-	lastRest.Store(int64(goroutine.Now() - began))
+	return shortest
 }
 
-// nap is a Sleep that keeps its seat. That spares a worker the monitor's wake-ups, which
+// sleepKeepingP is Sleep with no handoff. That spares a worker the monitor's wake-ups, which
 // cost far more than its own.
-func (w *Word) nap(ready func() bool, limit time.Duration) bool {
+func (w *Word) sleepKeepingP(ready func() bool, limit time.Duration) bool {
 	defer w.asleep.Store(0)
 	for now, end := goroutine.Now(), goroutine.Now()+limit; now < end; {
 		w.asleep.Store(1) // This comes before the look, as in Sleep.
 		if ready() {
 			return true
 		}
-		wait(&w.asleep, min(end-now, timeSlice), kept)
+		wait(&w.asleep, min(end-now, timeSlice), noHandoff)
 		now = goroutine.Now()
 		recent.waitedUntil(now)
 	}
 	return false
 }
-
-// timeSlice bounds a kept sleep, in case the runtime has been told not to preempt by signal.
-const timeSlice = 10 * time.Millisecond

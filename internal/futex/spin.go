@@ -25,7 +25,8 @@ func Spin(ready func() bool) bool {
 	}
 	now := goroutine.Now()
 	how := recent.plan(now)
-	if done := look(ready); done || how == notAtAll {
+	done := look(ready)
+	if done || how == notAtAll {
 		return done
 	}
 	left := holdFor

@@ -15,28 +15,28 @@ import (
 const futexWait, futexWake = 0, 1
 
 // wait sleeps while the word is 1. It may return early, for a signal.
-func wait(word *atomic.Uint32, limit time.Duration, how seat) {
+func wait(word *atomic.Uint32, limit time.Duration, how handoff) {
 	var timeout *unix.Timespec
 	if spec := unix.NsecToTimespec(int64(limit)); limit > 0 {
 		timeout = &spec
 	}
 	switch how {
-	case lent:
+	case handOffLater:
 		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, 1, uintptr(unsafe.Pointer(timeout)), 0, 0)
-	case givenUp:
-		giveUpAndWait(word, timeout)
-	case kept:
+	case handOffNow:
+		handOffAndWait(word, timeout)
+	case noHandoff:
 		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, 1, uintptr(unsafe.Pointer(timeout)), 0, 0)
 	}
 }
 
-// giveUpAndWait must not grow the stack between the runtime's two functions. Only package
+// handOffAndWait must not grow the stack between the runtime's two functions. Only package
 // syscall's own RawSyscall6 is sure not to.
 //
 //go:nosplit
 //go:norace
 //go:noinline
-func giveUpAndWait(word *atomic.Uint32, timeout *unix.Timespec) {
+func handOffAndWait(word *atomic.Uint32, timeout *unix.Timespec) {
 	entersyscallblock()
 	_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, 1, uintptr(unsafe.Pointer(timeout)), 0, 0)
 	exitsyscall()

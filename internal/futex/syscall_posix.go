@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// wait sleeps while the word is 1. It may return early, for a signal. The seat is always lent.
-func wait(word *atomic.Uint32, limit time.Duration, _ seat) {
+// wait sleeps while the word is 1. It may return early, for a signal. The handoff always comes later.
+func wait(word *atomic.Uint32, limit time.Duration, _ handoff) {
 	microseconds := min((max(limit, 0)+time.Microsecond-1)/time.Microsecond, math.MaxInt32)
 	switch sleepOn(word, uint32(microseconds)) {
 	case 0, unix.EINTR, unix.EAGAIN, unix.ETIMEDOUT:

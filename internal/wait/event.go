@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tenure/tenure/internal/goroutine"
 )
@@ -36,6 +37,12 @@ type listener struct {
 
 // IsSet reports whether the event has happened.
 func (e *Event) IsSet() bool { return e.set.Load() }
+
+// Wait blocks until the event has happened, with no other way out.
+func (e *Event) Wait() { _ = For(e, Exits{}) } // It cannot fail with no exits.
+
+// WaitUpTo reports whether the event has happened within d, which may be zero.
+func (e *Event) WaitUpTo(d time.Duration) bool { return For(e, Exits{Timeout: max(d, 1)}) == nil }
 
 // Set makes the event happen. Later calls do nothing.
 func (e *Event) Set() { e.SetCause(nil) }

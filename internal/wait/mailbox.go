@@ -43,7 +43,8 @@ func (m *mailbox) post(c *call) bool {
 	if !m.slot.CompareAndSwap(vacant, c) {
 		return false
 	}
-	if spin(awaitFor, c.done.IsSet); !c.done.IsSet() {
+	spin(awaitFor, c.done.IsSet)
+	if !c.done.IsSet() {
 		m.gaveUp.Store(true)
 	}
 	return true
@@ -83,7 +84,11 @@ func (t *Thread) prepareMailbox() {
 	m := &t.mailbox
 	wasListening := m.listening
 	m.listening = false
-	if m.gaveUp.Load() && m.gaveUp.Swap(false) || goroutine.Now()-m.began > awaitFor { // The sender has gone to sleep, and would wake late.
+	senderGaveUp := m.gaveUp.Load()
+	if senderGaveUp {
+		m.gaveUp.Store(false)
+	}
+	if senderGaveUp || goroutine.Now()-m.began > awaitFor { // The sender has gone to sleep, and would wake late.
 		if wasListening {
 			m.backOff()
 		}

@@ -78,7 +78,7 @@ func (o Origin) doElsewhere(fn func() error) error {
 			returned.Set()
 		})
 	})
-	_ = For(&returned, Exits{}) // the exits are fn's own
+	returned.Wait() // The exits are fn's own.
 	return r.resume()
 }
 
@@ -88,7 +88,7 @@ func (o Origin) MakeChan() chan struct{} {
 		return make(chan struct{})
 	}
 	var made chan struct{}
-	_ = o.Do(func() error { made = make(chan struct{}); return nil }) // cannot fail
+	_ = o.Do(func() error { made = make(chan struct{}); return nil }) // It cannot fail.
 	return made
 }
 

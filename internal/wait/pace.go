@@ -40,7 +40,7 @@ func (p *pacer) run(d time.Duration, stopped *Event) {
 	for began := time.Now(); !stopped.IsSet() && time.Since(began) < d; {
 		sleepMillisecond()
 		p.passOn()
-		_ = For(stopped, Exits{Timeout: time.Millisecond}) // The loop looks at that.
+		stopped.WaitUpTo(time.Millisecond)
 	}
 	pacers.Lock()
 	delete(pacers.running, p)

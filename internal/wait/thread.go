@@ -98,7 +98,7 @@ func (t *Thread) ServeDuring(fn func() error) error {
 	var done Event
 	go r.capture(fn, done.Set)
 	t.Serve()
-	_ = For(&done, Exits{}) // cannot fail with no exits
+	done.Wait()
 	return r.resume()
 }
 
@@ -213,7 +213,7 @@ func (t *Thread) newCall(fn func() error) *call {
 
 // finish waits for a call that has been taken, and ends as it did.
 func (c *call) finish() error {
-	_ = For(&c.done, Exits{}) // cannot fail with no exits
+	c.done.Wait()
 	err := c.resume()
 	for _, finish := range c.later {
 		// The checker uses this package, and the command builds that with nothing but what Go ships.
@@ -270,7 +270,8 @@ func (t *Thread) track(w waiter) (untrack func()) {
 func (t *Thread) ForUnlessBurying(e *Event, giveWay func() bool) bool {
 	earlier := t.waits
 	if len(earlier) == 0 {
-		return For(e, Exits{}) == nil
+		e.Wait()
+		return true
 	}
 	defer t.track(waiter{event: e})()
 	for buried := false; ; buried = slices.ContainsFunc(earlier, (*waiter).over) {

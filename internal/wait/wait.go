@@ -76,7 +76,7 @@ func For(e *Event, x Exits) error {
 // exit is taken first. It does not use x.Timeout.
 func Sleep(d time.Duration, x Exits) error {
 	x.Timeout = max(d, 1)
-	_ = For(&Event{Remote: true}, x) // nothing sets it
+	_ = For(&Event{Remote: true}, x) // Nothing sets the event.
 	return x.Err()
 }
 
@@ -171,7 +171,7 @@ func Do(x Exits, fn, interrupt func()) error {
 	err := For(&returned, x)
 	if err != nil {
 		interrupt()
-		_ = For(&returned, Exits{}) // cannot fail with no exits
+		returned.Wait()
 	}
 	return err
 }
@@ -210,7 +210,7 @@ func Each(n, limit int, fn func(i int) error) error {
 			})
 		}()
 	}
-	_ = For(&finished, Exits{}) // the exits are fn's own
+	finished.Wait() // The exits are fn's own.
 	if r := first.Load(); r != nil {
 		return r.resume()
 	}

@@ -42,7 +42,7 @@ func (c *command) borrow(kill func()) (restore func()) {
 	path, args, env, dir, extra, attr := cmd.Path, cmd.Args, cmd.Env, cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr
 	stdin, stdout, stderr := cmd.Stdin, cmd.Stdout, cmd.Stderr
 	cancel, delay, ctx := cmd.Cancel, cmd.WaitDelay, contextOf(cmd)
-	cmd.WaitDelay = 0 // os/exec would kill only one process
+	cmd.WaitDelay = 0 // Package exec would kill only one process.
 	if cancel != nil || ctx != nil && delay > 0 {
 		cmd.Cancel = func() error { return c.cancel(ctx, cancel, delay, kill) }
 	}
@@ -69,7 +69,7 @@ func (c *command) fork() (err error) {
 }
 
 func (c *command) cancel(ctx context.Context, cancel func() error, delay time.Duration, kill func()) (err error) {
-	_ = wait.For(&c.started, wait.Exits{}) // Until then cmd.Process may be the supervisor.
+	c.started.Wait() // Until then cmd.Process may be the supervisor.
 	c.mu.Lock()
 	if c.gone.IsSet() { // Its id may be another's, and its end is its own.
 		c.mu.Unlock()
@@ -143,7 +143,7 @@ func (c *command) dispose() {
 	private := *c.Cmd
 	private.Process = unwaitable(c.Process)
 	if c.cancelled() == nil {
-		_ = private.Wait() // fails for that process, after cleaning up
+		_ = private.Wait() // It fails for that process, after cleaning up.
 		return
 	}
 	// Wait also waits for Cancel, which may be what is closing us.
@@ -152,7 +152,7 @@ func (c *command) dispose() {
 		_ = private.Wait()
 		cleaned.Set()
 	}()
-	setWithin(cleaned, writerPatience)
+	cleaned.WaitUpTo(writerPatience)
 }
 
 // abandon closes the pipes of a command that is not going to run.

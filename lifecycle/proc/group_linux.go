@@ -57,7 +57,7 @@ func (p *Process) spawnGroup() error {
 		started.Set()
 		p.watch(g)
 	}()
-	_ = wait.For(&started, wait.Exits{}) // Nothing can interrupt fork and exec.
+	started.Wait() // Nothing can interrupt fork and exec.
 	return err
 }
 
@@ -70,7 +70,7 @@ func (g *group) reap() (status syscall.WaitStatus, _ error) {
 	state, err := g.process.Wait()
 	if err != nil {
 		err = errStolen
-		_ = g.process.Release() // only closes its pidfd
+		_ = g.process.Release() // This only closes its pidfd.
 	} else {
 		status = state.Sys().(syscall.WaitStatus)
 	}

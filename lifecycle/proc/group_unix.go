@@ -58,7 +58,7 @@ func (g *group) signal(sig syscall.Signal) error {
 }
 
 // A stopped process handles SIGTERM only once it runs again.
-func (g *group) terminate() { _ = g.stop(unix.SIGTERM, unix.SIGCONT) } // kill will meet the same error
+func (g *group) terminate() { _ = g.stop(unix.SIGTERM, unix.SIGCONT) } // A later kill meets the same error.
 
 func (g *group) kill() error { return g.stop(unix.SIGKILL) }
 
@@ -146,7 +146,7 @@ func awaitGroup(id int, again syscall.Signal) error {
 // survivorOf returns a live member of a group other than except, or zero. It ignores zombies,
 // which only their new parent can reap.
 func survivorOf(id, except int) int {
-	members, _ := procfs.Group(id) // without /proc there is nobody to wait for
+	members, _ := procfs.Group(id) // Without /proc there is nobody to wait for.
 	if i := slices.IndexFunc(members, func(p procfs.Process) bool { return !p.Dead() && p.PID != except }); i >= 0 {
 		return members[i].PID
 	}

@@ -184,7 +184,7 @@ func (j *job) terminate() {
 	}
 	j.asked = j.asked || !hasExited(j.process)
 	if !sharesConsole(j.pid) || windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(j.pid)) != nil {
-		_ = j.killAll() // kill will meet the same error
+		_ = j.killAll() // A later kill meets the same error.
 	}
 }
 
@@ -224,7 +224,7 @@ func (j *job) killAll() error {
 			if _, _, _ = isProcessInJob.Call(uintptr(h), uintptr(j.handle), uintptr(unsafe.Pointer(&isMember))); isMember != 0 {
 				j.dying = append(j.dying, h)
 			} else {
-				_ = windows.CloseHandle(h) // unused
+				_ = windows.CloseHandle(h) // It was never used.
 			}
 		}
 	}

@@ -22,7 +22,7 @@ func newPipe(direction) (r, w *os.File, err error) {
 // buffered returns how many bytes are waiting in a pipe.
 func buffered(pipe *os.File) (n int) {
 	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), bytesWaiting) }) // closed counts as empty
+		_ = raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), bytesWaiting) }) // A closed pipe counts as empty.
 	}
 	return n
 }

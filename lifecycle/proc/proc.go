@@ -65,7 +65,7 @@ type Process struct {
 // A tree is one way of holding on to a command and its descendants. Its methods
 // do nothing once wait has returned.
 type tree interface {
-	signal(syscall.Signal) error // the command alone
+	signal(syscall.Signal) error // reaches the command alone
 	terminate()                  // asks all of it to end
 	kill() error                 // ends all of it, unless it may not
 
@@ -77,8 +77,8 @@ type tree interface {
 // An exit is how a command ended.
 type exit struct {
 	status
-	asked bool  // it was still running at terminate or kill
-	err   error // trouble with the tree itself
+	asked bool  // says that it was still running at terminate or kill
+	err   error // is trouble with the tree itself
 }
 
 // A status is what the kernel says of an exit.

@@ -115,7 +115,7 @@ func (s *Service) awaitReady(ctx context.Context, owner *lifecycle.Scope, ready 
 	succeeded := false
 	defer func() {
 		if !succeeded {
-			s.kill() // it never served anyone, so it needs no grace
+			s.kill() // It never served anyone, so it needs no grace.
 			err = multierr.Append(err, s.Close())
 		}
 	}()
@@ -145,11 +145,11 @@ func (s *Service) awaitReady(ctx context.Context, owner *lifecycle.Scope, ready 
 		if succeeded {
 			return nil
 		}
-		_ = wait.Sleep(pause, wait.Exits{Context: attempt}) // the loop looks at that
+		_ = wait.Sleep(pause, wait.Exits{Context: attempt}) // The loop looks at that.
 	}
 
 	cause := context.Cause(attempt)
-	setWithin(&s.finished, writerPatience) // It is dead or being killed, and its last words are wanted.
+	s.finished.WaitUpTo(writerPatience) // It is dead or being killed, and its last words are wanted.
 	s.collected.Store(true)
 	if errors.Is(cause, os.ErrProcessDone) {
 		return fmt.Errorf("service ended while starting: %w", s.exitError())

@@ -11,9 +11,9 @@ import (
 
 // A socket is what a service listens on. A nil one does nothing.
 type socket struct {
-	file io.Closer // only until the service has its copy, so that a dead one refuses connections
+	file io.Closer // is kept only until the service has its copy, so that a dead one refuses connections
 	addr net.Addr
-	path string // a file to remove, if it is still the one with this id
+	path string // is a file to remove, if it is still the one with this id
 	id   sys.FileID
 }
 

@@ -166,7 +166,7 @@ func (p *Process) start(c *config, givenUp *wait.Event) error {
 		err = p.spawn(c, givenUp)
 	}
 	p.streams.closeChildEnds()
-	_ = p.socket.closeFile() // the service has its copy
+	_ = p.socket.closeFile() // The service has its copy.
 	if err != nil {
 		p.gone.Set()
 		p.streams.flush()
@@ -200,7 +200,7 @@ func (p *Process) adopt(t tree, pid int) {
 	doomed := p.doomed
 	p.mu.Unlock()
 	if doomed {
-		_ = t.kill() // the release tries again, and reports
+		_ = t.kill() // The release tries again, and reports.
 	}
 }
 

@@ -13,7 +13,7 @@ func (p *Process) watch(t tree) {
 	p.exit = t.wait()
 	p.gone.Set()
 	p.streams.flush()
-	_ = wait.For(&p.streams.copied, wait.Exits{}) // Close ends it, if the Writer does not
+	p.streams.copied.Wait() // Close ends this, if the Writer does not.
 	p.finish()
 }
 
@@ -32,7 +32,7 @@ func (p *Process) kill() {
 	t := p.tree
 	p.mu.Unlock()
 	if t != nil {
-		_ = t.kill() // the release tries again, and reports
+		_ = t.kill() // The release tries again, and reports.
 	}
 }
 
@@ -45,12 +45,12 @@ func (p *Process) release() error {
 func (p *Process) stop() error {
 	defer p.finish()
 	p.tree.terminate()
-	if !setWithin(&p.gone, p.grace) {
+	if !p.gone.WaitUpTo(p.grace) {
 		if err := p.tree.kill(); err != nil {
 			p.command.dispose()
 			return multierr.Combine(err, p.streams.close(), p.socket.close())
 		}
-		_ = wait.For(&p.gone, wait.Exits{}) // cannot fail with no exits
+		p.gone.Wait()
 	}
 	dropped := p.streams.awaitOutput()
 	err := multierr.Combine(dropped, p.streams.close(), p.socket.close())
@@ -65,11 +65,6 @@ func (p *Process) stop() error {
 	// This comes last, so that Wait hears of it and Close does not say it twice.
 	p.streams.abandonOutput(dropped)
 	return err
-}
-
-// setWithin reports whether e was set within d, which may be zero.
-func setWithin(e *wait.Event, d time.Duration) bool {
-	return wait.For(e, wait.Exits{Timeout: max(d, 1)}) == nil
 }
 
 // killPatience is how long a process that is not our child may take to die.

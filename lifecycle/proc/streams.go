@@ -49,7 +49,7 @@ type streams struct {
 type output struct {
 	pipe *os.File
 	to   io.Writer // may be nil
-	keep bool      // it is stderr, so its end is kept
+	keep bool      // says that it is stderr, whose end is kept
 }
 
 func isFile(stream any) bool { _, ok := stream.(*os.File); return ok }
@@ -111,7 +111,7 @@ func (s *streams) openOutput(stream *io.Writer, keep bool) error {
 
 func (s *streams) closeChildEnds() {
 	for _, f := range s.childEnds {
-		_ = f.Close() // nothing was written through it
+		_ = f.Close() // Nothing was written through it.
 	}
 	s.childEnds = nil
 }
@@ -119,7 +119,7 @@ func (s *streams) closeChildEnds() {
 func descriptors(files ...*os.File) (fds []int) {
 	for _, f := range files {
 		if raw, err := f.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { fds = append(fds, int(fd)) }) // fails once it is closed
+			_ = raw.Control(func(fd uintptr) { fds = append(fds, int(fd)) }) // It fails once the file is closed.
 		}
 	}
 	return fds
@@ -164,7 +164,7 @@ func (s *streams) feed() {
 func (s *streams) copyInput() {
 	defer s.inputDone.Set()
 	defer s.input.Close()                                     //nolint:errcheck // may be closed already
-	_, err := io.Copy(struct{ io.Writer }{s.input}, s.source) // so that a Write's error comes back as it is
+	_, err := io.Copy(struct{ io.Writer }{s.input}, s.source) // Hiding ReadFrom keeps a Write's error as it is.
 	// A command need not read all of its input.
 	if write := new(fs.PathError); errors.As(err, &write) && write.Path == s.input.Name() && write.Op == "write" {
 		return
@@ -175,7 +175,7 @@ func (s *streams) copyInput() {
 // copyOutput reads on after the Writer has failed, so that the command never
 // blocks on a full pipe.
 func (s *streams) copyOutput(o output) {
-	buf := make([]byte, 512) // most commands say little
+	buf := make([]byte, 512) // Most commands say little.
 	for left := -1; left != 0; {
 		n, err := o.pipe.Read(buf)
 		if left > 0 {
@@ -195,7 +195,7 @@ func (s *streams) copyOutput(o output) {
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			// The tree is gone. Take what it wrote, and no more.
-			_ = o.pipe.SetReadDeadline(time.Time{}) // fails only if closed, as Read then does
+			_ = o.pipe.SetReadDeadline(time.Time{}) // It fails only if the pipe is closed, as Read then does.
 			left = buffered(o.pipe)
 		} else if err != nil {
 			return
@@ -220,13 +220,13 @@ func (s *streams) failure() error {
 // flush has the copying deliver what is left in the pipes, and end. The tree is gone.
 func (s *streams) flush() {
 	for _, o := range s.outputs {
-		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // fails only if closed
+		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // It fails only if the pipe is closed.
 	}
 }
 
 // awaitOutput waits for a flush, and returns an error if that takes too long.
 func (s *streams) awaitOutput() error {
-	if setWithin(&s.copied, writerPatience) {
+	if s.copied.WaitUpTo(writerPatience) {
 		return nil
 	}
 	return fmt.Errorf("output was dropped, because a Write to cmd.Stdout or cmd.Stderr blocked for %v; keep reading from it until Close returns",
@@ -247,7 +247,7 @@ func (s *streams) close() (err error) {
 		}
 	}
 	if s.inputDone != nil {
-		setWithin(s.inputDone, readerPatience)
+		s.inputDone.WaitUpTo(readerPatience)
 	}
 	return err
 }

@@ -41,7 +41,7 @@ func canSupervise() error {
 	if !supervision.known {
 		mappings, err := procfs.Mappings(procfs.Self)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil // a passing shortage, which the start will meet and report
+			return nil // This is a passing shortage, which the start will meet and report.
 		}
 		supervision.known, supervision.err = true, findObstacle(mappings)
 	}
@@ -132,12 +132,12 @@ func (p *Process) spawnSupervised(givenUp *wait.Event) (err error) {
 	// The supervisor reaps nothing until it hears from us, so the id is safe.
 	pid := int(report.PID)
 	t.pid = pid
-	t.command, _ = os.FindProcess(pid) // never fails on Linux
+	t.command, _ = os.FindProcess(pid) // It never fails on Linux.
 	if stat, err := procfs.Stat(pid); err == nil {
 		t.started = stat.Started
 	}
 	if pidfd != nil {
-		*pidfd, _ = unix.PidfdOpen(pid, 0) // -1 on failure, as package syscall has it
+		*pidfd, _ = unix.PidfdOpen(pid, 0) // It is -1 on failure, as in package syscall.
 	}
 	t.order(supervisor.Proceed)
 	t.visible = &os.Process{Pid: pid}
@@ -162,8 +162,8 @@ func (t *supervised) handshake(spec []byte, givenUp *wait.Event) (report supervi
 	lift()
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		_ = unix.Kill(t.supervisor, unix.SIGKILL) // cannot fail for an unreaped child
-		_ = t.reap()                              // would only echo the kill
+		_ = unix.Kill(t.supervisor, unix.SIGKILL) // It cannot fail for an unreaped child.
+		_ = t.reap()                              // Its error would only echo the kill.
 		return report, fmt.Errorf("waiting for its supervisor: %w", context.Cause(givenUp.Context()))
 	case err != nil:
 		return report, fmt.Errorf("%w %w", t.reap(), errSupervisorLost)
@@ -196,7 +196,7 @@ func (t *supervised) launch(c *command) (encoded []byte, err error) {
 	files, own := slices.Clone(cmd.ExtraFiles), len(cmd.ExtraFiles)
 	defer func() {
 		for _, f := range files[own:] {
-			_ = f.Close() // the supervisor has its copy
+			_ = f.Close() // The supervisor has its copy.
 		}
 	}()
 	for fd, used := range map[*int]bool{&spec.Attr.Ctty: spec.Attr.Foreground, &spec.Attr.CgroupFD: spec.Attr.UseCgroupFD} {
@@ -214,7 +214,7 @@ func (t *supervised) launch(c *command) (encoded []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = unix.SetNonblock(ours, true) // only saves a thread
+	_ = unix.SetNonblock(ours, true) // This only saves a thread.
 	t.control, files = os.NewFile(uintptr(ours), "supervisor"), append(files, os.NewFile(uintptr(theirs), "owner"))
 
 	// It sits outside our process group, to outlive a SIGKILL of that.
@@ -222,11 +222,11 @@ func (t *supervised) launch(c *command) (encoded []byte, err error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = slices.Concat(os.Environ(), leanRuntime, []string{supervisor.EnvVar + "=" + strconv.Itoa(2+len(files))})
 	if err := c.fork(); err != nil {
-		_ = t.control.Close() // unused
+		_ = t.control.Close() // It was never used.
 		return nil, err
 	}
 	t.supervisor = cmd.Process.Pid
-	_ = cmd.Process.Release() // saves a descriptor; the id of our own child is safe
+	_ = cmd.Process.Release() // This saves a descriptor, and the id of our own child is safe.
 	return spec.Encode(), nil
 }
 
@@ -241,11 +241,11 @@ func (t *supervised) backing() lifecycle.Backing {
 }
 
 func (t *supervised) order(o supervisor.Order) {
-	_, _ = t.control.Write([]byte{byte(o)}) // fails only when the supervisor has ended
+	_, _ = t.control.Write([]byte{byte(o)}) // It fails only once the supervisor has ended.
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if o != supervisor.Proceed && t.supervisor != 0 {
-		_ = unix.Kill(t.supervisor, unix.SIGCONT) // in case someone has stopped it
+		_ = unix.Kill(t.supervisor, unix.SIGCONT) // Somebody may have stopped it.
 	}
 }
 
@@ -279,13 +279,13 @@ func (t *supervised) wait() exit {
 	} else if report.Unkillable != 0 {
 		e.err = unkillable(int(report.Unkillable))
 	}
-	_ = t.command.Release() // closes its pidfd
+	_ = t.command.Release() // This closes its pidfd.
 	return e
 }
 
 // reap waits for the supervisor, and describes its end.
 func (t *supervised) reap() error {
-	_ = t.control.Close() // tells it to go, if it has not
+	_ = t.control.Close() // This tells it to go, if it has not.
 	pid := t.supervisor
 	waitid(pid, 0)
 	t.mu.Lock()
@@ -305,6 +305,6 @@ func (t *supervised) killGroup() {
 	_ = t.command.Kill()
 	if stat, err := procfs.Stat(pid); err != nil || stat.Started == t.started {
 		_ = unix.Kill(-pid, unix.SIGKILL)
-		_ = awaitGroup(pid, 0) // the caller already warns of survivors
+		_ = awaitGroup(pid, 0) // The caller already warns of survivors.
 	}
 }

@@ -38,7 +38,7 @@ func startWatcher(givenUp *wait.Event) (*watcher, error) {
 	ready, err := w.fork(input)
 	_ = input.Close() // The watcher has its copy.
 	if err != nil {
-		_ = pipe.Close() // unused
+		_ = pipe.Close() // It was never used.
 		return nil, err
 	}
 	defer ready.Close() //nolint:errcheck // only read
@@ -71,7 +71,7 @@ func (w *watcher) fork(input *os.File) (*os.File, error) {
 		w.pid, err = syscall.ForkExec("/bin/sh", []string{"sh", "-c", watcherScript, "tenure-watcher"}, attr)
 		return err
 	}); err != nil {
-		_ = ready.Close() // unused
+		_ = ready.Close() // It was never used.
 		return nil, fmt.Errorf("/bin/sh: %w", err)
 	}
 	return ready, nil

@@ -19,15 +19,15 @@ type barrier struct {
 
 type barrierState struct {
 	arrivals atomic.Uint64 // is a multiple of the team's size whenever all have met
-	broken   atomic.Uint64 // is zero, or a breakage with the index of the worker that has left above it
+	broken   atomic.Uint64 // is zero, or a breakReason with the index of the worker that has left above it
 	_        [48]byte
 }
 
-// A breakage is why a team can meet no more.
-type breakage uint8
+// A breakReason is why a team can meet no more.
+type breakReason uint8
 
 const (
-	intact breakage = iota
+	intact breakReason = iota
 	peerReturned
 	peerFailed
 	callCancelled
@@ -55,8 +55,8 @@ func (b barrier) reset() {
 }
 
 // breakFor ends every wait. The first reason stays.
-func (b barrier) breakFor(why breakage, culprit int) {
-	if b.broken.CompareAndSwap(0, uint64(culprit)<<8|uint64(why)) {
+func (b barrier) breakFor(why breakReason, leaver int) {
+	if b.broken.CompareAndSwap(0, uint64(leaver)<<8|uint64(why)) {
 		b.wakeAll()
 	}
 }
@@ -89,11 +89,11 @@ func (b barrier) meet(index int, nth uint64) error {
 // err returns why the team cannot meet, or nil.
 func (b barrier) err() error {
 	broken := b.broken.Load()
-	switch why, culprit := breakage(broken), broken>>8; {
+	switch why, leaver := breakReason(broken), broken>>8; {
 	case why == peerReturned:
-		return fmt.Errorf("%w: worker %d has returned without coming to it; call Barrier equally often in every worker", errBarrier, culprit)
+		return fmt.Errorf("%w: worker %d has returned without coming to it; call Barrier equally often in every worker", errBarrier, leaver)
 	case why == peerFailed:
-		return fmt.Errorf("%w: worker %d has failed", errBarrier, culprit)
+		return fmt.Errorf("%w: worker %d has failed", errBarrier, leaver)
 	case why != intact:
 		return fmt.Errorf("%w: %w", errBarrier, context.Canceled)
 	}

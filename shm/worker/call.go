@@ -23,8 +23,8 @@ const (
 )
 
 type request struct {
-	mode  mode      // is guarded by the session once submitted
-	tally *finished // hears of the end, if it is not nil
+	mode        mode             // is guarded by the session once submitted
+	completions *completionQueue // hears of the end, if it is not nil
 
 	// onStop, if not nil, is called when the worker is asked to stop. The call still holds its arrays.
 	onStop func()
@@ -67,8 +67,8 @@ func (c *call) end(err error) {
 	if c.event != nil {
 		c.event.Set()
 	}
-	if c.tally != nil {
-		c.tally.add(c.session.index)
+	if c.completions != nil {
+		c.completions.add(c.session.index)
 	}
 }
 

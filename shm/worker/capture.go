@@ -39,9 +39,9 @@ type capture struct {
 func (c *capture) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	if c.end == nil {
-		c.end = []byte("\n") // so that something comes before a marker at the very start
+		c.end = []byte("\n") // Something must come before a marker at the very start.
 	}
-	const longestMarker = 16 // which may be split between writes
+	const longestMarker = 16 // A marker may be split between writes.
 	from := max(len(c.end)-longestMarker, 0)
 	c.end = append(c.end, p...)
 	if found := crashLine().FindAllIndex(c.end[from:], -1); found != nil {

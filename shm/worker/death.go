@@ -12,7 +12,6 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/units"
-	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
 )
@@ -29,7 +28,7 @@ func (s *session) kill(k killing) {
 		s.killed = &k
 	}
 	s.output.stopBlocking()
-	_ = s.process.Signal(os.Kill) // fails only if it is already gone
+	_ = s.process.Signal(os.Kill) // It fails only if the worker is already gone.
 }
 
 func (s *session) lockAndKill(reason error) {
@@ -53,7 +52,7 @@ func (s *session) listen() {
 	s.output.stopBlocking()
 	// If its end has closed, it is most likely on its way out, and its exit will say why.
 	leaving := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
-	if !leaving || wait.For(&s.exited, wait.Exits{Timeout: s.patience()}) != nil {
+	if !leaving || !s.exited.WaitUpTo(s.patience()) {
 		s.lockAndKill(fmt.Errorf("it did not answer, and was killed: %w", err))
 	}
 }
@@ -86,7 +85,7 @@ func (s *session) run() {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.death, s.deathIsDue = s.obituary(exit), !s.expects(exit)
+	s.death, s.deathIsDue = s.describeDeath(exit), !s.expects(exit)
 	for _, c := range s.pending[s.head:] {
 		if c.mode == sent {
 			s.lostSent++
@@ -113,8 +112,8 @@ func (s *session) expects(exit error) bool {
 	return exit == nil && s.quitting && s.queued() == 0
 }
 
-// obituary describes the end of the process. s is locked.
-func (s *session) obituary(exit error) *Error {
+// describeDeath describes the end of the process. s is locked.
+func (s *session) describeDeath(exit error) *Error {
 	e := &Error{Index: s.index, Pid: s.process.Pid(), Dead: true, Err: errors.New("exited with code 0")}
 	var failed *proc.ExitError
 	var caught syscall.Signal

@@ -77,7 +77,7 @@ func Define[In, Out any](name string, fn func(call *lifecycle.Scope, in In) (Out
 		if v.out, err = fn(call, v.in); err != nil {
 			return err
 		}
-		// Before the scope closes, since the result may lie in its memory.
+		// This comes before the scope closes, since the result may lie in its memory.
 		if err := def.out.Encode(e, unsafe.Pointer(&v.out)); err != nil {
 			return fmt.Errorf("the result cannot travel: %w", err)
 		}

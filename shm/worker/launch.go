@@ -89,7 +89,7 @@ func (s *session) start() (err error) {
 	return nil
 }
 
-func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
+func (s *session) spawn(linkFile int) (conn *net.UnixConn, err error) {
 	program, err := reexec.Program() // A Restart may come long after canStart.
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (s *session) spawn(linkFD int) (conn *net.UnixConn, err error) {
 		}
 	}()
 	_, err = lifecycle.Acquire(s.scope, "socket", func() (_ *net.UnixConn, err error) {
-		dup, err := sys.Dup(linkFD)
+		dup, err := sys.Dup(linkFile)
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +139,7 @@ func (s *session) awaitGreeting() error {
 	if s.waitWhile(wait.Exits{Timeout: startPatience}, starting) != nil {
 		s.kill(killing{reason: fmt.Errorf("it was killed after %v", startPatience)})
 		starting = func() bool { return true }  // A greeting now comes too late.
-		_ = s.waitWhile(wait.Exits{}, starting) // cannot fail with no exits
+		_ = s.waitWhile(wait.Exits{}, starting) // It cannot fail with no exits.
 	}
 	switch {
 	case s.quitting:

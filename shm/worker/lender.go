@@ -116,7 +116,7 @@ func (l *lender) sendNext() {
 		return
 	}
 	next := l.orders[0]
-	message, _ := binary.Append(nil, binary.NativeEndian, next.order) // its size is fixed
+	message, _ := binary.Append(nil, binary.NativeEndian, next.order) // Its size is fixed.
 	var rights []byte
 	if next.Map {
 		rights = sys.Rights(next.segment.FD)

@@ -43,6 +43,7 @@ const ringSize = 32 << 10
 // A ring is a pipe with one writer and one reader.
 type ring struct {
 	written, read counter
+	knownRead     counter // is the writer's copy of read, which leaves that cache line with the reader
 	data          [ringSize]byte
 }
 
@@ -51,7 +52,11 @@ func (r *ring) used() uint64 { return r.written.Load() - r.read.Load() }
 // put writes what fits of p, and returns the rest.
 func (r *ring) put(p []byte) (rest []byte) {
 	written := r.written.Load()
-	n := min(len(p), ringSize-int(min(written-r.read.Load(), ringSize)))
+	room := func() int { return ringSize - int(min(written-r.knownRead.Load(), ringSize)) }
+	if room() < len(p) {
+		r.knownRead.Store(r.read.Load())
+	}
+	n := min(len(p), room())
 	copy(r.data[:], p[copy(r.data[written%ringSize:], p[:n]):n])
 	r.written.Store(written + uint64(n))
 	return p[n:]

@@ -12,7 +12,6 @@ import (
 	"unsafe"
 
 	"github.com/tenure/tenure/internal/errs"
-	"github.com/tenure/tenure/internal/futex"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker/internal/cstdio"
@@ -43,7 +42,7 @@ func Main() {
 	if runtime.NumCPU() == 1 && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(2)
 	}
-	err := os.Unsetenv(envVar) // the worker's own children are not workers
+	err := os.Unsetenv(envVar) // The worker's own children are not workers.
 	if err == nil {
 		err = serve(value)
 	}
@@ -86,7 +85,6 @@ func Cancelled() bool {
 // A server is the worker's side.
 type server struct {
 	index    int
-	alone    bool // says that GOMAXPROCS is one
 	scope    *lifecycle.Scope
 	link     *link
 	borrower borrower
@@ -98,7 +96,7 @@ type server struct {
 }
 
 func serve(index string) (err error) {
-	s := &server{alone: runtime.GOMAXPROCS(0) == 1}
+	s := new(server)
 	s.borrower.segments, s.borrower.kept = map[uint64]*segment.Segment{}, map[uint64]*lifecycle.Scope{}
 	if s.index, err = strconv.Atoi(index); err != nil {
 		return err
@@ -118,7 +116,7 @@ func serve(index string) (err error) {
 	}
 	go func() {
 		s.borrower.serve()
-		os.Exit(1) // the owner is gone
+		os.Exit(1) // The owner is gone.
 	}()
 
 	returned := false
@@ -137,16 +135,17 @@ func serve(index string) (err error) {
 
 func (s *server) loop() {
 	var in inbox
-	for requests := &s.link.requests; ; {
+	requests := &s.link.requests
+	for {
 		f, ok := in.next()
 		if !ok {
 			if in.garbled {
 				panic("something has overwritten the memory that calls travel through")
 			}
 			if in.start < len(in.buf) {
-				s.link.owner.Wake() // it is waiting to write the rest
+				s.link.owner.Wake() // It is waiting to write the rest.
 			}
-			s.awaitRequest()
+			s.link.worker.Await(func() bool { return requests.used() != 0 })
 			in.fill(requests)
 			continue
 		}
@@ -154,15 +153,6 @@ func (s *server) loop() {
 		if f.kind == kindQuit {
 			return
 		}
-	}
-}
-
-func (s *server) awaitRequest() {
-	ready := func() bool { return s.link.requests.used() != 0 }
-	if !s.alone {
-		s.link.worker.Await(ready)
-	} else if !futex.Spin(ready) {
-		s.link.worker.Sleep(ready, 0) // Await would hold up the goroutine that unmaps arrays.
 	}
 }
 

@@ -27,12 +27,12 @@ func (f *Func[In, Out]) Map(ctx context.Context, team *Team, inputs []In) (resul
 		input int
 	}
 	results = make([]Out, len(inputs))
-	running, tally, next := map[int]task{}, newFinished(), 0
+	running, completions, next := map[int]task{}, newCompletionQueue(), 0
 	assign := func(index int) {
 		if next == len(inputs) || failures != nil {
 			return
 		}
-		future, err := f.submit(ctx, team.workers[index], &inputs[next], request{mode: queued, tally: tally})
+		future, err := f.submit(ctx, team.workers[index], &inputs[next], request{mode: queued, completions: completions})
 		if err != nil {
 			failures = err
 			return
@@ -44,7 +44,7 @@ func (f *Func[In, Out]) Map(ctx context.Context, team *Team, inputs []In) (resul
 		assign(index)
 	}
 	for len(running) > 0 {
-		index, err := tally.take(ctx)
+		index, err := completions.take(ctx)
 		if err != nil {
 			for _, t := range running {
 				t.cancel()
@@ -66,16 +66,16 @@ func (f *Func[In, Out]) Map(ctx context.Context, team *Team, inputs []In) (resul
 	return results, nil
 }
 
-// finished lists the workers that have ended their call of one Map, or of one TeamFunc.
-type finished struct {
+// A completionQueue lists the workers that have ended their call of one Map, or of one TeamFunc.
+type completionQueue struct {
 	mu      sync.Mutex
 	added   wait.Cond
 	indices []int
 }
 
-func newFinished() *finished { return &finished{added: wait.Cond{Remote: true}} }
+func newCompletionQueue() *completionQueue { return &completionQueue{added: wait.Cond{Remote: true}} }
 
-func (f *finished) add(index int) {
+func (f *completionQueue) add(index int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.indices = append(f.indices, index)
@@ -83,7 +83,7 @@ func (f *finished) add(index int) {
 }
 
 // take waits for the next worker, or for ctx.
-func (f *finished) take(ctx context.Context) (index int, err error) {
+func (f *completionQueue) take(ctx context.Context) (index int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for len(f.indices) == 0 {

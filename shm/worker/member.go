@@ -17,22 +17,16 @@ type Member struct {
 	err      error // is what Barrier returns from now on
 }
 
-// TeamSize returns the number of workers in the call.
-func (m *Member) TeamSize() int {
-	if m == nil {
-		return 0
-	}
-	return len(m.barrier.sleepers)
-}
+func (m *Member) made() bool { return m != nil && m.barrier.barrierState != nil }
 
 // Share returns this worker's part of the indices below n, as from <= i < to. The parts
 // follow one another in the workers' order, and differ in length by at most one. Some
 // are empty if n is less than the team's size.
 func (m *Member) Share(n int) (from, to int) {
-	size := m.TeamSize()
-	if size == 0 || n <= 0 {
+	if !m.made() || n <= 0 {
 		return 0, 0
 	}
+	size := len(m.barrier.sleepers)
 	start := func(index int) int { return index*(n/size) + min(index, n%size) }
 	return start(m.index), start(m.index + 1)
 }
@@ -44,7 +38,7 @@ func (m *Member) Share(n int) (from, to int) {
 // returned, or the call has been cancelled. Return its error, and the caller hears
 // only of the cause. One goroutine at a time may call it, until the function returns.
 func (m *Member) Barrier() error {
-	if m.TeamSize() == 0 {
+	if !m.made() {
 		return errs.Unmade("wait at the barrier of", "member", "a call of a worker.TeamFunc")
 	}
 	if !m.mu.TryLock() {

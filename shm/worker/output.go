@@ -88,7 +88,7 @@ func (r *relay) pass(p []byte) {
 		go k.deliver()
 	}
 	for r.undelivered > 0 && !r.ending {
-		_ = r.changed.Wait(&k.mu, wait.Exits{}) // cannot fail with no exits
+		_ = r.changed.Wait(&k.mu, wait.Exits{}) // It cannot fail with no exits.
 	}
 }
 

@@ -3,7 +3,6 @@ package worker
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"go.uber.org/multierr"
 
@@ -36,12 +35,11 @@ func (s *session) release() error {
 // stop waits for the end that release has asked for, and returns what nobody has
 // been told.
 func (s *session) stop(last *call) error {
-	exitsWithin := func(d time.Duration) bool { return wait.For(&s.exited, wait.Exits{Timeout: max(d, 1)}) == nil }
 	// The grace period is for its queue. With that done, it still needs a moment to leave.
-	if !exitsWithin(s.grace) && (s.hasWork() || !exitsWithin(s.patience()-s.grace)) {
+	if !s.exited.WaitUpTo(s.grace) && (s.hasWork() || !s.exited.WaitUpTo(s.patience()-s.grace)) {
 		s.killOverdue()
 	}
-	_ = wait.For(&s.settled, wait.Exits{}) // cannot fail with no exits
+	s.settled.Wait()
 	var dropped error
 	if err := s.output.close(); err != nil {
 		dropped = &Error{Index: s.index, Pid: s.process.Pid(), Err: err}

@@ -27,6 +27,7 @@ import (
 // Flags as they come to the barrier, and again as it turns them away.
 type desertion struct {
 	How   string
+	Peers int32
 	Flags flags
 }
 
@@ -43,7 +44,7 @@ var (
 			if err := m.Barrier(); err != nil {
 				return none{}, err
 			}
-			for peer, at := range x.Data()[:m.TeamSize()] {
+			for peer, at := range x.Data() {
 				if at != round {
 					return none{}, fmt.Errorf("in round %d, worker %d is at %d", round, peer, at)
 				}
@@ -63,7 +64,7 @@ var (
 			}
 			return none{}, m.Barrier() // A second try must not count as a peer's arrival.
 		}
-		for int(f[entered].Load()) < m.TeamSize()-1 || in.How == "linger" && f[proceed].Load() == 0 {
+		for f[entered].Load() < in.Peers || in.How == "linger" && f[proceed].Load() == 0 {
 			time.Sleep(100 * time.Microsecond)
 		}
 		switch in.How {
@@ -143,7 +144,7 @@ func TestBarrierFailsWhenAPeerLeavesAndOnlyTheCauseIsReported(t *testing.T) {
 		"fail": "worker 1 .*EOF", "panic": "worker 1 .*boom", "exit": "worker 1 .*exited with code 3", "return": "worker 1 has returned without coming",
 	} {
 		f := newFlags(s)
-		results, err := desert.Call(t.Context(), team, desertion{how, f})
+		results, err := desert.Call(t.Context(), team, desertion{how, 2, f})
 		assert.Nil(t, results)
 		assert.Regexp(t, want, workerError(t, err).Error())
 		assert.Len(t, multierr.Errors(err), 1)
@@ -160,7 +161,7 @@ func TestBarrierFailsWhenTheContextEndsAndTheNextCallWaitsForStragglers(t *testi
 	s, team := startedTeam(t, 3)
 	f := newFlags(s)
 	ctx, cancel := context.WithCancel(t.Context())
-	called := testenv.Go(func() error { return second(desert.Call(ctx, team, desertion{"linger", f})) })
+	called := testenv.Go(func() error { return second(desert.Call(ctx, team, desertion{"linger", 2, f})) })
 	awaitCount(t, "two are at the barrier", &f.Data()[entered], 2)
 	cancel()
 	assert.ErrorIs(t, workerError(t, testenv.Recv(t, called)), context.Canceled)
@@ -178,7 +179,7 @@ func TestBarrierFailsAtTheDeadlineOfAShutdownOverItsArray(t *testing.T) {
 	inner := s.Child("inner")
 	f := newFlags(inner)
 	data := f.Data()
-	called := testenv.Go(func() error { return second(desert.Call(t.Context(), team, desertion{"linger", f})) })
+	called := testenv.Go(func() error { return second(desert.Call(t.Context(), team, desertion{"linger", 1, f})) })
 	awaitCount(t, "one is at the barrier", &data[entered], 1)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -59,7 +59,8 @@ func (f *TeamFunc[In, Out]) Call(ctx context.Context, team *Team, in In) (result
 			results, failures = f.run(ctx, team, b, teamArgument[In]{team.barrier, in})
 		})
 	})
-	if failures = multierr.Append(failures, errs.Op(op+" in", team.home.Path(), err)); failures != nil {
+	failures = multierr.Append(failures, errs.Op(op+" in", team.home.Path(), err))
+	if failures != nil {
 		return nil, failures
 	}
 	return results, nil
@@ -87,8 +88,8 @@ func (t *Team) withBarrier(ctx context.Context, fn func(barrier)) error {
 
 // run gives each worker its part, and waits for all of them or for ctx.
 func (f *TeamFunc[In, Out]) run(ctx context.Context, team *Team, b barrier, arg teamArgument[In]) (results []Out, failures error) {
-	running, tally := make([]*Future[Out], team.Len()), newFinished()
-	r := request{mode: queued, tally: tally, onStop: func() { b.breakFor(callCancelled, 0) }}
+	running, completions := make([]*Future[Out], team.Len()), newCompletionQueue()
+	r := request{mode: queued, completions: completions, onStop: func() { b.breakFor(callCancelled, 0) }}
 	started := 0
 	for ; started < team.Len(); started++ {
 		running[started], failures = f.part.submit(ctx, team.workers[started], &arg, r)
@@ -99,7 +100,7 @@ func (f *TeamFunc[In, Out]) run(ctx context.Context, team *Team, b barrier, arg 
 	}
 	results = make([]Out, team.Len())
 	for range started {
-		index, err := tally.take(ctx)
+		index, err := completions.take(ctx)
 		if err != nil {
 			return nil, multierr.Append(failures, abandon(team, running, err))
 		}

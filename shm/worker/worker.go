@@ -85,9 +85,11 @@ func (w *Worker) launch(ctx context.Context, owner *lifecycle.Scope) error {
 	return err
 }
 
+func (w *Worker) made() bool { return w != nil && w.home != nil }
+
 // checkMade returns an error for a nil or zero worker.
 func (w *Worker) checkMade(op string) error {
-	if w == nil || w.home == nil {
+	if !w.made() {
 		return errs.Unmade(op, "worker", "worker.Start")
 	}
 	return nil
@@ -97,7 +99,7 @@ func (w *Worker) submit(ctx context.Context, c *call, in unsafe.Pointer) error {
 	err := c.def.usable()
 	switch {
 	case err != nil:
-	case w == nil || w.home == nil:
+	case !w.made():
 		return w.checkMade("call " + c.def.name)
 	case ctx == nil:
 		err = errs.ErrNilContext
@@ -113,7 +115,7 @@ func (w *Worker) submit(ctx context.Context, c *call, in unsafe.Pointer) error {
 // or to signal it. It stays the worker's. SIGTERM and SIGINT end the worker only if
 // they are sent with its Signal method.
 func (w *Worker) Process() *proc.Process {
-	if w == nil || w.home == nil {
+	if !w.made() {
 		return nil
 	}
 	return w.session.Load().process
@@ -160,7 +162,9 @@ func (w *Worker) Restart() error {
 		}
 		defer w.restarting.give()
 		// Only the Close that has run the release gets an error, and so must pass it on.
-		if old := w.session.Load(); old.scope.Close() != nil && (old.lostWork != nil || old.crashIsDue.Load()) {
+		old := w.session.Load()
+		closeErr := old.scope.Close()
+		if closeErr != nil && (old.lostWork != nil || old.crashIsDue.Load()) {
 			if err := w.keepLostWork(old); err != nil {
 				return err
 			}
@@ -172,7 +176,7 @@ func (w *Worker) Restart() error {
 // keepLostWork saves what was lost with old, for Flush or Close. If Close has already
 // begun, the new entry is refused and released at once, so that the result holds it.
 func (w *Worker) keepLostWork(old *session) (refused error) {
-	_ = w.reporter.Detach() // fails if there is none, or it has closed
+	_ = w.reporter.Detach() // It fails if there is none, or it has closed.
 	w.mu.Lock()
 	w.lostWork.Add(old.lostWork)
 	// Until it is reported, a Future may yet be asked for the crash. Only a few are kept for that.

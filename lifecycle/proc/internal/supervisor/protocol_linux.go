@@ -20,18 +20,18 @@ type Order byte
 
 // The orders.
 const (
-	Proceed   Order = iota // the owner holds the command's pidfd, so it may be reaped
-	Terminate              // SIGTERM to the whole tree
-	Kill                   // SIGKILL to the whole tree
+	Proceed   Order = iota // says that the owner holds the command's pidfd, so that it may be reaped
+	Terminate              // asks for SIGTERM to the whole tree
+	Kill                   // asks for SIGKILL to the whole tree
 )
 
 // A Report says that the command has started, or that the tree has ended.
 type Report struct {
 	PID        int32
-	Errno      int32 // why it did not start
+	Errno      int32 // is why it did not start
 	Status     syscall.WaitStatus
-	Unkillable int32 // a pid that this user may not signal
-	Asked      bool  // the command was running when an order came
+	Unkillable int32 // is a pid that this user may not signal
+	Asked      bool  // says that the command was running when an order came
 }
 
 // Bytes returns r's own memory.
@@ -41,8 +41,8 @@ func (r *Report) Bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(r))
 type Spec struct {
 	Path, Dir string
 	Args, Env []string
-	Files     []int // the supervisor's descriptors, or -1
-	Spare     []int // others that Attr refers to
+	Files     []int // are the supervisor's descriptors, or -1
+	Spare     []int // are others that Attr refers to
 	Attr      syscall.SysProcAttr
 }
 

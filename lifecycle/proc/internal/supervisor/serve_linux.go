@@ -30,12 +30,12 @@ func startedByOwner(fd int) bool {
 // so that no child's id is reused between being listed and being signalled.
 type tree struct {
 	control int
-	group   int // the command's process group, if it leads one
+	group   int // is the command's process group, if it leads one
 
 	mu      sync.Mutex
 	report  Report
 	reaped  bool
-	ending  bool // Terminate has come
+	ending  bool // says that Terminate has come
 	killing bool
 }
 
@@ -45,7 +45,7 @@ func Serve(control int) {
 	owner := watchParent()
 	spec, ok := readSpec(control)
 	if !ok {
-		return // the owner is gone
+		return // The owner is gone.
 	}
 	t := &tree{control: control}
 	pid, err := start(control, spec)
@@ -95,7 +95,7 @@ func start(control int, spec *Spec) (pid int, err error) {
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, setChildSubreaper, 1, 0); errno != 0 {
 		return 0, errno
 	}
-	name := []byte(Name + "\x00") // so that killall on the program's name spares this process
+	name := []byte(Name + "\x00") // This keeps killall on the program's name from this process.
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0)
 	ignoreSignals()
 	for _, fd := range append(spec.Spare, control) {

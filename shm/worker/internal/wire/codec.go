@@ -25,7 +25,7 @@ func For(t reflect.Type, arrays bool) (*Codec, error) {
 }
 
 type builder struct {
-	codecs map[reflect.Type]*Codec // filled in later, for a type that contains itself
+	codecs map[reflect.Type]*Codec // are filled in later, for a type that contains itself
 	arrays bool
 	err    error
 }
@@ -164,7 +164,7 @@ func (b *builder) slice(t reflect.Type, path string) Codec {
 	elem, size, whole, smallest := b.codec(t.Elem(), path+"[]"), int(t.Elem().Size()), isFlat(t.Elem()), least(t.Elem())
 	return Codec{
 		func(e *Encoder, p unsafe.Pointer) {
-			header := *(*[]struct{})(p) // all slices have one layout
+			header := *(*[]struct{})(p) // All slices have one layout.
 			data, n := unsafe.Pointer(unsafe.SliceData(header)), len(header)
 			switch {
 			case !e.length(n, header == nil):
