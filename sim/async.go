@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,13 +14,13 @@ import (
 type stage uint8
 
 const (
-	atHand   stage = iota // is the caller's to read and to step
-	underWay              // has been sent
+	notSent  stage = iota // is the caller's to read and to step
+	inFlight              // has been sent
 	ready                 // has finished or failed, and waits to be received
 )
 
-// An exchange is a batch's books of Send and Receive.
-type exchange struct {
+// An asyncState is what a batch keeps track of between Send and Receive.
+type asyncState struct {
 	pending  int        // counts the environments that are under way or ready
 	ready    queue[int] // holds the latter, in the order in which they finished
 	finished []int      // is scratch space for collect
@@ -31,10 +30,10 @@ type exchange struct {
 	releaseClock func() // is nil unless the StepTimeout of pending steps needs the clock kept
 }
 
-func (b *Batch[A, O]) newExchange() exchange {
+func (b *Batch[A, O]) newAsyncState() asyncState {
 	n := len(b.envs)
-	return exchange{ready: newQueue[int](n), finished: make([]int, 0, n), received: make([]int, 0, n), anyNews: func() bool {
-		return slices.ContainsFunc(b.places, func(p *placement) bool { return p.sent > 0 && p.hasNews() })
+	return asyncState{ready: newQueue[int](n), finished: make([]int, 0, n), received: make([]int, 0, n), anyNews: func() bool {
+		return slices.ContainsFunc(b.placements, func(p *placement) bool { return p.sent > 0 && p.hasNews() })
 	}}
 }
 
@@ -62,10 +61,10 @@ func (b *Batch[A, O]) Send(ctx context.Context, envs ...int) error {
 	resets := b.planSteps(chosen)
 	b.setPending(b.pending + len(chosen))
 	for _, i := range chosen {
-		b.envs[i].stage = underWay
+		b.envs[i].stage = inFlight
 	}
 	if resets {
-		b.arrange(ctx, chosen)
+		b.prepareResets(ctx, chosen)
 	}
 	for _, i := range envs {
 		b.dispatch(i)
@@ -91,13 +90,13 @@ func (b *Batch[A, O]) dispatch(i int) {
 		b.markReady(i)
 		return
 	}
-	b.post(i, true)
-	e.place.send(i)
-	e.place.sent++
+	b.writeSlot(i, true)
+	e.placement.send(i)
+	e.placement.sent++
 }
 
 func (b *Batch[A, O]) markReady(i int) {
-	if e := &b.envs[i]; e.stage == underWay {
+	if e := &b.envs[i]; e.stage == inFlight {
 		e.stage = ready
 		b.ready.push(i)
 	}
@@ -126,7 +125,7 @@ func (b *Batch[A, O]) Receive(ctx context.Context, n int) ([]int, error) {
 	case n < 1:
 		return nil, b.fail(op, fmt.Errorf("it was asked for %d environments; ask for one or more", n))
 	case b.pending == 0:
-		return nil, b.fail(op, errors.New("no environment is under way; call Send first"))
+		return nil, b.fail(op, fmt.Errorf("no environment is under way; call %s first", b.names.send))
 	}
 	want := min(n, b.pending)
 	if err := b.awaitReady(ctx, want); err != nil {
@@ -136,16 +135,16 @@ func (b *Batch[A, O]) Receive(ctx context.Context, n int) ([]int, error) {
 	b.received = b.received[:want]
 	for k := range b.received {
 		i := b.ready.pop()
-		b.received[k], b.envs[i].stage = i, atHand
+		b.received[k], b.envs[i].stage = i, notSent
 	}
 	return b.received, b.fail(op, b.failures(b.received))
 }
 
 // awaitReady returns once n environments are ready, or with the error of an exit.
 func (b *Batch[A, O]) awaitReady(ctx context.Context, n int) error {
-	exits, board := b.exits(ctx), &b.boardArray.Data()[0]
+	exits, all := b.exits(ctx), &b.completionArray.Data()[0]
 	for b.ready.len < n {
-		before := board.finished.Load()
+		before := all.finished.Load()
 		found := b.collect(ctx)
 		if b.ready.len >= n {
 			break
@@ -153,20 +152,21 @@ func (b *Batch[A, O]) awaitReady(ctx context.Context, n int) error {
 		if err := exits.Err(); err != nil {
 			return err
 		}
-		if found || futex.Spin(func() bool { return board.finished.Load() != before }) {
+		if found || futex.Spin(func() bool { return all.finished.Load() != before }) {
 			continue
 		}
-		if err := sleep(&board.owner, exits, b.anyNews); err != nil {
+		if err := sleep(&all.owner, exits, b.anyNews); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// collect takes in the news of every host, and reports whether there was any.
+// collect takes in the news of every host, and reports whether there was any. Its calls to
+// workers outlast ctx, which may be a short one that only polls.
 func (b *Batch[A, O]) collect(ctx context.Context) (found bool) {
 	finished := b.finished
-	for _, p := range b.places {
+	for _, p := range b.placements {
 		if p.sent == 0 {
 			continue
 		}
@@ -179,29 +179,29 @@ func (b *Batch[A, O]) collect(ctx context.Context) (found bool) {
 			found = true
 		}
 	}
-	slices.SortFunc(finished, func(i, j int) int { return cmp.Compare(b.mem.slots[i].rank, b.mem.slots[j].rank) })
+	slices.SortFunc(finished, func(i, j int) int { return cmp.Compare(b.mem.slots[i].finishOrder, b.mem.slots[j].finishOrder) })
 	for k, i := range finished {
-		if !b.settle(i) {
-			longer, cancel := outlast(ctx)
+		if !b.takeResult(i) {
+			longer, cancel := wait.Outlast(ctx, overtime)
 			b.evict(longer, i)
 			cancel()
 		} else if b.mode == SameStep && b.envs[i].state == ended {
 			b.planSameStepReset(i)
-			b.arrangeWithinReceive(ctx, finished[k:k+1])
+			b.prepareWithinReceive(ctx, finished[k:k+1])
 		}
 		b.dispatch(i)
 	}
 	return found || len(finished) > 0
 }
 
-// arrangeWithinReceive is arrange for one environment, which allocates only if it must call a worker.
-func (b *Batch[A, O]) arrangeWithinReceive(ctx context.Context, envs []int) {
-	l := b.envs[envs[0]].lane
-	unmeasured := b.review(l, envs)
-	if unmeasured != nil || b.envs[envs[0]].place != l.current {
-		longer, cancel := outlast(ctx)
+// prepareWithinReceive is prepareResets for one environment, which allocates only if it must call a worker.
+func (b *Batch[A, O]) prepareWithinReceive(ctx context.Context, envs []int) {
+	sh := b.envs[envs[0]].shard
+	unmeasured := b.retireIfOverLimit(sh, envs)
+	if unmeasured != nil || b.envs[envs[0]].placement != sh.current {
+		longer, cancel := wait.Outlast(ctx, overtime)
 		defer cancel()
 		ctx = longer
 	}
-	b.arrangeLane(ctx, l, envs, unmeasured)
+	b.prepareShard(ctx, sh, envs, unmeasured)
 }

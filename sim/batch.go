@@ -21,18 +21,19 @@ import (
 // the next Step or Reset, and must not be touched during one, or after Close.
 type Batch[A, O any] struct {
 	config
-	exchange
+	asyncState
 	kind     *kind[A, O]
 	infoType reflect.Type // is nil if there is no info
 	first    description  // is what every environment must say of itself
 	spaces   spaces
+	names    callNames
 	mem      buffers[A, O]
 
 	home, hostScope *lifecycle.Scope
 	thread          *wait.Thread // is that of home, or nil
 	origin          wait.Origin  // is where workers are started
 	guard           *lifecycle.Ref[struct{}]
-	newHost         func(*lifecycle.Scope, *lane) (host, error)
+	newHost         func(*lifecycle.Scope, *shard) (host, error)
 
 	// interrupted ends a round in this process. It is set by Close, and costs less to
 	// read between environments than the context of home.
@@ -40,26 +41,31 @@ type Batch[A, O any] struct {
 
 	closingSince atomic.Int64 // is when a wait for a worker first saw that home was closing
 
-	boardArray                   *shm.Array[board]
+	completionArray              *shm.Array[completions]
 	slotArray                    *shm.Array[slot]
 	actionArray                  *shm.Array[A]
 	observationArray, finalArray *shm.Array[O]
 	infoArray, finalInfoArray    *shm.Array[byte]
 
-	envs      []env
-	all       []int // holds every index, in order
-	chosen    []int // is scratch space for choose
-	resetting []int // is scratch space for arrange
-	places    []*placement
-	busy      []*placement // holds those that have work in this round
-	restarts  int
-	backlog   backlog.Errors // holds, for Close, the errors of closing what has been replaced
+	envs       []env
+	all        []int // holds every index, in order
+	chosen     []int // is scratch space for choose
+	resetting  []int // is scratch space for prepareResets
+	placements []*placement
+	busy       []*placement // holds those that have work in this round
+	restarts   int
+	backlog    backlog.Errors // holds, for Close, the errors of closing what has been replaced
 }
+
+// callNames are what a batch's remedies call its methods, in the language of their reader.
+type callNames struct{ reset, send, receive string }
+
+var goNames, pythonNames = callNames{"Reset", "Send", "Receive"}, callNames{"reset", "send", "recv"}
 
 // An env is what the batch knows of one environment.
 type env struct {
-	lane  *lane
-	place *placement // is nil while there is no instance
+	shard     *shard
+	placement *placement // is nil while there is no instance
 
 	state    state
 	stage    stage
@@ -132,10 +138,10 @@ func (b *Batch[A, O]) checkIndex(i int) error {
 	return nil
 }
 
-// checkAtHand is checkIndex for a call that needs the environment itself.
-func (b *Batch[A, O]) checkAtHand(i int) error {
-	if b.has(i) && b.envs[i].stage != atHand {
-		return fmt.Errorf("environment %d has been sent; call Receive until it comes back", i)
+// checkNotSent is checkIndex for a call that needs the environment itself.
+func (b *Batch[A, O]) checkNotSent(i int) error {
+	if b.has(i) && b.envs[i].stage != notSent {
+		return fmt.Errorf("environment %d has been sent; call %s until it comes back", i, b.names.receive)
 	}
 	return b.checkIndex(i)
 }
@@ -146,7 +152,7 @@ func (b *Batch[A, O]) choose(envs []int) ([]int, error) {
 	b.chosen = append(b.chosen[:0], envs...)
 	slices.Sort(b.chosen)
 	for k, i := range b.chosen {
-		if err := b.checkAtHand(i); err != nil {
+		if err := b.checkNotSent(i); err != nil {
 			return nil, err
 		}
 		if k > 0 && i == b.chosen[k-1] {
@@ -183,7 +189,7 @@ func (b *Batch[A, O]) SetAction(i int, action []A) error {
 		return err
 	}
 	defer loan.Return()
-	err = b.checkAtHand(i)
+	err = b.checkNotSent(i)
 	if err == nil && len(action) != b.mem.Action {
 		err = fmt.Errorf("the action has %d elements; give the %d that Sizes says", len(action), b.mem.Action)
 	}
@@ -209,7 +215,7 @@ func (b *Batch[A, O]) Observation(i int) []O {
 	if all == nil || !b.has(i) {
 		return nil
 	}
-	if e := &b.envs[i]; e.stage != atHand || e.state == unreset || e.state == failed {
+	if e := &b.envs[i]; e.stage != notSent || e.state == unreset || e.state == failed {
 		return nil
 	}
 	return row(all, i, b.mem.Observation)
@@ -230,7 +236,7 @@ func (b *Batch[A, O]) FinalObservation(i int) []O {
 // Outcome returns the outcome of environment i's latest step. It is zero after a
 // reset, after a step that failed, and from Send until Receive.
 func (b *Batch[A, O]) Outcome(i int) Outcome {
-	if !b.has(i) || b.envs[i].stage != atHand {
+	if !b.has(i) || b.envs[i].stage != notSent {
 		return Outcome{}
 	}
 	return b.envs[i].outcome

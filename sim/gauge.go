@@ -42,60 +42,60 @@ type gauge struct {
 	pid     int
 	limit   lifecycle.Usage
 	workers int // is how many gauges share the time for reading
-	lane    span
+	shard   span
 
-	base, last reading
-	standing   []standing // is that of each environment of the lane
-	arrivals   int        // counts those that are not absent
-	novices    int
-	episodes   int  // counts the episodes that have ended here
-	arriving   bool // says that an environment has arrived since the last reading
-	warmingUp  bool
+	base, last    reading
+	phase         []phase // is that of each environment of the shard
+	arrivals      int     // counts those that are not absent
+	firstEpisodes int     // counts those that are in their first
+	episodes      int     // counts the episodes that have ended here
+	arriving      bool    // says that an environment has arrived since the last reading
+	warmingUp     bool
 
 	// The next reading is due after so many more episodes, or else at that time.
 	stride, lastEpisodes int
 	cost, dueAt          time.Duration
 }
 
-// A standing is how far an environment has come in one worker.
-type standing uint8
+// A phase is how far an environment has come in one worker.
+type phase uint8
 
 const (
-	absent standing = iota
-	novice          // is in its first episode there
-	veteran
+	absent         phase = iota
+	inFirstEpisode       // is in its first episode there
+	pastFirstEpisode
 )
 
-func newGauge(pid int, limit lifecycle.Usage, workers int, lane span) *gauge {
-	return &gauge{pid: pid, limit: limit, workers: workers, lane: lane, standing: make([]standing, lane.len()), arriving: true}
+func newGauge(pid int, limit lifecycle.Usage, workers int, shard span) *gauge {
+	return &gauge{pid: pid, limit: limit, workers: workers, shard: shard, phase: make([]phase, shard.len()), arriving: true}
 }
 
 // admit notes that environment i is about to be reset in the worker. Unless the worker is new,
 // exceeded has just been told of it. A nil gauge does nothing.
 func (g *gauge) admit(i int) {
-	if g != nil && g.standing[i-g.lane.from] == absent {
-		g.standing[i-g.lane.from], g.arriving = novice, true
+	if g != nil && g.phase[i-g.shard.from] == absent {
+		g.phase[i-g.shard.from], g.arriving = inFirstEpisode, true
 		g.arrivals++
-		g.novices++
+		g.firstEpisodes++
 	}
 }
 
 // young reports whether some environment is still in its first episode. Since that may never
 // end, youth is also over after two episodes for each.
-func (g *gauge) young() bool { return g.novices > 0 && g.episodes < 2*g.arrivals }
+func (g *gauge) young() bool { return g.firstEpisodes > 0 && g.episodes < 2*g.arrivals }
 
 // exceeded reports whether the worker must be replaced before envs are reset.
 func (g *gauge) exceeded(envs []int) (bool, error) {
 	young, due := g.young(), g.arriving
 	for _, i := range envs {
-		s := &g.standing[i-g.lane.from]
+		s := &g.phase[i-g.shard.from]
 		if *s == absent {
 			due = true
 			continue
 		}
-		if *s == novice {
-			*s = veteran
-			g.novices--
+		if *s == inFirstEpisode {
+			*s = pastFirstEpisode
+			g.firstEpisodes--
 		}
 		g.episodes++
 	}
@@ -114,7 +114,8 @@ func (g *gauge) exceeded(envs []int) (bool, error) {
 		g.last, g.arriving, g.stride = now, false, 0
 	}
 	share := now.share(g.base, g.limit)
-	if g.warmingUp = young && (g.warmingUp || share > 1); g.warmingUp {
+	g.warmingUp = young && (g.warmingUp || share > 1)
+	if g.warmingUp {
 		g.base, share = now, 0
 	}
 	g.pace(began, 1-share, now.share(g.last, g.limit)/float64(max(since, 1)))

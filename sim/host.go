@@ -35,9 +35,9 @@ type local[A, O any] struct {
 	sent   queue[int]
 }
 
-func (k *Kind[C, A, O]) startLocal(s *lifecycle.Scope, b *Batch[A, O], config *C, l *lane) (host, error) {
-	r, err := k.newRunner(s, l.span, *config)
-	return &local[A, O]{r, b, newQueue[span](l.len()), newQueue[int](l.len())}, err
+func (k *Kind[C, A, O]) startLocal(s *lifecycle.Scope, b *Batch[A, O], config *C, sh *shard) (host, error) {
+	r, err := k.newRunner(s, sh.span, *config)
+	return &local[A, O]{r, b, newQueue[span](sh.len()), newQueue[int](sh.len())}, err
 }
 
 func (h *local[A, O]) open(_ context.Context, i int) (description, error) { return h.runner.open(i) }
@@ -51,16 +51,15 @@ func (h *local[A, O]) hasNews() bool                                      { retu
 func (h *local[A, O]) finish(ctx context.Context) error {
 	var skipped []int
 	var cause error
-	for b, begun := h.batch, false; h.asked.len > 0; {
+	for begun := false; h.asked.len > 0; {
 		s := h.asked.pop()
 		for i := s.from; i < s.to; i++ {
 			if begun && cause == nil {
-				if cause = ctx.Err(); b.interrupted.Load() {
-					cause = lifecycle.ErrClosed
-				}
+				cause = h.interruption(ctx)
 			}
-			if begun = true; cause == nil {
-				h.runner.do(&b.mem, i)
+			begun = true
+			if cause == nil {
+				h.runner.do(&h.batch.mem, i)
 			} else {
 				skipped = append(skipped, i)
 			}
@@ -70,6 +69,14 @@ func (h *local[A, O]) finish(ctx context.Context) error {
 		h.batch.markFailed(fmt.Errorf("not reached: %w", cause), skipped...)
 	}
 	return nil
+}
+
+// interruption returns why a round must end early, or nil.
+func (h *local[A, O]) interruption(ctx context.Context) error {
+	if h.batch.interrupted.Load() {
+		return lifecycle.ErrClosed
+	}
+	return ctx.Err()
 }
 
 // collect steps the environment that was sent first.

@@ -116,8 +116,8 @@ func (m *Method[A, O, In, Out]) Set(ctx context.Context, b *Batch[A, O], i int, 
 			return err
 		}
 		e := &b.envs[i]
-		if e.state == failed && e.place != nil {
-			b.moveOut(ctx, i) // The next reset then makes an instance, with the setting.
+		if e.state == failed && e.placement != nil {
+			b.closeInstance(ctx, i) // The next reset then makes an instance, with the setting.
 		} else if e.state != failed {
 			if err := apply(ctx); err != nil {
 				return err
@@ -151,7 +151,7 @@ func (m *Method[A, O, In, Out]) enter(ctx context.Context, b *Batch[A, O], i int
 	if b.kind != m.kind {
 		return b.fail(op, fmt.Errorf("the method is one of %s; define it for %s too", m.kind.name, b.kind.name))
 	}
-	if err := b.checkAtHand(i); err != nil {
+	if err := b.checkNotSent(i); err != nil {
 		return b.fail(op, err)
 	}
 	return b.fail(op, fn(ctx))
@@ -161,15 +161,15 @@ func (m *Method[A, O, In, Out]) enter(ctx context.Context, b *Batch[A, O], i int
 func (m *Method[A, O, In, Out]) invoke(ctx context.Context, b *Batch[A, O], i int, in In, f *worker.Func[invocation[In], answer[Out]]) (out Out, err error) {
 	var a answer[Out]
 	e, call := &b.envs[i], invocation[In]{i, in}
-	h, inWorker := e.place.host.(*remote[A, O])
+	h, inWorker := e.placement.host.(*remote[A, O])
 	if inWorker {
 		a, err = callBetweenSteps(ctx, h, h.patience(), m.describe(i), f, call)
 	} else {
-		a, err = m.run(e.place.host.(*local[A, O]).runner, call)
+		a, err = m.run(e.placement.host.(*local[A, O]).runner, call)
 	}
 	switch {
 	case inWorker && isDeath(err):
-		b.lose(e.place, err)
+		b.lose(e.placement, err)
 	case a.Panicked:
 		b.evict(ctx, i)
 	default:

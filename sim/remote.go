@@ -24,21 +24,21 @@ type remote[A, O any] struct {
 	stepper
 }
 
-func (k *Kind[C, A, O]) startRemote(s *lifecycle.Scope, b *Batch[A, O], config *C, l *lane) (_ host, err error) {
-	h := &remote[A, O]{batch: b, index: l.index}
+func (k *Kind[C, A, O]) startRemote(s *lifecycle.Scope, b *Batch[A, O], config *C, sh *shard) (_ host, err error) {
+	h := &remote[A, O]{batch: b, index: sh.index}
 	h.setUp = func(ctx context.Context) error {
-		_, err := callWorker(ctx, h, 0, "sending the config", k.setup, setup[C]{l.span, config})
+		_, err := callWorker(ctx, h, 0, "sending the config", k.setup, setup[C]{sh.span, config})
 		return err
 	}
 	if h.controlArray, err = shm.NewArray[control](s, nil, shm.Name("control")); err != nil {
 		return nil, err
 	}
-	if h.requestArray, err = shm.NewArray[span](s, shm.Shape{l.len()}, shm.Name("requests")); err != nil {
+	if h.requestArray, err = shm.NewArray[span](s, shm.Shape{sh.len()}, shm.Name("requests")); err != nil {
 		return nil, err
 	}
-	h.control, h.requests, h.sent = &h.controlArray.Data()[0], h.requestArray.Data(), newQueue[ticket](l.len())
+	h.control, h.requests, h.sent = &h.controlArray.Data()[0], h.requestArray.Data(), newQueue[ticket](sh.len())
 	h.roundOver = func() bool { return h.caughtUp() || h.stuck() }
-	index := unexported.WorkerIndex(l.index).(worker.Option)
+	index := unexported.WorkerIndex(sh.index).(worker.Option)
 	if h.worker, err = worker.Start(s, append(slices.Clip(b.workerOpts), worker.Timeout(0), index)...); err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func callWorker[A, O, In, Out any](ctx context.Context, h *remote[A, O], timeout
 		defer returned.Set()
 		result, err = f.Call(context.Background(), h.worker, in)
 	}, func() {
-		if respite := h.respite(); respite <= 0 || !returned.WaitUpTo(respite) {
+		if graceLeft := h.graceLeft(); graceLeft <= 0 || !returned.WaitUpTo(graceLeft) {
 			killed = true
 			h.signalKill()
 		}
@@ -88,22 +88,22 @@ func callBetweenSteps[A, O, In, Out any](ctx context.Context, h *remote[A, O], t
 }
 
 func (h *remote[A, O]) ping(ctx context.Context) error {
-	_, err := callWorker(ctx, h, h.batch.timeout, "answering between steps", h.batch.kind.orders, order[A, O]{Verb: verbPing})
+	_, err := callWorker(ctx, h, h.batch.timeout, "answering between steps", h.batch.kind.commands, command[A, O]{Kind: commandPing})
 	return err
 }
 
-// closeRespite is how long a batch that is closing lets its workers go on with what they are doing. A
+// closeGrace is how long a batch that is closing lets its workers go on with what they are doing. A
 // worker that finishes closes its environments in order, and one that is killed cannot.
-const closeRespite = time.Second
+const closeGrace = time.Second
 
-// respite returns what is left of that, and zero unless the batch is closing.
-func (h *remote[A, O]) respite() time.Duration {
+// graceLeft returns what is left of that, and zero unless the batch is closing.
+func (h *remote[A, O]) graceLeft() time.Duration {
 	b := h.batch
 	if b.home.Context().Err() == nil {
 		return 0
 	}
 	b.closingSince.CompareAndSwap(0, int64(wait.Now()))
-	return min(closeRespite, unexported.Grace(h.worker)) - (wait.Now() - time.Duration(b.closingSince.Load()))
+	return min(closeGrace, unexported.Grace(h.worker)) - (wait.Now() - time.Duration(b.closingSince.Load()))
 }
 
 // patience is the timeout of what may take far longer than a step, and yet must end. It is at
@@ -122,11 +122,11 @@ func (h *remote[A, O]) open(ctx context.Context, i int) (description, error) {
 		}
 		h.setUp = nil
 	}
-	return callBetweenSteps(ctx, h, 0, fmt.Sprint("making environment ", i), h.batch.kind.orders, order[A, O]{Verb: verbOpen, Env: i})
+	return callBetweenSteps(ctx, h, 0, fmt.Sprint("making environment ", i), h.batch.kind.commands, command[A, O]{Kind: commandOpen, Env: i})
 }
 
 func (h *remote[A, O]) close(ctx context.Context, i int) error {
-	_, err := callBetweenSteps(ctx, h, h.patience(), fmt.Sprint("closing environment ", i), h.batch.kind.orders, order[A, O]{Verb: verbClose, Env: i})
+	_, err := callBetweenSteps(ctx, h, h.patience(), fmt.Sprint("closing environment ", i), h.batch.kind.commands, command[A, O]{Kind: commandClose, Env: i})
 	return err
 }
 
@@ -141,7 +141,7 @@ func (h *remote[A, O]) kill(cause error) error {
 	_ = process.Wait(context.Background()) // Its error would only echo the signal.
 	// The stuck call may have ended just in time, but a new one is sure to hear of
 	// the death, which the worker's Close then does not report again.
-	_, err := h.batch.kind.orders.Call(context.Background(), h.worker, order[A, O]{Verb: verbPing})
+	_, err := h.batch.kind.commands.Call(context.Background(), h.worker, command[A, O]{Kind: commandPing})
 	e := &worker.Error{Index: h.index, Pid: process.Pid()}
 	if died := e; errors.As(err, &died) {
 		*e = *died

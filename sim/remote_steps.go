@@ -52,7 +52,7 @@ func (h *remote[A, O]) stopStepping() error {
 	}
 	return wait.OffThread(func() error {
 		stalled := make(chan struct{})
-		_ = wait.Do(wait.Exits{Timeout: closeRespite}, func() { // The worker's Close deals with one that has stalled.
+		_ = wait.Do(wait.Exits{Timeout: closeGrace}, func() { // The worker's Close deals with one that has stalled.
 			select {
 			case <-h.ended:
 			case <-stalled:
@@ -90,8 +90,8 @@ func (h *remote[A, O]) ask(s span) {
 func (h *remote[A, O]) serve() {
 	b := h.batch
 	h.control.stop.Store(false)
-	h.serving, h.err = b.kind.orders.Go(context.Background(), h.worker, order[A, O]{
-		Verb: verbServe, Sizes: b.mem.sizes, Control: h.controlArray, Requests: h.requestArray, Board: b.boardArray,
+	h.serving, h.err = b.kind.commands.Go(context.Background(), h.worker, command[A, O]{
+		Kind: commandServe, Sizes: b.mem.sizes, Control: h.controlArray, Requests: h.requestArray, Board: b.completionArray,
 		Slots: b.slotArray, Actions: b.actionArray, Observations: b.observationArray, Infos: b.infoArray,
 	})
 	h.ended = h.serving.Done()
@@ -144,8 +144,8 @@ func (h *remote[A, O]) finish(ctx context.Context) error {
 		return nil
 	}
 	givenUp := sleep(&h.control.owner, h.batch.exits(ctx), h.roundOver)
-	if givenUp != nil && h.respite() > 0 {
-		_ = sleep(&h.control.owner, wait.Exits{}, func() bool { return h.roundOver() || h.respite() <= 0 }) // It cannot fail with no exits.
+	if givenUp != nil && h.graceLeft() > 0 {
+		_ = sleep(&h.control.owner, wait.Exits{}, func() bool { return h.roundOver() || h.graceLeft() <= 0 }) // It cannot fail with no exits.
 	}
 	switch {
 	case h.caughtUp():
@@ -178,14 +178,14 @@ func (h *remote[A, O]) collect(finished []int) ([]int, error) {
 	return finished, nil
 }
 
-// lookout is how often a sleeping batch looks for a death, a timeout or an exit, none of
+// pollInterval is how often a sleeping batch looks for a death, a timeout or an exit, none of
 // which wakes the futex.
-const lookout = 5 * time.Millisecond
+const pollInterval = 5 * time.Millisecond
 
 // sleep waits until over reports true, or returns the error of an exit. It sleeps on
 // the futex itself, since handing that to another goroutine would allocate.
 func sleep(word *futex.Word, exits wait.Exits, over func() bool) error {
-	for !word.Sleep(over, lookout) {
+	for !word.Sleep(over, pollInterval) {
 		if err := exits.Err(); err != nil {
 			return err
 		}
@@ -200,7 +200,7 @@ func sleep(word *futex.Word, exits wait.Exits, over func() bool) error {
 func sleepServing(word *futex.Word, exits wait.Exits, over func() bool) error {
 	var interrupted atomic.Bool
 	return wait.Do(exits, func() {
-		for !word.Sleep(func() bool { return interrupted.Load() || over() }, lookout) {
+		for !word.Sleep(func() bool { return interrupted.Load() || over() }, pollInterval) {
 		}
 	}, func() { interrupted.Store(true) })
 }

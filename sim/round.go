@@ -7,12 +7,22 @@ import (
 	"github.com/tenure/tenure/internal/wait"
 )
 
+// A Step or a Reset is one round, which goes this way. Send and Receive take the same parts
+// for one environment at a time.
+//
+//	planSteps      step.go           gives each environment its op: a step, a reset or none
+//	prepareResets  placement.go      makes instances, and replaces workers, for those to be reset
+//	ask            here              writes the ops to the slots in shared memory, and tells each host
+//	runner.do      runner.go         calls the Env: from local.finish, or in a worker from runner.serve
+//	host.finish    remote_steps.go   waits for a worker, and kills one that is stuck
+//	takeResult     here              reads the outcome from the slot
+
 // execute carries out the ops of some environments, at the same time in every host. envs are
 // in order, and resets says whether any of them is to be reset. It looks at no others, so
 // that resetting one takes the same time in a batch of any size.
 func (b *Batch[A, O]) execute(ctx context.Context, envs []int, resets bool) {
 	if resets {
-		b.arrange(ctx, envs)
+		b.prepareResets(ctx, envs)
 	}
 	if resets && b.workers > 0 {
 		var cancel context.CancelFunc
@@ -29,7 +39,7 @@ func (b *Batch[A, O]) execute(ctx context.Context, envs []int, resets bool) {
 	clear(b.busy)
 	b.busy = b.busy[:0]
 	for _, i := range envs {
-		if !b.settle(i) {
+		if !b.takeResult(i) {
 			extended, cancel := extend(ctx)
 			b.evict(extended, i)
 			cancel()
@@ -42,11 +52,11 @@ func (b *Batch[A, O]) ask(envs []int) {
 	for len(envs) > 0 {
 		first, n := &b.envs[envs[0]], 1
 		if first.op != opNone {
-			b.post(envs[0], false)
-			for ; n < len(envs) && envs[n] == envs[0]+n && b.envs[envs[n]].place == first.place && b.envs[envs[n]].op != opNone; n++ {
-				b.post(envs[n], false)
+			b.writeSlot(envs[0], false)
+			for ; n < len(envs) && envs[n] == envs[0]+n && b.envs[envs[n]].placement == first.placement && b.envs[envs[n]].op != opNone; n++ {
+				b.writeSlot(envs[n], false)
 			}
-			p := first.place
+			p := first.placement
 			p.ask(span{envs[0], envs[0] + n})
 			if !p.busy {
 				p.busy, b.busy = true, append(b.busy, p)
@@ -56,17 +66,17 @@ func (b *Batch[A, O]) ask(envs []int) {
 	}
 }
 
-// post writes the op of environment i to its slot.
-func (b *Batch[A, O]) post(i int, sent bool) {
+// writeSlot writes the op of environment i to its slot.
+func (b *Batch[A, O]) writeSlot(i int, sent bool) {
 	// An unchanged slot can stay in its worker's cache.
 	if e, s := &b.envs[i], &b.mem.slots[i]; s.op != e.op || s.seed != e.seed || s.sent != sent {
 		s.op, s.seed, s.sent = e.op, e.seed, sent
 	}
 }
 
-// settle takes the answer, if any is due, from the slot of environment i. It reports false if
+// takeResult takes the answer, if any is due, from the slot of environment i. It reports false if
 // the environment has failed there, and so must be evicted.
-func (b *Batch[A, O]) settle(i int) bool {
+func (b *Batch[A, O]) takeResult(i int) bool {
 	e, s := &b.envs[i], &b.mem.slots[i]
 	op := e.op
 	e.op = opNone
@@ -87,23 +97,11 @@ func (b *Batch[A, O]) settle(i int) bool {
 // overtime is how long the batch may go on with its own affairs once the caller's context has ended.
 const overtime = 5 * time.Second
 
-// extend gives the workers that did finish in time a little longer for what has to
+// extend gives the workers that did finish in time their overtime for what has to
 // follow, if a neighbour has used the caller's context up.
 func extend(ctx context.Context) (context.Context, context.CancelFunc) {
 	if ctx.Err() == nil {
 		return ctx, func() {}
 	}
-	return wait.WithTimeout(context.WithoutCancel(ctx), overtime)
-}
-
-// outlast returns a context that ends the overtime after ctx does, whenever that is. It is for
-// the calls to workers within a Receive, whose context may be a short one that only polls.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		if wait.Sleep(overtime, wait.Exits{Context: longer}) == nil {
-			cancel()
-		}
-	})
-	return longer, func() { stop(); cancel() }
+	return wait.Outlast(ctx, overtime)
 }

@@ -11,13 +11,13 @@ import (
 // A slot is what the batch asks of one environment, and the answer. It fills a
 // cache line, since neighbours may be in different workers.
 type slot struct {
-	seed    uint64
-	outcome Outcome
-	rank    uint64 // orders the environments that were sent by when they finished
-	op      op
-	sent    bool // says that the batch wants the rank
-	failed  bool
-	_       [29]byte
+	seed        uint64
+	outcome     Outcome
+	finishOrder uint64 // orders the environments that were sent by when they finished
+	op          op
+	sent        bool // says that the batch wants the finishOrder
+	failed      bool
+	_           [29]byte
 }
 
 type op uint8
@@ -51,7 +51,7 @@ func (s span) len() int { return s.to - s.from }
 type runner[A, O any] struct {
 	from   int // is the index of members[0] in the batch
 	scope  *lifecycle.Scope
-	common *commons
+	shared *sharedValues
 	make   func(*lifecycle.Scope) (Env[A, O], error)
 	info   *infoSource[A, O] // may be nil
 
@@ -65,19 +65,19 @@ type member[A, O any] struct {
 	err       error
 }
 
-// newRunner returns a runner for the environments of a lane, which it makes in s.
-func (k *Kind[C, A, O]) newRunner(s *lifecycle.Scope, lane span, config C) (*runner[A, O], error) {
-	r := &runner[A, O]{from: lane.from, scope: s, members: make([]member[A, O], lane.len())}
+// newRunner returns a runner for the environments of a shard, which it makes in s.
+func (k *Kind[C, A, O]) newRunner(s *lifecycle.Scope, shard span, config C) (*runner[A, O], error) {
+	r := &runner[A, O]{from: shard.from, scope: s, members: make([]member[A, O], shard.len())}
 	r.make = func(s *lifecycle.Scope) (Env[A, O], error) { return k.open(s, config) }
 	r.info, _ = k.definitions() // Start has returned any mistake.
 	// These two are older than the environments, so that they close after them.
 	_, err := s.Defer("indices", func() error {
 		for i := range r.members {
-			seats.Delete(r.members[i].scope)
+			identities.Delete(r.members[i].scope)
 		}
 		return nil
 	})
-	r.common = &commons{scope: s.Child("shared"), values: map[string]any{}}
+	r.shared = &sharedValues{scope: s.Child("shared"), values: map[string]any{}}
 	return r, err
 }
 
@@ -87,10 +87,10 @@ func (r *runner[A, O]) member(i int) *member[A, O] { return &r.members[i-r.from]
 func (r *runner[A, O]) open(i int) (d description, err error) {
 	var m member[A, O]
 	_, err = r.scope.Build(fmt.Sprint("environment ", i), func(s *lifecycle.Scope) error {
-		own := &seat{index: i}
-		own.common.Store(r.common)
-		defer own.common.Store(nil)
-		seats.Store(s, own)
+		own := &identity{index: i}
+		own.shared.Store(r.shared)
+		defer own.shared.Store(nil)
+		identities.Store(s, own)
 		m.scope = s
 		return s.DoOnThread(func() (err error) {
 			defer errs.Catch(&err)
@@ -101,7 +101,7 @@ func (r *runner[A, O]) open(i int) (d description, err error) {
 		})
 	})
 	if err != nil {
-		seats.Delete(m.scope)
+		identities.Delete(m.scope)
 		return description{}, err
 	}
 	*r.member(i) = m
@@ -128,7 +128,7 @@ func (r *runner[A, O]) describe(m *member[A, O], d *description) (err error) {
 func (r *runner[A, O]) close(i int) error {
 	m := *r.member(i)
 	*r.member(i) = member[A, O]{}
-	defer seats.Delete(m.scope)
+	defer identities.Delete(m.scope)
 	m.scope.CloseInto(&m.err)
 	return m.err
 }

@@ -135,6 +135,7 @@ func (k *Kind[C, A, O]) serveBatch(s *lifecycle.Scope, ss *session, start bridge
 	if err != nil {
 		return refuse(ss.link, err)
 	}
+	b.names = pythonNames
 	sb, err := share(s, b, ss.link)
 	if err != nil {
 		return refuse(ss.link, err)
@@ -154,7 +155,7 @@ func (m *Method[A, O, In, Out]) callFromPython(ctx context.Context, b *Batch[A, 
 	case err != nil:
 		return nil, invalid{fmt.Errorf("call %s in environment %d: %w", m.name, call.Env, err)}
 	case call.Trial:
-		return nil, b.fail("call "+m.name+" in", b.checkAtHand(call.Env))
+		return nil, b.fail("call "+m.name+" in", b.checkNotSent(call.Env))
 	case call.Lasting:
 		return nil, m.Set(ctx, b, call.Env, in)
 	}

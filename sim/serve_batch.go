@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/shm/worker"
@@ -144,7 +143,7 @@ func (sb *servedBatch[A, O]) finishSent(ss *session) {
 // would hold up the reset or the Close that Python is waiting for.
 func (sb *servedBatch[A, O]) killSent() {
 	b := sb.batch
-	for _, p := range slices.Clone(b.places) {
+	for _, p := range slices.Clone(b.placements) {
 		if h, inWorker := p.host.(*remote[A, O]); inWorker && p.sent > 0 {
 			b.lose(p, h.kill(context.Canceled))
 		}
@@ -169,16 +168,12 @@ func (sb *servedBatch[A, O]) call(ctx context.Context, link *bridge.Link) (any, 
 // An invalid is the error of a value that Python has given.
 type invalid struct{ error }
 
-// pythonNames makes a batch's remedies name the calls that Python has.
-var pythonNames = strings.NewReplacer("; call Reset first", "; call reset first", "; call Send first", "; call send first",
-	"; call Receive until", "; call recv until")
-
 // failureOf returns nil for nil.
 func failureOf(err error) *bridge.Failure {
 	if err == nil {
 		return nil
 	}
-	f := &bridge.Failure{Message: pythonNames.Replace(err.Error()), Invalid: errors.As(err, new(invalid))}
+	f := &bridge.Failure{Message: err.Error(), Invalid: errors.As(err, new(invalid))}
 	gather(f, err)
 	slices.Sort(f.Envs)
 	return f

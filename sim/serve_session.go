@@ -81,13 +81,13 @@ func (ss *session) end() {
 // listen returns when Python has gone, or has stopped making sense.
 func (ss *session) listen() {
 	for {
-		var order bridge.Cancel
+		var command bridge.Cancel
 		line, err := ss.link.ReadLine()
-		if err != nil || json.Unmarshal(line, &order) != nil {
+		if err != nil || json.Unmarshal(line, &command) != nil {
 			return
 		}
 		ss.mu.Lock()
-		if ss.busy && ss.request == order.Request {
+		if ss.busy && ss.request == command.Request {
 			ss.cancel()
 		}
 		ss.mu.Unlock()

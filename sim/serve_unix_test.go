@@ -122,7 +122,7 @@ func column[T any](c *client, name string) []T {
 	return layout.Cast[T](c.exchange[c.started.Columns[name]:], 2)
 }
 
-func (c *client) ring(op bridge.Op) {
+func (c *client) request(op bridge.Op) {
 	c.last = (c.last>>8+1)<<8 | bridge.Request(op)
 	c.header.Asked.Store(uint32(c.last))
 	if c.header.ProgramAsleep.Load() != 0 {
@@ -134,7 +134,7 @@ func (c *client) answered() bool { return c.header.Answered.Load() == uint32(c.l
 
 func (c *client) await() (reply bridge.Reply) {
 	for c.header.PythonAsleep.Store(1); !c.answered(); {
-		require.Equal(c.t, 1, testenv.Recv(c.t, c.chime()), "the program has gone")
+		require.Equal(c.t, 1, testenv.Recv(c.t, c.awaitWakeup()), "the program has gone")
 	}
 	c.header.PythonAsleep.Store(0)
 	if text := make([]byte, c.header.Length); len(text) > 0 {
@@ -144,8 +144,8 @@ func (c *client) await() (reply bridge.Reply) {
 	return reply
 }
 
-// chime delivers the length of the next message on the bell.
-func (c *client) chime() <-chan int {
+// awaitWakeup delivers the length of the next message on the wake-up socket.
+func (c *client) awaitWakeup() <-chan int {
 	length := make(chan int, 1)
 	go func() {
 		var n int
@@ -157,7 +157,7 @@ func (c *client) chime() <-chan int {
 
 func (c *client) ask(op bridge.Op, actions ...int32) *bridge.Failure {
 	copy(column[int32](c, "actions"), actions)
-	c.ring(op)
+	c.request(op)
 	return c.await().Failure
 }
 
@@ -169,7 +169,7 @@ func (c *client) reset(chosen ...uint8) *bridge.Failure {
 func (c *client) call(text string) bridge.Reply {
 	require.NoError(c.t, sys.WriteAt(c.fds[1], []byte(text), 0))
 	c.header.Length = uint32(len(text))
-	c.ring(bridge.OpCall)
+	c.request(bridge.OpCall)
 	return c.await()
 }
 
@@ -237,7 +237,7 @@ func TestServedResultsWaitUntilPythonHasTakenThem(t *testing.T) {
 func TestServedRequestCanBeCancelled(t *testing.T) {
 	c := served(t, 2, sim.NextStep)
 	require.Nil(t, c.ask(bridge.OpSend, hang, 0))
-	c.ring(bridge.OpReset)
+	c.request(bridge.OpReset)
 	testenv.Until(t, "the reset has been cancelled", func() bool {
 		fmt.Fprintf(c.control, "{\"request\": %d}\n", c.last)
 		return c.answered()
@@ -255,7 +255,7 @@ func TestServeEndsWithPythonAndNotWithASignal(t *testing.T) {
 		}
 		require.Nil(t, c.ask(bridge.OpStep, 0, 0))
 		column[int32](c, "actions")[0] = hang
-		c.ring(bridge.OpStep)
+		c.request(bridge.OpStep)
 		if err := c.hangUp(); n == 0 {
 			assert.Contains(t, c.stderr.String(), "still at work")
 		} else {

@@ -8,32 +8,32 @@ import (
 	"github.com/tenure/tenure/lifecycle"
 )
 
-// A seat is what an environment can learn from its scope.
-type seat struct {
+// An identity is what an environment can learn from its scope.
+type identity struct {
 	index  int
-	common atomic.Pointer[commons] // is nil once the environment has been made
+	shared atomic.Pointer[sharedValues] // is nil once the environment has been made
 }
 
-// seats maps the scope of each environment to its seat.
-var seats sync.Map
+// identities maps the scope of each environment to its identity.
+var identities sync.Map
 
-func seatOf(s *lifecycle.Scope) *seat {
-	found, _ := seats.Load(s)
-	own, _ := found.(*seat)
+func identityOf(s *lifecycle.Scope) *identity {
+	found, _ := identities.Load(s)
+	own, _ := found.(*identity)
 	return own
 }
 
 // Index returns an environment's index in its batch, given the scope that was passed to
 // the function of [Define]. For any other scope it is -1.
 func Index(s *lifecycle.Scope) int {
-	if own := seatOf(s); own != nil {
+	if own := identityOf(s); own != nil {
 		return own.index
 	}
 	return -1
 }
 
-// commons is what the environments of one runner share.
-type commons struct {
+// sharedValues is what the environments of one runner share.
+type sharedValues struct {
 	scope  *lifecycle.Scope
 	values map[string]any
 }
@@ -47,12 +47,12 @@ func Shared[T any](s *lifecycle.Scope, key string, load func(*lifecycle.Scope) (
 	if load == nil {
 		return value, fmt.Errorf("share %s: the function is nil; pass one", key)
 	}
-	var c *commons
-	if own := seatOf(s); own != nil {
-		c = own.common.Load()
+	var c *sharedValues
+	if own := identityOf(s); own != nil {
+		c = own.shared.Load()
 	}
 	if c == nil {
-		c = &commons{scope: s, values: map[string]any{}}
+		c = &sharedValues{scope: s, values: map[string]any{}}
 	}
 	if known, loaded := c.values[key]; loaded {
 		if p, ok := known.(*T); ok {

@@ -60,9 +60,9 @@ type Kind[C, A, O any] struct {
 
 // A kind is the part of a Kind that its batches see.
 type kind[A, O any] struct {
-	name   string
-	orders *worker.Func[order[A, O], description]
-	runner *runner[A, O] // is set in a worker
+	name     string
+	commands *worker.Func[command[A, O], description]
+	runner   *runner[A, O] // is set in a worker
 
 	mu         sync.Mutex
 	infoSource *infoSource[A, O]
@@ -77,7 +77,7 @@ type kind[A, O any] struct {
 // in it is the same memory there, until its owner closes it.
 func Define[C, A, O any](name string, open func(s *lifecycle.Scope, config C) (Env[A, O], error)) *Kind[C, A, O] {
 	k := &Kind[C, A, O]{kind: &kind[A, O]{name: name, methods: map[string]method[A, O]{}}, open: open}
-	k.orders = worker.Define("environment "+name, k.obey)
+	k.commands = worker.Define("environment "+name, k.runCommand)
 	k.setup = worker.Define("config of "+name, k.setUp)
 	unexported.KeepArrays(k.setup)
 	return k

@@ -176,7 +176,7 @@ func TestCloseLetsAHealthyCallFinishAndReleasesItsEnvironment(t *testing.T) {
 		called := testenv.Go(func() error { return call(b) })
 		testenv.Until(t, "the call has begun", func() bool { return gate.Load() == gateReached })
 		closed := testenv.Go(b.Close)
-		testenv.Until(t, "the call has seen the Close", func() bool { return sim.InRespite(b) })
+		testenv.Until(t, "the call has seen the Close", func() bool { return sim.SawClose(b) })
 		gate.Store(gateOpen)
 		assert.NoError(t, errors.Join(testenv.Recv(t, called), testenv.Recv(t, closed)))
 		assert.EqualValues(t, gateShut, gate.Load())

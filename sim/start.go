@@ -33,20 +33,20 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 	if err := cmp.Or(err, mistake, layout.PointerFree(reflect.TypeFor[A]()), layout.PointerFree(reflect.TypeFor[O]())); err != nil {
 		return nil, fmt.Errorf("start %s: %w", k.name, err)
 	}
-	b := &Batch[A, O]{config: c, kind: k.kind, envs: make([]env, n), thread: wait.ThreadOf(s)}
+	b := &Batch[A, O]{config: c, kind: k.kind, names: goNames, envs: make([]env, n), thread: wait.ThreadOf(s)}
 	b.all, b.chosen, b.resetting = make([]int, n), make([]int, 0, n), make([]int, 0, n)
-	b.exchange = b.newExchange()
+	b.asyncState = b.newAsyncState()
 	if info != nil {
 		b.infoType = info.typ
 	}
 	if err := awaitThread(b.thread, wait.Exits{Context: ctx, Owners: [2]wait.Owner{s}}); err != nil {
 		return nil, fmt.Errorf("start %s: %w", k.name, err)
 	}
-	b.newHost = func(s *lifecycle.Scope, l *lane) (host, error) {
+	b.newHost = func(s *lifecycle.Scope, sh *shard) (host, error) {
 		if c.workers > 0 {
-			return k.startRemote(s, b, &config, l)
+			return k.startRemote(s, b, &config, sh)
 		}
-		return k.startLocal(s, b, &config, l)
+		return k.startLocal(s, b, &config, sh)
 	}
 	_, err = s.Build(k.name, func(home *lifecycle.Scope) (err error) {
 		b.home, b.origin = home, wait.OriginOf(home)
@@ -76,30 +76,32 @@ func (k *Kind[C, A, O]) Start(ctx context.Context, s *lifecycle.Scope, n int, co
 
 // populate makes every environment, a few workers at a time.
 func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) error {
-	n, lanes := len(b.envs), max(b.workers, 1)
-	for index := range lanes {
-		l := &lane{index: index, span: span{index * n / lanes, (index + 1) * n / lanes}}
-		l.current = b.newPlacement(l)
-		for i := l.from; i < l.to; i++ {
-			b.envs[i].lane, b.all[i] = l, i
+	n, shards := len(b.envs), max(b.workers, 1)
+	for index := range shards {
+		sh := &shard{index: index, span: span{index * n / shards, (index + 1) * n / shards}}
+		sh.current = b.newPlacement(sh)
+		for i := sh.from; i < sh.to; i++ {
+			b.envs[i].shard, b.all[i] = sh, i
 		}
 	}
-	found := make([]description, lanes) // holds that of each lane's first environment
+	found := make([]description, shards) // holds that of each shard's first environment
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{owner, b.home}}, giveUp)() //nolint:errcheck // it is the cause of ctx
 	fill := func(index int) error {
-		p := b.places[index]
+		p := b.placements[index]
 		err := b.launch(ctx, p)
-		for i := p.lane.from; i < p.lane.to && err == nil && ctx.Err() == nil; i++ {
+		for i := p.shard.from; i < p.shard.to && err == nil && ctx.Err() == nil; i++ {
 			var d description
-			if d, err = p.open(ctx, i); i == p.lane.from {
+			d, err = p.open(ctx, i)
+			if i == p.shard.from {
 				found[index] = d
 			}
-			if err = cmp.Or(err, d.match(&found[index], p.lane.from)); err != nil {
+			err = cmp.Or(err, d.match(&found[index], p.shard.from))
+			if err != nil {
 				err = &Error{[]int{i}, err}
 			}
-			b.envs[i].place = p
+			b.envs[i].placement = p
 			p.members++
 		}
 		if err == nil && ctx.Err() == nil && p.gauge != nil {
@@ -115,7 +117,7 @@ func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) erro
 	if b.workers == 0 {
 		err = fill(0) // Environments are made where they will be stepped, in case the caller has locked its thread.
 	} else {
-		err = wait.Each(lanes, 2*runtime.NumCPU(), fill)
+		err = wait.Each(shards, 2*runtime.NumCPU(), fill)
 	}
 	if err != nil {
 		return err
@@ -123,7 +125,7 @@ func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) erro
 	b.first, b.mem.sizes = found[0], found[0].Sizes
 	for index := range found {
 		if err := b.checkDescription(&found[index]); err != nil {
-			return &Error{[]int{b.places[index].lane.from}, err}
+			return &Error{[]int{b.placements[index].shard.from}, err}
 		}
 	}
 	b.spaces, err = completeSpaces[A, O](&b.first, b.infoType)
@@ -140,7 +142,7 @@ func (b *Batch[A, O]) checkDescription(d *description) error {
 
 func (b *Batch[A, O]) allocate(s *lifecycle.Scope) (err error) {
 	n, size := len(b.envs), b.mem.sizes
-	b.boardArray = allocate[board](s, "board", &err)
+	b.completionArray = allocate[completions](s, "completions", &err)
 	b.slotArray = allocate[slot](s, "slots", &err, n)
 	b.actionArray = allocate[A](s, "actions", &err, n, size.Action)
 	b.observationArray = allocate[O](s, "observations", &err, n, size.Observation)

@@ -140,10 +140,10 @@ func (b *Batch[A, O]) Step(ctx context.Context) error {
 func (b *Batch[A, O]) checkCanStep(envs []int) error {
 	for _, i := range envs {
 		switch e := &b.envs[i]; {
-		case e.stage != atHand:
-			return b.checkAtHand(i)
+		case e.stage != notSent:
+			return b.checkNotSent(i)
 		case e.state == unreset:
-			return fmt.Errorf("environment %d has not been reset; call Reset first", i)
+			return fmt.Errorf("environment %d has not been reset; call %s first", i, b.names.reset)
 		case e.state == ended && b.mode == Disabled:
 			return fmt.Errorf("the episode of environment %d has ended; reset it first", i)
 		}
@@ -207,7 +207,7 @@ func (b *Batch[A, O]) failures(envs []int) error {
 func (b *Batch[A, O]) stillFailed(failure *Error) *Error {
 	over := func(i int) bool {
 		e := &b.envs[i]
-		return e.state != failed || e.failure != failure || e.stage != atHand
+		return e.state != failed || e.failure != failure || e.stage != notSent
 	}
 	if !slices.ContainsFunc(failure.Envs, over) {
 		return failure

@@ -3,6 +3,7 @@ package wait
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/tenure/tenure/internal/goroutine"
 )
@@ -107,6 +108,19 @@ func Carry(ctx context.Context) (carried context.Context, stop func()) {
 	}
 	unregister := context.AfterFunc(ctx, end)
 	return c, func() { unregister() }
+}
+
+// Outlast returns a context that ends d after ctx does, with the same error, or at cancel.
+func Outlast(ctx context.Context, d time.Duration) (longer context.Context, cancel context.CancelFunc) {
+	c := &carriedContext{Context: context.WithoutCancel(ctx)}
+	unregister := context.AfterFunc(ctx, func() {
+		_ = Sleep(d, Exits{Context: c}) // After cancel, the next line does nothing.
+		c.ended.SetCause(ctx.Err())
+	})
+	return c, func() {
+		unregister()
+		c.ended.Set()
+	}
 }
 
 // A carriedContext has the values of another, and an end that can be seen from anywhere.

@@ -42,6 +42,22 @@ func TestCarriedContextEndsOutsideItsBubbleWithTheSameError(t *testing.T) {
 	assert.Equal(t, context.DeadlineExceeded, carried.Err())
 }
 
+func TestContextThatOutlastsAnotherEndsLaterWithTheSameError(t *testing.T) {
+	check := func(t *testing.T) {
+		expired, cancel := context.WithTimeout(t.Context(), 0)
+		defer cancel()
+		soon, cancel := Outlast(expired, time.Millisecond)
+		defer cancel()
+		late, cancel := Outlast(expired, time.Hour)
+		assert.Equal(t, context.DeadlineExceeded, For(&Event{Remote: true}, Exits{Context: soon}))
+		assert.NoError(t, late.Err())
+		cancel()
+		assert.Equal(t, context.Canceled, late.Err())
+	}
+	check(t)
+	synctest.Test(t, check)
+}
+
 func TestOnExitPassesOnTheFirstExitOrNone(t *testing.T) {
 	var owner Event
 	ctx, cancel := context.WithCancel(t.Context())

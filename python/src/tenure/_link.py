@@ -23,9 +23,9 @@ from typing import Any, NoReturn, TypeVar
 from gymnasium.error import ClosedEnvironmentError
 
 from . import _values
-from ._bell import ASKED, COUNT, HEADER_BYTES, LENGTH, LOOKOUT, NO_SIGNAL, Bell, becomes_readable, fence
 from ._errors import Error, from_failure
 from ._program import Command, Program
+from ._waiter import ASKED, COUNT, HEADER_BYTES, LENGTH, NO_SIGNAL, POLL_INTERVAL, Waiter, becomes_readable, fence
 
 T = TypeVar("T")
 
@@ -91,13 +91,13 @@ class Link:
         if len(self._files) != 4:
             raise Error("the program's descriptors did not arrive, as happens when none are to spare; raise ulimit -n")
 
-        bell, self._mailbox, exchange, observations = self._files
-        with bell, exchange, observations:
-            self._sockets.append(socket.socket(fileno=os.dup(bell.fileno())))
+        wakeup, self._mailbox, exchange, observations = self._files
+        with wakeup, exchange, observations:
+            self._sockets.append(socket.socket(fileno=os.dup(wakeup.fileno())))
             self.exchange, self.observations = _map(exchange), _map(observations)
         self._sockets[-1].settimeout(None)
         self._header = memoryview(self.exchange)[:HEADER_BYTES].cast("I")
-        self._bell = Bell(self._header, self._sockets[-1])
+        self._waiter = Waiter(self._header, self._sockets[-1])
         return started
 
     def _greet(self, timeout: float) -> None:
@@ -134,7 +134,7 @@ class Link:
         line = bytearray()
         while not line.endswith(b"\n"):
             ended = self.program.has_ended()
-            if not becomes_readable(self._control, LOOKOUT):
+            if not becomes_readable(self._control, POLL_INTERVAL):
                 if ended or time.monotonic() > deadline:
                     return b"" if ended else None
                 continue
@@ -164,7 +164,7 @@ class Link:
                 return self._run_nested(work, args, nestable)
             with self._running:
                 self._in_handler = False
-                if not self._bell.answered():
+                if not self._waiter.answered():
                     self._await(impatient)
                 return work(*args)
 
@@ -218,11 +218,11 @@ class Link:
 
     def _await(self, impatient: bool = False) -> None:
         """Waits until no request is under way."""
-        bell = self._bell
+        waiter = self._waiter
         try:
-            bell.wake_program()
-            if not bell.spin():
-                self._sleep(bell, impatient)
+            waiter.wake_program()
+            if not waiter.spin():
+                self._sleep(waiter, impatient)
         except (OSError, ValueError):
             if not self._refusal:  # Otherwise a signal handler has closed the sockets.
                 raise
@@ -230,12 +230,12 @@ class Link:
             raise self._refusal()
         fence()
 
-    def _sleep(self, bell: Bell, impatient: bool) -> None:
+    def _sleep(self, waiter: Waiter, impatient: bool) -> None:
         start = time.monotonic()
-        while not bell.answered() and not self._refusal:
-            if self._in_handler:  # The interrupted wait may be asleep on the bell, and must be the one to hear it.
+        while not waiter.answered() and not self._refusal:
+            if self._in_handler:  # The interrupted wait may be asleep on the wake-up socket, and must be the one to hear it.
                 time.sleep(0.0002)
-            elif bell.sleep():
+            elif waiter.sleep():
                 continue
             # Once the program has made its batch, that socket is readable only at its end.
             if becomes_readable(self._control, 0) or self.program.has_ended():
@@ -265,7 +265,7 @@ class Link:
         """
         if self._closed:
             return
-        check = check and not self._refusal and self._bell.answered()
+        check = check and not self._refusal and self._waiter.answered()
         self._closed = True
         self._refusal = lambda: ClosedEnvironmentError("the batch is closed; make another with tenure.make_vec")
         try:
@@ -293,7 +293,7 @@ class Link:
         self.exchange = bytearray(HEADER_BYTES)
         self.observations = bytearray()
         self._header = memoryview(self.exchange).cast("I")
-        self._bell = Bell(self._header, self._control)
+        self._waiter = Waiter(self._header, self._control)
 
     def _abandon(self) -> None:
         """Lets go in a forked child, so that it neither ends the program nor keeps it alive."""

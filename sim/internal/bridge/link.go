@@ -23,13 +23,13 @@ var ErrNoPython = errors.New("Python has not started this program") //nolint:sta
 // Its sockets block, and stay out of Go's poller, which would wake a second thread for
 // each step. Python's going ends every wait: see ReadLine and HangUp.
 type Link struct {
-	control, bell socket
-	lines         *bufio.Reader
-	farBell       *lifecycle.Ref[int] // is Python's end, until that has been sent
-	mailbox       int
-	header        *Header
-	last          Request
-	chime         [1]byte // receives what wakes Next
+	control, wakeup socket
+	lines           *bufio.Reader
+	farWakeup       *lifecycle.Ref[int] // is Python's end, until that has been sent
+	mailbox         int
+	header          *Header
+	last            Request
+	scratch         [1]byte // receives what wakes Next
 }
 
 // Accept takes over the socket that Python has passed. The link's descriptors belong to s.
@@ -59,9 +59,9 @@ func Accept(s *lifecycle.Scope) (*Link, error) {
 	}
 	own("control", fd, nil)
 	own("python", pidfd, nil)
-	near, far, failure := newBell()
-	own("bell", near, failure)
-	l.bell, l.farBell = socket(near), own("far bell", far, failure)
+	near, far, failure := newWakeup()
+	own("wake-up", near, failure)
+	l.wakeup, l.farWakeup = socket(near), own("Python's wake-up", far, failure)
 	l.mailbox, failure = sys.Memfd("tenure:mailbox")
 	own("mailbox", l.mailbox, failure)
 	if err != nil {
@@ -86,10 +86,10 @@ func (l *Link) WriteLine(message any) error {
 // Begin hands Python the batch. header lies at the start of exchange. The files stay the caller's.
 func (l *Link) Begin(started Started, header *Header, exchange, observations *os.File) error {
 	l.header = header
-	err := l.farBell.Use(func(bell int) error {
-		return l.control.sendFDs(bell, l.mailbox, int(exchange.Fd()), int(observations.Fd()))
+	err := l.farWakeup.Use(func(wakeup int) error {
+		return l.control.sendFDs(wakeup, l.mailbox, int(exchange.Fd()), int(observations.Fd()))
 	})
-	if err := errors.Join(err, l.farBell.Close()); err != nil {
+	if err := errors.Join(err, l.farWakeup.Close()); err != nil {
 		return err
 	}
 	return l.WriteLine(started)
@@ -97,7 +97,7 @@ func (l *Link) Begin(started Started, header *Header, exchange, observations *os
 
 // HangUp ends Next and ReadLine, now and from now on. Python can still be written to.
 func (l *Link) HangUp() {
-	l.bell.stopReading()
+	l.wakeup.stopReading()
 	l.control.stopReading()
 }
 
@@ -109,7 +109,7 @@ func (l *Link) Next() (Request, bool) {
 		// The flag is set before the look, so that a request after the look finds it set.
 		h.ProgramAsleep.Store(1)
 		for !asked() {
-			if _, err := l.bell.read(l.chime[:]); err != nil {
+			if _, err := l.wakeup.read(l.scratch[:]); err != nil {
 				return 0, false
 			}
 		}
@@ -150,5 +150,5 @@ func (l *Link) Answer(reply *Reply) (err error) {
 	if h.PythonAsleep.Load() == 0 {
 		return nil
 	}
-	return l.bell.ring()
+	return l.wakeup.wake()
 }

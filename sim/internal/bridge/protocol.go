@@ -6,7 +6,7 @@
 //
 //	program: Hello
 //	Python:  Start
-//	program: Started, after the descriptors of the bell, the mailbox, the exchange and the observations
+//	program: Started, after the descriptors of the wake-up socket, the mailbox, the exchange and the observations
 //	Python:  any number of Cancel
 //
 // The program ends when that socket does, or on Linux Python's process. Nothing has a name, so
@@ -14,7 +14,7 @@
 //
 // For a request, Python fills the exchange, which is shared memory, and writes a [Request] to
 // the [Header] at its start. The program answers by writing the same word beside it. A side
-// that has waited too long to spin sleeps on the bell, which is a second socket, since Python
+// that has waited too long to spin sleeps on the wake-up socket, which is a second one, since Python
 // has no futex. Text of any length lies in the mailbox, which is a file in memory. So no
 // message can be left half read when an exception interrupts Python.
 package bridge

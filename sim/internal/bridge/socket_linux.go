@@ -8,9 +8,9 @@ import (
 	"github.com/tenure/tenure/internal/sys"
 )
 
-// newBell returns a pair for messages. A stream's reader would also be woken, for nothing,
+// newWakeup returns a pair for messages. A stream's reader would also be woken, for nothing,
 // each time that its peer read.
-func newBell() (near, far int, err error) {
+func newWakeup() (near, far int, err error) {
 	var pair [2]int
 	err = sys.Call("socketpair", func() (err error) {
 		pair, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)

@@ -18,11 +18,11 @@ type (
 	}
 )
 
-func newBell() (int, int, error)               { return -1, -1, errNoBridge }
+func newWakeup() (int, int, error)             { return -1, -1, errNoBridge }
 func (socket) adopt() (int, error)             { return -1, errNoBridge }
 func (socket) read([]byte) (int, error)        { return 0, errNoBridge }
 func (socket) write([]byte) error              { return errNoBridge }
-func (socket) ring() error                     { return errNoBridge }
+func (socket) wake() error                     { return errNoBridge }
 func (socket) sendFDs(...int) error            { return errNoBridge }
 func (socket) stopReading()                    {}
 func (watched) Read([]byte) (int, error)       { return 0, errNoBridge }

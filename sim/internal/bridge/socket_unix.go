@@ -55,11 +55,11 @@ func (s socket) write(p []byte) error {
 	return nil
 }
 
-var chime = []byte{0}
+var wakeupMessage = []byte{0}
 
-// ring wakes the peer, and does not block: a socket that is full has woken it already.
-func (s socket) ring() error {
-	err := unix.Sendto(int(s), chime, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil)
+// wake wakes the peer, and does not block: a socket that is full has woken it already.
+func (s socket) wake() error {
+	err := unix.Sendto(int(s), wakeupMessage, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil)
 	if err == nil || errors.Is(err, unix.EAGAIN) {
 		return nil
 	}

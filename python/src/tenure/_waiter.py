@@ -18,7 +18,7 @@ NO_SIGNAL: int = getattr(socket, "MSG_NOSIGNAL", 0)
 
 # A wait looks up this often, in seconds, for what does not interrupt it: a signal that another
 # thread has taken, or a dead program whose socket something else holds.
-LOOKOUT = 0.1
+POLL_INTERVAL = 0.1
 
 # Spinning saves some twenty microseconds, which are lost in a cycle that is longer than _FAR_APART.
 _SPIN_FOR, _FAR_APART, _LONGEST_PAUSE = 200e-6, 1e-3, 1.0
@@ -41,7 +41,7 @@ def becomes_readable(channel: socket.socket, seconds: float) -> bool:
     return bool(poller.poll(seconds * 1000))
 
 
-class Bell:
+class Waiter:
     """The header holds the state. A message on the socket only wakes its reader, so a stale one does no harm."""
 
     def __init__(self, header: memoryview, channel: socket.socket) -> None:
@@ -82,7 +82,7 @@ class Bell:
         self._header[PYTHON_ASLEEP] = 1
         fence()
         try:
-            return self.answered() or becomes_readable(self._channel, LOOKOUT) and bool(self._channel.recv(1))
+            return self.answered() or becomes_readable(self._channel, POLL_INTERVAL) and bool(self._channel.recv(1))
         except ConnectionResetError:
             return False
         finally:

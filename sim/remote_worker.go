@@ -24,8 +24,8 @@ type control struct {
 	worker, owner futex.Word
 }
 
-// A board is where every worker of a batch tells of the environments that were sent.
-type board struct {
+// completions is where every worker of a batch counts the environments that were sent, as they finish.
+type completions struct {
 	finished atomic.Uint64
 	_        [56]byte
 	owner    futex.Word
@@ -33,28 +33,28 @@ type board struct {
 
 // A setup is a worker's first call. Arrays in it last as long as the worker.
 type setup[C any] struct {
-	Lane   span
+	Shard  span
 	Config *C
 }
 
-type verb uint8
+type commandKind uint8
 
 const (
-	verbPing verb = iota // does nothing, and so shows whether the worker answers
-	verbOpen
-	verbClose
-	verbServe
+	commandPing commandKind = iota // does nothing, and so shows whether the worker answers
+	commandOpen
+	commandClose
+	commandServe
 )
 
-type order[A, O any] struct {
-	Verb verb
+type command[A, O any] struct {
+	Kind commandKind
 	Env  int
 
-	// The rest is for verbServe.
+	// The rest is for commandServe.
 	Sizes        sizes
 	Control      *shm.Array[control]
-	Requests     *shm.Array[span] // has room for one request for each environment of the lane
-	Board        *shm.Array[board]
+	Requests     *shm.Array[span] // has room for one request for each environment of the shard
+	Board        *shm.Array[completions]
 	Slots        *shm.Array[slot]
 	Actions      *shm.Array[A]
 	Observations *shm.Array[O]
@@ -63,25 +63,25 @@ type order[A, O any] struct {
 
 // setUp makes the runner of a worker, which serves one host all its life.
 func (k *Kind[C, A, O]) setUp(_ *lifecycle.Scope, s setup[C]) (_ struct{}, err error) {
-	k.runner, err = k.newRunner(worker.Scope(), s.Lane, *s.Config)
+	k.runner, err = k.newRunner(worker.Scope(), s.Shard, *s.Config)
 	return struct{}{}, err
 }
 
-func (k *kind[A, O]) obey(_ *lifecycle.Scope, o order[A, O]) (d description, err error) {
-	switch o.Verb {
-	case verbPing:
-	case verbOpen:
+func (k *kind[A, O]) runCommand(_ *lifecycle.Scope, o command[A, O]) (d description, err error) {
+	switch o.Kind {
+	case commandPing:
+	case commandOpen:
 		d, err = k.runner.open(o.Env)
-	case verbClose:
+	case commandClose:
 		err = k.runner.close(o.Env)
-	case verbServe:
+	case commandServe:
 		k.runner.serve(&o)
 	}
 	return d, err
 }
 
-func (r *runner[A, O]) serve(o *order[A, O]) {
-	c, requests, board := &o.Control.Data()[0], o.Requests.Data(), &o.Board.Data()[0]
+func (r *runner[A, O]) serve(o *command[A, O]) {
+	c, requests, all := &o.Control.Data()[0], o.Requests.Data(), &o.Board.Data()[0]
 	b := &buffers[A, O]{o.Sizes, o.Slots.Data(), o.Actions.Data(), o.Observations.Data(), o.Infos.Data()}
 	for done := c.done.Load(); ; {
 		c.worker.Await(func() bool { return c.asked.Load() != done || c.stop.Load() })
@@ -95,13 +95,13 @@ func (r *runner[A, O]) serve(o *order[A, O]) {
 		first := &b.slots[request.from]
 		sent := first.sent
 		if sent {
-			first.rank = board.finished.Add(1)
+			first.finishOrder = all.finished.Add(1)
 		}
 		done++
 		c.done.Store(done)
 		c.owner.Wake()
 		if sent {
-			board.owner.Wake()
+			all.owner.Wake()
 		}
 	}
 }

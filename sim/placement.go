@@ -13,18 +13,18 @@ import (
 	"github.com/tenure/tenure/shm/worker"
 )
 
-// A lane is a range of environments that share a host. While that is being
+// A shard is a range of environments that share a host. While that is being
 // replaced, some are still in older ones.
-type lane struct {
+type shard struct {
 	span
 	index   int
 	current *placement // is where new episodes go, or nil if there is none yet
 }
 
-// A placement is a host with its books.
+// A placement is a host, with what the batch keeps track of for it.
 type placement struct {
 	host
-	lane  *lane
+	shard *shard
 	scope *lifecycle.Scope
 	gauge *gauge // is nil unless the host is a worker with a limit
 
@@ -33,18 +33,18 @@ type placement struct {
 	busy    bool // says that it has work in this round
 }
 
-// idle reports whether p has been replaced, and is empty.
-func (p *placement) idle() bool { return p.members == 0 && p != p.lane.current }
+// retired reports whether p has been replaced, and is empty.
+func (p *placement) retired() bool { return p.members == 0 && p != p.shard.current }
 
-func (b *Batch[A, O]) newPlacement(l *lane) *placement {
-	p := &placement{lane: l}
-	b.places = append(b.places, p)
+func (b *Batch[A, O]) newPlacement(sh *shard) *placement {
+	p := &placement{shard: sh}
+	b.placements = append(b.placements, p)
 	return p
 }
 
-// dismissIfIdle ends a host that has been replaced, once it is empty.
-func (b *Batch[A, O]) dismissIfIdle(p *placement) {
-	if p.idle() {
+// closeIfRetired ends a host that has been replaced, once it is empty.
+func (b *Batch[A, O]) closeIfRetired(p *placement) {
+	if p.retired() {
 		b.backlog.Add(p.scope.Close())
 	}
 }
@@ -54,24 +54,24 @@ func (b *Batch[A, O]) launch(ctx context.Context, p *placement) (err error) {
 	if err := awaitThread(b.thread, b.exits(ctx)); err != nil {
 		return err
 	}
-	p.scope, err = b.hostScope.Build(fmt.Sprint("host ", p.lane.index), func(s *lifecycle.Scope) (err error) {
+	p.scope, err = b.hostScope.Build(fmt.Sprint("host ", p.shard.index), func(s *lifecycle.Scope) (err error) {
 		if b.workers == 0 {
-			p.host, err = b.newHost(s, p.lane)
+			p.host, err = b.newHost(s, p.shard)
 			return err
 		}
 		// Closing its scope ends the start of a worker. Build's close then waits for that one.
 		stop := wait.OnExit(b.exits(ctx), func(error) { _ = s.Close() })
 		err = b.origin.DoOffThread(func() (err error) {
-			p.host, err = b.newHost(s, p.lane)
+			p.host, err = b.newHost(s, p.shard)
 			return err
 		})
 		if givenUp := stop(); givenUp != nil {
-			return fmt.Errorf("starting worker %d: %w", p.lane.index, givenUp)
+			return fmt.Errorf("starting worker %d: %w", p.shard.index, givenUp)
 		}
 		return err
 	})
 	if h, ok := p.host.(*remote[A, O]); ok && err == nil && b.limit != (lifecycle.Usage{}) {
-		p.gauge = newGauge(h.worker.Process().Pid(), b.limit, b.workers, p.lane.span)
+		p.gauge = newGauge(h.worker.Process().Pid(), b.limit, b.workers, p.shard.span)
 	}
 	return err
 }
@@ -85,9 +85,9 @@ func awaitThread(thread *wait.Thread, x wait.Exits) error {
 	return nil
 }
 
-// arrange sees to it that each environment about to be reset has an instance, in
+// prepareResets sees to it that each environment about to be reset has an instance, in
 // a host that is within its limit. envs are in order.
-func (b *Batch[A, O]) arrange(ctx context.Context, envs []int) {
+func (b *Batch[A, O]) prepareResets(ctx context.Context, envs []int) {
 	b.resetting = b.resetting[:0]
 	for _, i := range envs {
 		if b.envs[i].op == opReset {
@@ -95,24 +95,24 @@ func (b *Batch[A, O]) arrange(ctx context.Context, envs []int) {
 		}
 	}
 	for envs = b.resetting; len(envs) > 0; {
-		l := b.envs[envs[0]].lane
-		n, _ := slices.BinarySearch(envs, l.to)
-		b.arrangeLane(ctx, l, envs[:n], b.review(l, envs[:n]))
+		sh := b.envs[envs[0]].shard
+		n, _ := slices.BinarySearch(envs, sh.to)
+		b.prepareShard(ctx, sh, envs[:n], b.retireIfOverLimit(sh, envs[:n]))
 		envs = envs[n:]
 	}
 }
 
-// review retires a lane's worker that has gained too much, as envs are about to be reset. The
+// retireIfOverLimit retires a shard's worker that has gained too much, as envs are about to be reset. The
 // error is why it could not be measured.
-func (b *Batch[A, O]) review(l *lane, envs []int) error {
-	p := l.current
+func (b *Batch[A, O]) retireIfOverLimit(sh *shard, envs []int) error {
+	p := sh.current
 	if p == nil || p.gauge == nil {
 		return nil
 	}
 	exceeded, err := p.gauge.exceeded(envs)
 	if exceeded {
-		l.current = nil
-		b.dismissIfIdle(p)
+		sh.current = nil
+		b.closeIfRetired(p)
 	}
 	return err
 }
@@ -130,15 +130,15 @@ func (b *Batch[A, O]) failUnmeasured(ctx context.Context, p *placement, envs []i
 	if err := p.host.(*remote[A, O]).ping(ctx); err != nil {
 		b.lose(p, err)
 	} else {
-		b.markFailed(explainUnmeasured(p.lane.index, why), slices.Clone(envs)...)
+		b.markFailed(explainUnmeasured(p.shard.index, why), slices.Clone(envs)...)
 	}
 }
 
-// arrangeLane starts one host at most: what has stopped the first would stop one
-// for each environment. unmeasured is the error of its review.
-func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane, envs []int, unmeasured error) {
+// prepareShard starts one host at most: what has stopped the first would stop one
+// for each environment. unmeasured is the error of retireIfOverLimit.
+func (b *Batch[A, O]) prepareShard(ctx context.Context, sh *shard, envs []int, unmeasured error) {
 	if unmeasured != nil {
-		b.failUnmeasured(ctx, l.current, envs, unmeasured)
+		b.failUnmeasured(ctx, sh.current, envs, unmeasured)
 	}
 	var obstacle error // is why no more instances are made
 	var stranded []int // are the environments that it leaves without one
@@ -148,8 +148,8 @@ func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane, envs []int, unme
 		if e.op != opReset {
 			continue // It has failed meanwhile.
 		}
-		if e.place != nil && e.place == l.current {
-			e.place.gauge.admit(i)
+		if e.placement != nil && e.placement == sh.current {
+			e.placement.gauge.admit(i)
 			continue
 		}
 
@@ -157,20 +157,21 @@ func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane, envs []int, unme
 		if obstacle == nil {
 			obstacle = exits.Err()
 		}
-		if obstacle == nil && e.place != nil {
-			b.moveOut(ctx, i)
+		if obstacle == nil && e.placement != nil {
+			b.closeInstance(ctx, i)
 			obstacle = exits.Err()
 		}
-		if obstacle == nil && l.current == nil {
-			obstacle, launched = b.replaceHost(ctx, l), true
+		if obstacle == nil && sh.current == nil {
+			obstacle, launched = b.replaceHost(ctx, sh), true
 		}
 		if obstacle != nil {
-			if e.place == nil { // Otherwise it has one more episode in the old host.
+			if e.placement == nil { // Otherwise it has one more episode in the old host.
 				stranded = append(stranded, i)
 			}
 			continue
 		}
-		if death := b.moveIn(ctx, i); launched {
+		death := b.openInstance(ctx, i)
+		if launched {
 			obstacle = death
 		}
 	}
@@ -179,40 +180,40 @@ func (b *Batch[A, O]) arrangeLane(ctx context.Context, l *lane, envs []int, unme
 	}
 }
 
-func (b *Batch[A, O]) replaceHost(ctx context.Context, l *lane) error {
-	b.places = slices.DeleteFunc(b.places, (*placement).idle) // They have been dismissed or lost.
-	p := b.newPlacement(l)
+func (b *Batch[A, O]) replaceHost(ctx context.Context, sh *shard) error {
+	b.placements = slices.DeleteFunc(b.placements, (*placement).retired) // They have been dismissed or lost.
+	p := b.newPlacement(sh)
 	if err := b.launch(ctx, p); err != nil {
 		return err
 	}
-	l.current = p
+	sh.current = p
 	b.restarts++
 	return nil
 }
 
-// moveOut closes the instance of an environment that is between episodes.
-func (b *Batch[A, O]) moveOut(ctx context.Context, i int) {
+// closeInstance closes the instance of an environment that is between episodes.
+func (b *Batch[A, O]) closeInstance(ctx context.Context, i int) {
 	p := b.vacate(i)
 	err := p.close(ctx, i)
 	b.backlog.Add(err)
 	if isDeath(err) {
 		b.lose(p, err)
 	} else {
-		b.dismissIfIdle(p) // It ends before its successor starts, so that the two never add up.
+		b.closeIfRetired(p) // It ends before its successor starts, so that the two never add up.
 	}
 }
 
 func (b *Batch[A, O]) vacate(i int) *placement {
-	p := b.envs[i].place
-	b.envs[i].place = nil
+	p := b.envs[i].placement
+	b.envs[i].placement = nil
 	p.members--
 	return p
 }
 
-// moveIn makes an instance in the lane's current host, with its settings. If the host dies, it returns how.
-func (b *Batch[A, O]) moveIn(ctx context.Context, i int) (death error) {
+// openInstance makes an instance in the shard's current host, with its settings. If the host dies, it returns how.
+func (b *Batch[A, O]) openInstance(ctx context.Context, i int) (death error) {
 	e := &b.envs[i]
-	p := e.lane.current
+	p := e.shard.current
 	p.gauge.admit(i)
 	d, err := p.open(ctx, i)
 	switch {
@@ -223,7 +224,7 @@ func (b *Batch[A, O]) moveIn(ctx context.Context, i int) (death error) {
 		b.markFailed(err, i)
 		return nil
 	}
-	e.place = p
+	e.placement = p
 	p.members++
 	err = b.checkDescription(&d)
 	for k := 0; k < len(e.settings) && err == nil; k++ {
@@ -231,10 +232,10 @@ func (b *Batch[A, O]) moveIn(ctx context.Context, i int) (death error) {
 			err = fmt.Errorf("repeating a Set: %w", err)
 		}
 	}
-	if err != nil && e.place != nil { // Otherwise the setting has already failed it.
+	if err != nil && e.placement != nil { // Otherwise the setting has already failed it.
 		b.evictFor(ctx, i, err)
 	}
-	if e.lane.current == nil {
+	if e.shard.current == nil {
 		return e.failure.Err
 	}
 	return nil
@@ -250,7 +251,7 @@ func (b *Batch[A, O]) evictFor(ctx context.Context, i int, cause error) {
 		b.lose(p, multierr.Append(cause, err), i)
 	} else {
 		b.markFailed(multierr.Append(cause, err), i)
-		b.dismissIfIdle(p)
+		b.closeIfRetired(p)
 	}
 }
 
@@ -261,14 +262,14 @@ func isDeath(err error) bool {
 
 // lose fails every environment in a host that is gone, and any others given.
 func (b *Batch[A, O]) lose(p *placement, err error, envs ...int) {
-	for i := p.lane.from; i < p.lane.to; i++ {
-		if b.envs[i].place == p {
+	for i := p.shard.from; i < p.shard.to; i++ {
+		if b.envs[i].placement == p {
 			b.vacate(i)
 			envs = append(envs, i)
 		}
 	}
-	if p.lane.current == p {
-		p.lane.current = nil
+	if p.shard.current == p {
+		p.shard.current = nil
 	}
 	p.sent = 0
 	// This comes first, because until the process is gone it could write an observation.
