@@ -1,3 +1,7 @@
+// In a 32-bit program no chunk moves.
+
+//go:build amd64 || arm64
+
 package arena_test
 
 import (

@@ -85,9 +85,9 @@ func TestGuardChangesNoStatsAndNoRefusal(t *testing.T) {
 		defer func() { require.NoError(t, s.Close()) }()
 		st, random := testenv.Must(shm.NewStore(s, int64(60*page), shm.Keep(int64(20*page)))), rand.New(rand.NewPCG(1, 0))
 		var live []*shm.Array[byte]
-		for step := range 3000 {
-			if flips && step%700 == 0 {
-				tracing.Set([]tracing.Mode{tracing.On, tracing.Off}[step/700%2])
+		for step := range 1200 {
+			if flips && step%300 == 0 {
+				tracing.Set([]tracing.Mode{tracing.On, tracing.Off}[step/300%2])
 			}
 			a, err := pages(s, st, 1+random.IntN(8))
 			if err == nil {

@@ -89,6 +89,9 @@ func TestLoadConvertsExactlyTheNumbersThatStayTheSame(t *testing.T) {
 		"u8": loadText[uint64](n), "f4": loadText[float32](n), "f8": loadText[float64](n), "c8": loadText[complex64](n),
 	}
 	for k := range 24 {
+		if testing.Short() && k%4 != 1 {
+			continue
+		}
 		for _, from := range []string{"bool", ">i2", "u4", "i8", ">u8", ">f4", "f8", ">c16"} {
 			n.py("np.save('x.npy', (v := cast(edges[%d], '%s')))", k, from)
 			for to, load := range loaders {

@@ -57,8 +57,11 @@ func save(b *segment.Block, header []byte, path string) (err error) {
 		return errors.New("that is the array's own file, which its later writes would no longer reach; use Flush, or another path")
 	}
 
-	// Until it has the old file's permissions, the new one is nobody else's to read.
-	d, err := sys.NewDraft(path, map[bool]uint32{true: 0o666, false: 0o600}[old == nil])
+	var perm uint32 = 0o666
+	if old != nil {
+		perm = 0o600 // Until it has the old file's permissions, the new one is nobody else's to read.
+	}
+	d, err := sys.NewDraft(path, perm)
 	if err != nil {
 		return err
 	}
@@ -74,18 +77,16 @@ func save(b *segment.Block, header []byte, path string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	return replace(&d, path)
-}
-
-// replace waits a little for Windows, where another Save, a Load or a virus scanner has the old file open for a moment.
-func replace(d *sys.Draft, path string) error {
-	const patience, pause = 2 * time.Second, 5 * time.Millisecond
-	for waited := time.Duration(0); ; waited += pause {
-		if err := d.Replace(path); !errors.Is(err, sys.ErrInUse) || waited >= patience {
-			return err
-		}
-		_ = wait.Sleep(pause, wait.Exits{}) // It cannot fail with no exits.
+	if err := sys.Fsync(d.FD); err != nil {
+		return err
 	}
+	// On Windows another Save, a Load or a virus scanner may have the old file open for a moment.
+	const patience = 2 * time.Second
+	wait.Poll(patience, func() bool {
+		err = d.Replace(path)
+		return !errors.Is(err, sys.ErrInUse)
+	})
+	return err
 }
 
 // followLinks returns the file that path means, which need not exist yet.

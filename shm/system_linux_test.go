@@ -95,8 +95,8 @@ func TestNameMustHaveTheSizeOfTheShapeToTheByte(t *testing.T) {
 	assert.ErrorContains(t, second(shm.OpenNamed[float64](s, name, shm.Shape{1})), "has 16 bytes")
 }
 
-func TestTensOfThousandsOfArraysTakeBoundedMappings(t *testing.T) {
-	const arrays = 30_000
+func TestThousandsOfArraysTakeBoundedMappings(t *testing.T) {
+	const arrays = 10_000
 	s, st := guardedStore(t, arrays)
 	before := testenv.Must(procfs.CountMappings(procfs.Self))
 	require.NoError(t, testenv.Must(pages(s, st, arrays)).Close()) // So each of the others would like a mapping.

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure/tenure/internal/layout"
+	"github.com/tenure/tenure/internal/test/mutants"
 )
 
 func file(dict string) []byte {
@@ -83,9 +84,9 @@ type particle struct {
 
 func FuzzParse(f *testing.F) {
 	for dict := range spellings {
-		f.Add(append(file(dict), make([]byte, 48)...))
+		mutants.Add(f, append(file(dict), make([]byte, 48)...))
 	}
-	f.Add(append(file(`{'descr': [((u'title', 'id\'s "\xe9"'), '>u8'), ('', '|V3'), ('pos', '<f2', (2,)), ('name', '|S2'), `+
+	mutants.Add(f, append(file(`{'descr': [((u'title', 'id\'s "\xe9"'), '>u8'), ('', '|V3'), ('pos', '<f2', (2,)), ('name', '|S2'), `+
 		`('spin', [('up', '<c8')]), ('age', '<m8[5s]')], 'fortran_order': True, 'shape': (2, 2)}`), make([]byte, 132)...))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		h, err := Parse(data)

@@ -23,14 +23,15 @@ type Mapping struct {
 // identity.
 func Mappings(pid int) ([]Mapping, error) { return readMappings(pid, false) }
 
-// Regions lists all the mappings of this process, in order of address.
-func Regions() ([]Mapping, error) { return readMappings(Self, true) }
-
 // AllMappings is like Mappings, but leaves nothing out.
 func AllMappings(pid int) ([]Mapping, error) { return readMappings(pid, true) }
 
 func readMappings(pid int, anonymous bool) ([]Mapping, error) {
 	text, err := readFile(pathOf(pid, "maps"))
+	return parseMappings(text, anonymous), err
+}
+
+func parseMappings(text []byte, anonymous bool) []Mapping {
 	// The list never grows, so that a search for pointers can clear the only copy of these addresses.
 	list := make([]Mapping, 0, bytes.Count(text, []byte("\n")))
 	for line := range bytes.Lines(text) {
@@ -55,7 +56,7 @@ func readMappings(pid int, anonymous bool) ([]Mapping, error) {
 			Executable: perms[2] == 'x',
 		})
 	}
-	return list, err
+	return list
 }
 
 // HeapStart returns where the memory that sbrk gives this process begins.

@@ -22,6 +22,10 @@ func MemoryOf(pid int) (Memory, error) {
 	if errors.Is(err, fs.ErrNotExist) { // gVisor has only the long form.
 		text, err = readFile(pathOf(pid, "smaps"))
 	}
+	return parseMemory(text), err
+}
+
+func parseMemory(text []byte) Memory {
 	get := func(key string) (sum int64) {
 		for line := range bytes.Lines(text) {
 			n, _ := keyed(line, key)
@@ -33,7 +37,7 @@ func MemoryOf(pid int) (Memory, error) {
 		Private:      get("Private_Clean:") + get("Private_Dirty:"),
 		Anonymous:    get("Anonymous:"),
 		Proportional: get("Pss:"),
-	}, err
+	}
 }
 
 // OwnAnonymousMemory returns how much this process has in RAM with no file behind it.

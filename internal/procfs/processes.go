@@ -33,6 +33,10 @@ type ProcessStatus struct {
 // StatusOf reads the status of a process or thread.
 func StatusOf(pid int) (ProcessStatus, error) {
 	text, err := readFile(pathOf(pid, "status"))
+	return parseStatus(text), err
+}
+
+func parseStatus(text []byte) ProcessStatus {
 	get := func(key string) int64 { n, _ := keyed(text, key); return n }
 	_, users, _ := bytes.Cut(text, []byte("\nUid:\t"))
 	user, _, _ := bytes.Cut(users, []byte("\t"))
@@ -40,7 +44,7 @@ func StatusOf(pid int) (ProcessStatus, error) {
 		Leader: int(get("Tgid:")), User: int64(number(user, 10)), Threads: get("Threads:"),
 		AddressSpace: get("VmSize:"), Resident: get("VmRSS:"),
 		Anonymous: get("RssAnon:"), Shared: get("RssShmem:"), Swapped: get("VmSwap:"),
-	}, err
+	}
 }
 
 // EachThread calls fn with the id and name of each thread of a process, oldest first.
@@ -65,15 +69,15 @@ func (p Process) Command() string {
 
 // Tree returns roots and all their descendants, each once.
 func Tree(roots []int) []int {
-	pids, isRoot := slices.Clone(roots), make(map[int]bool, len(roots))
+	pids, listed := slices.Clone(roots), make(map[int]bool, len(roots))
 	for _, pid := range roots {
-		isRoot[pid] = true
+		listed[pid] = true
 	}
 	for i := 0; i < len(pids); i++ {
-		children, _ := Children(pids[i]) // it may have ended
+		children, _ := Children(pids[i]) // It may have ended.
 		for _, child := range children {
-			if !isRoot[child.PID] {
-				pids = append(pids, child.PID)
+			if !listed[child.PID] { // A child is met twice if it gets a new parent meanwhile.
+				pids, listed[child.PID] = append(pids, child.PID), true
 			}
 		}
 	}

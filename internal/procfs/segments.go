@@ -18,19 +18,22 @@ type Segment struct {
 }
 
 // OwnSegments lists the segments that this process, or an earlier one with its number, has made.
-func OwnSegments() (list []Segment, _ error) {
+func OwnSegments() ([]Segment, error) {
 	text, err := readFile("/proc/sysvipc/shm")
 	if errors.Is(err, fs.ErrNotExist) && !hasSegments() {
 		return nil, nil
 	}
+	return parseSegments(text, os.Getpid()), err
+}
+
+func parseSegments(text []byte, creator int) (list []Segment) {
 	const destroyed = 0o1000 // This is SHM_DEST.
-	self := strconv.AppendInt(nil, int64(os.Getpid()), 10)
 	for line := range bytes.Lines(text) {
 		var fields [7][]byte // They are key, shmid, perms, size, cpid, lpid and nattch.
 		for i := range fields {
 			fields[i], line = cutField(line)
 		}
-		if !bytes.Equal(fields[4], self) {
+		if number(fields[4], 10) != uint64(creator) {
 			continue
 		}
 		key, _ := strconv.ParseInt(string(fields[0]), 10, 64) // The kernel prints it with a sign.
@@ -39,7 +42,7 @@ func OwnSegments() (list []Segment, _ error) {
 			Attached: int(number(fields[6], 10)), Removed: number(fields[2], 8)&destroyed != 0,
 		})
 	}
-	return list, err
+	return list
 }
 
 // hasSegments is false on a kernel without CONFIG_SYSVIPC.

@@ -25,35 +25,46 @@ var tcpStates = [...]string{
 func eachTCP(pid int, fn func(target, state string, local []byte)) error {
 	for _, table := range []string{"net/tcp", "net/tcp6"} {
 		text, err := readFile(pathOf(pid, table))
-		if err != nil && table == "net/tcp" { // a kernel may lack IPv6
+		if err != nil && table == "net/tcp" { // A kernel may lack IPv6.
 			return err
 		}
-		for line := range bytes.Lines(text) {
-			f := bytes.Fields(line)
-			if len(f) < 10 {
-				continue
-			}
-			if state := number(f[3], 16); state > 0 && state < uint64(len(tcpStates)) {
-				fn("socket:["+string(f[9])+"]", tcpStates[state], f[1])
-			}
-		}
+		parseTCP(text, fn)
 	}
 	return nil
+}
+
+func parseTCP(text []byte, fn func(target, state string, local []byte)) {
+	for line := range bytes.Lines(text) {
+		f := bytes.Fields(line)
+		if len(f) < 10 {
+			continue
+		}
+		if state := number(f[3], 16); state > 0 && state < uint64(len(tcpStates)) {
+			fn("socket:["+string(f[9])+"]", tcpStates[state], f[1])
+		}
+	}
+}
+
+// parseEndpoint reads an address and a port. The kernel prints each word of the address as a native integer.
+func parseEndpoint(text []byte) netip.AddrPort {
+	host, port, _ := bytes.Cut(text, []byte(":"))
+	var ip []byte
+	for word := range slices.Chunk(host, 8) {
+		ip = binary.NativeEndian.AppendUint32(ip, uint32(number(word, 16)))
+	}
+	addr, _ := netip.AddrFromSlice(ip)
+	return netip.AddrPortFrom(addr.Unmap(), uint16(number(port, 16)))
 }
 
 // Listeners returns the sockets that listen on a port, at any address.
 func Listeners(port int) (sockets []Listener, err error) {
 	err = eachTCP(Self, func(target, state string, local []byte) {
-		host, digits, _ := bytes.Cut(local, []byte(":"))
-		if state != "LISTEN" || number(digits, 16) != uint64(port) {
+		if state != "LISTEN" {
 			return
 		}
-		var ip []byte
-		for word := range slices.Chunk(host, 8) { // each printed as a native integer
-			ip = binary.NativeEndian.AppendUint32(ip, uint32(number(word, 16)))
+		if at := parseEndpoint(local); int(at.Port()) == port {
+			sockets = append(sockets, Listener{target, at.Addr()})
 		}
-		addr, _ := netip.AddrFromSlice(ip)
-		sockets = append(sockets, Listener{target, addr.Unmap()})
 	})
 	return sockets, err
 }

@@ -3,7 +3,9 @@
 package sys
 
 import (
+	"io/fs"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strconv"
 )
@@ -25,4 +27,23 @@ func folderOf(path string) string {
 
 func tempBeside(path string) string {
 	return folderOf(path) + "tenure-" + strconv.FormatUint(rand.Uint64(), 36)
+}
+
+// Discard removes any temporary name. On Windows the file must not be mapped.
+func (d *Draft) Discard() error {
+	temp := d.temp
+	d.temp = ""
+	if temp == "" {
+		return nil
+	}
+	return removed(temp, nil)
+}
+
+// newNamedDraft makes a Draft that has a temporary name, in the folder of path.
+func newNamedDraft(path string, perm fs.FileMode) (d Draft, err error) {
+	temp := tempBeside(path)
+	if d.FD, err = Open(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, perm); err == nil {
+		d.temp = temp
+	}
+	return d, err
 }

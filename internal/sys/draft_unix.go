@@ -15,12 +15,7 @@ func NewDraft(path string, perm uint32) (d Draft, err error) {
 	if d.FD, err = openUnnamed(folderOf(path), fs.FileMode(perm)); !errors.Is(err, unix.EOPNOTSUPP) {
 		return d, err
 	}
-	// NFS and macOS, for two, have no unnamed files.
-	temp := tempBeside(path)
-	if d.FD, err = Open(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, fs.FileMode(perm)); err == nil {
-		d.temp = temp
-	}
-	return d, err
+	return newNamedDraft(path, fs.FileMode(perm)) // NFS and macOS, for two, have no unnamed files.
 }
 
 func (d *Draft) link(path string) error {
@@ -95,11 +90,8 @@ func (d *Draft) TakePermissions(_ string, old fs.FileInfo) error {
 }
 
 // Replace gives the file its name in one step, in place of any other file, and waits until
-// both the file and the name are on disk.
+// that name is on disk. The caller has called Fsync.
 func (d *Draft) Replace(path string) error {
-	if err := Fsync(d.FD); err != nil {
-		return err
-	}
 	dir, err := Open(folderOf(path), os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err == nil {
 		defer unix.Close(dir) //nolint:errcheck // opened for reading
@@ -118,19 +110,6 @@ func (d *Draft) Replace(path string) error {
 	}
 	if err := syncFolder(dir); !lacks(err) {
 		return err
-	}
-	return nil
-}
-
-// Discard removes any temporary name.
-func (d *Draft) Discard() error {
-	temp := d.temp
-	d.temp = ""
-	if temp == "" {
-		return nil
-	}
-	if err := unix.Unlink(temp); !errors.Is(err, unix.ENOENT) {
-		return released("unlink", err)
 	}
 	return nil
 }

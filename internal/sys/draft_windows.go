@@ -4,19 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 
 	"golang.org/x/sys/windows"
 )
 
 // NewDraft makes an empty file that can later be given the name path.
-func NewDraft(path string, perm uint32) (d Draft, err error) {
-	temp := tempBeside(path)
-	if d.FD, err = Open(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, fs.FileMode(perm)); err == nil {
-		d.temp = temp
-	}
-	return d, err
-}
+func NewDraft(path string, perm uint32) (Draft, error) { return newNamedDraft(path, fs.FileMode(perm)) }
 
 // move goes by name. To do it by handle, that would need the right to delete, and would then shut
 // out every program that opens the file without sharing that right, as Python and package os do.
@@ -55,11 +48,8 @@ func (d *Draft) TakePermissions(path string, _ fs.FileInfo) error {
 }
 
 // Replace gives the file its name in one step, in place of any other file, and waits until
-// both the file and the name are on disk.
+// that name is on disk. The caller has called Fsync.
 func (d *Draft) Replace(path string) error {
-	if err := Fsync(d.FD); err != nil {
-		return err
-	}
 	err := d.move(path, windows.MOVEFILE_REPLACE_EXISTING|windows.MOVEFILE_WRITE_THROUGH)
 	if errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_USER_MAPPED_FILE) {
 		return fmt.Errorf("%w; %w", err, ErrInUse)
@@ -67,14 +57,4 @@ func (d *Draft) Replace(path string) error {
 		return err
 	}
 	return Fsync(d.FD) // The change of name is among the file's own metadata.
-}
-
-// Discard removes any temporary name. The file must not be mapped.
-func (d *Draft) Discard() error {
-	temp := d.temp
-	d.temp = ""
-	if temp == "" {
-		return nil
-	}
-	return removed(temp, nil)
 }

@@ -4,6 +4,7 @@ package sys
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 
@@ -82,6 +83,9 @@ func WriteAt(fd int, p []byte, offset int64) error {
 		if err := Call("pwrite", func() (err error) { n, err = unix.Pwrite(fd, p[:min(len(p), mostPerWrite)], offset); return err }); err != nil {
 			return err
 		}
+		if n == 0 { // A FUSE server may answer so, and would for ever.
+			return os.NewSyscallError("pwrite", io.ErrShortWrite)
+		}
 		p, offset = p[n:], offset+int64(n)
 	}
 	return nil
@@ -98,7 +102,15 @@ func SameFile(path string, fd int) bool {
 func RemoveIfSame(path string, id FileID) error {
 	var st unix.Stat_t
 	err := unix.Lstat(path, &st)
-	if err == nil && IDOf(&st) == id {
+	if err == nil && IDOf(&st) != id {
+		return nil
+	}
+	return removed(path, err)
+}
+
+// removed removes path unless looking at it has failed. It is no error if there is no such file.
+func removed(path string, err error) error {
+	if err == nil {
 		err = unix.Unlink(path)
 	}
 	if errors.Is(err, unix.ENOENT) {

@@ -27,7 +27,7 @@ type Process struct {
 // FromMemory follows the pointers in globals, thread-local storage, anonymous mappings and
 // older blocks. It is quick, and disturbs nothing.
 func (s *Search) FromMemory(p *Process) error {
-	regions, err := procfs.Regions()
+	regions, err := procfs.AllMappings(procfs.Self)
 	if err != nil {
 		return err
 	}

@@ -75,7 +75,7 @@ func (s *Search) FromGo(p *Process, registers Registers) (othersRun bool, err er
 		return false, nil
 	}
 
-	regions, err := procfs.Regions()
+	regions, err := procfs.AllMappings(procfs.Self)
 	defer clear(regions) // FromMemory says why.
 	stacks := map[int]frames{}
 	inCall := func(tid int) bool { return inC.Unknown || slices.Contains(inC.TIDs, tid) }
