@@ -38,6 +38,42 @@ func BenchmarkAddAndClose(b *testing.B) {
 	})
 }
 
+// BenchmarkAcquireAndCloseInParallel gives each goroutine a child of one scope.
+func BenchmarkAcquireAndCloseInParallel(b *testing.B) {
+	for i, limit := range []lifecycle.ScopeOption{nil, lifecycle.Limit(lifecycle.Usage{Resources: 1 << 20})} {
+		b.Run([]string{"no limit", "one limit"}[i], func(b *testing.B) {
+			testenv.Tracing(b, tracing.Off)
+			parent := lifecycle.NewTestScope(b).Child("parent", limit)
+			b.RunParallel(func(pb *testing.PB) {
+				for s := parent.Child("own"); pb.Next(); {
+					testenv.Check(testenv.Must(lifecycle.Acquire(s, "object", openNothing, ignore)).Close())
+				}
+			})
+		})
+	}
+}
+
+func BenchmarkScopeOfEight(b *testing.B) {
+	inEachMode(b, func(b *testing.B, parent *lifecycle.Scope) {
+		for b.Loop() {
+			s := parent.Child("episode")
+			for range 8 {
+				testenv.Must(s.Defer("entry", nothing))
+			}
+			testenv.Check(s.Close())
+		}
+	})
+}
+
+func BenchmarkUse(b *testing.B) {
+	inEachMode(b, func(b *testing.B, s *lifecycle.Scope) {
+		r := testenv.Must(lifecycle.Acquire(s, "object", openNothing, ignore))
+		for b.Loop() {
+			testenv.Check(r.Use(ignore))
+		}
+	})
+}
+
 func BenchmarkBorrow(b *testing.B) {
 	inEachMode(b, func(b *testing.B, s *lifecycle.Scope) {
 		r := testenv.Must(lifecycle.Acquire(s, "object", openNothing, ignore))

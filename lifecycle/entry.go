@@ -13,7 +13,7 @@ import (
 
 // Locking. An entry is guarded by the mutex of the scope that owns it; a root
 // scope's entry by its own. Only the holder of topology may lock two scopes at
-// once. budgets, and the registry of package origin, may be locked under a scope.
+// once. budgets, a stock, and the registry of package origin may be locked under a scope.
 // No lock is held during a wait, or while a function of the user's runs.
 
 type kind uint8

@@ -14,8 +14,8 @@ import (
 // A gate is the entry of a Ref, with the count of its users.
 //
 // One word holds both the count and whether the gate is open, so that no user can
-// slip in after a close. It is the number of users, plus gateOpen until the entry's
-// claimant takes that away. A caller who is refused is counted for a moment too, and
+// slip in after a close. It is the number of users, plus gateShut once the entry's
+// claimant has added that. A caller who is refused is counted for a moment too, and
 // leaves like any other.
 type gate struct {
 	users atomic.Int64
@@ -33,7 +33,7 @@ type gateExtras struct {
 	holding *gate
 }
 
-const gateOpen = 1 << 62
+const gateShut = -1 << 62
 
 // extras is for the holder of the entry's lock.
 func (g *gate) extras() *gateExtras {
@@ -60,10 +60,10 @@ func (g *gate) current() *gate {
 }
 
 // enter counts the caller, who must leave even if it reports false.
-func (g *gate) enter() bool { return g.users.Add(1) > gateOpen/2 }
+func (g *gate) enter() bool { return g.users.Add(1) > gateShut/2 }
 
 func (g *gate) leave() {
-	if g.users.Add(-1) <= 0 {
+	if g.users.Add(-1) <= gateShut {
 		g.wakeCloser()
 	}
 }
@@ -81,13 +81,13 @@ func (g *gate) wakeCloser() {
 	}
 }
 
-func (g *gate) isOpen() bool { return g.users.Load() > gateOpen/2 }
+func (g *gate) isOpen() bool { return g.users.Load() > gateShut/2 }
 
 // shut refuses newcomers. It reports whether this call did so under users.
-func (g *gate) shut() (underUsers bool) { return g.isOpen() && g.users.Add(-gateOpen) > 0 }
+func (g *gate) shut() (underUsers bool) { return g.isOpen() && g.users.Add(gateShut) > gateShut }
 
 // inUse reports whether anybody is still inside a gate that has been shut.
-func (g *gate) inUse() bool { return g.users.Load() > 0 }
+func (g *gate) inUse() bool { return g.users.Load() > gateShut }
 
 // isPlain reports whether enter and leave are all that a user has to do. g may be nil.
 func (g *gate) isPlain() bool { return g != nil && g.rare.Load() == nil && !tracing.Recording() }

@@ -9,8 +9,8 @@ import (
 	"github.com/tenure/tenure/internal/units"
 )
 
-// budgets guards the sums of all limits, so that a charge against nested limits
-// is all or nothing. Scopes with no limit above them never take it.
+// budgets guards the sums of all limits, so that a charge against nested limits is all or
+// nothing. Scopes with no limit above them never take it, and a stock spares most others.
 var budgets sync.Mutex
 
 // A budget is the running total of a scope that has a Limit.
@@ -28,8 +28,8 @@ type budget struct {
 	depth       int
 	cursor      *budget // is set in the root
 
-	// used lacks what is unposted below, so it is exact only at the cursor and off
-	// the path to it. Where no limit applies it may wrap, and it unwraps again.
+	// used counts stocks too. It lacks what is unposted below, so it is exact only at the
+	// cursor and off the path to it. Where no limit applies it may wrap, and it unwraps again.
 	used, unposted units.Amounts
 	outerRoom      [units.FieldCount]uint64 // is as it was when the cursor came in
 
@@ -106,6 +106,9 @@ func (b *budget) checkAlone(extra units.Amounts) *overrun {
 	b.root.focus()
 	for f := range units.FieldCount {
 		if extra[f] > 0 && uint64(extra[f]) > b.ownRoom(f) {
+			if drainStocks() {
+				return b.checkAlone(extra)
+			}
 			return &overrun{b, f, b.used, extra[f]}
 		}
 	}
@@ -117,6 +120,9 @@ func (b *budget) check(extra units.Amounts) (over *overrun) {
 	b.focus()
 	for f := range units.FieldCount {
 		if extra[f] > 0 && uint64(extra[f]) > b.room(f) {
+			if drainStocks() {
+				return b.check(extra)
+			}
 			for ; over == nil; b = b.outer {
 				over = b.checkAlone(extra)
 			}
@@ -199,12 +205,6 @@ func (b *budget) charge(w weight) *overrun {
 		b.put(w)
 	}
 	return over
-}
-
-func (b *budget) refund(w weight) {
-	budgets.Lock()
-	defer budgets.Unlock()
-	b.drop(w)
 }
 
 // reprice gives a new cost to e, which is locked and is charged to b. b may be nil.

@@ -3,7 +3,10 @@ package lifecycle_test
 import (
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -103,4 +106,46 @@ func TestRefusalNamesAnOldLargeHolderAmongManySmall(t *testing.T) {
 	require.NoError(t, hog.Close())
 	_, err := s.Defer("more", nothing, bytes(1<<30))
 	assert.NotContains(t, err.Error(), "hog")
+}
+
+// Each goroutine holds one resource at a time, so a limit of one for each must refuse nothing,
+// wherever the refunds lie. One less must never be passed.
+func TestALimitStaysExactWhileScopesRace(t *testing.T) {
+	const racers = 4
+	for _, most := range []int{racers, racers - 1} {
+		parent := checked(t).Child("parent", lifecycle.Limit(lifecycle.Usage{Resources: most}))
+		var open atomic.Int64
+		var wg sync.WaitGroup
+		for range racers {
+			wg.Go(func() {
+				scopes := []*lifecycle.Scope{parent.Child("a"), parent.Child("b"), parent.Child("c", atMost(1))}
+				for i := range testenv.Rounds(600) {
+					h, err := scopes[i/2%len(scopes)].Defer("x", nothing)
+					if err != nil {
+						assert.Less(t, most, racers, err)
+						continue
+					}
+					assert.LessOrEqual(t, open.Add(1), int64(most))
+					runtime.Gosched()
+					open.Add(-1)
+					assert.NoError(t, h.Close())
+				}
+			})
+		}
+		wg.Wait()
+		testenv.Must(parent.Defer("all", nothing, lifecycle.Cost(lifecycle.Usage{Resources: most})))
+		assert.ErrorIs(t, errorOf(parent.Defer("more", nothing)), lifecycle.ErrLimit)
+	}
+}
+
+func TestRefundsDoNotFollowAScopeUnderAnotherLimit(t *testing.T) {
+	root := checked(t)
+	from, to := root.Child("from", atMost(10)), root.Child("to", atMost(5))
+	s := from.Child("s", atMost(10))
+	for range 2 { // The second refund stays in the stock.
+		require.NoError(t, testenv.Must(s.Defer("x", nothing, bytes(10))).Close())
+	}
+	require.NoError(t, s.Handle().MoveTo(to))
+	assert.ErrorIs(t, errorOf(s.Defer("x", nothing, bytes(10))), lifecycle.ErrLimit)
+	assert.NoError(t, errorOf(from.Defer("x", nothing, bytes(10))))
 }

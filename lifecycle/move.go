@@ -161,6 +161,7 @@ func (l *lockSet) rebudget(e *entry, from, to *budget) *overrun {
 
 	budgets.Lock()
 	defer budgets.Unlock()
+	drainStocks() // A stock must not follow its budget under other limits.
 	if over := transfer(weights, from, to); over != nil {
 		return over
 	}

@@ -64,7 +64,6 @@ func newOwned[T any](v T, release func(T) error, opts []OwnOption) *owned[T] {
 	o := &owned[T]{value: v, release: release}
 	o.ref.gate, o.ref.value = unsafe.Pointer(&o.gate), unsafe.Pointer(&o.value)
 	o.gate.kind = kindRef
-	o.gate.users.Store(gateOpen)
 	for i := range opts {
 		if opts[i].threadBound && tracing.Enabled() {
 			o.gate.extras().threadBound = true

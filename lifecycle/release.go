@@ -42,7 +42,7 @@ func (c *closer) release(s *scope, e *entry) {
 	e.state = stateReleasing
 	if x := e.more; x != nil && (x.detached || x.shared != nil && x.shared.owners.Add(-1) > 0) {
 		x.leaveInterruptToOtherOwners()
-		c.end(s, e)
+		s.mu.Unlock()
 		return
 	}
 	s.mu.Unlock()
@@ -54,9 +54,7 @@ func (c *closer) release(s *scope, e *entry) {
 	}
 	if err != nil {
 		c.noteRelease(e, err)
-		return
 	}
-	c.end(e.lock(), e)
 }
 
 // releaseOn calls a release on t, or here if t has stopped.
@@ -101,7 +99,7 @@ func (c *closer) end(s *scope, e *entry) {
 		return
 	}
 	if s.budget != nil && e.kind != kindScope {
-		s.budget.refund(e.weight())
+		s.refund(e.weight())
 	}
 	if e != &s.self {
 		s.unlink(e)
@@ -110,7 +108,9 @@ func (c *closer) end(s *scope, e *entry) {
 		e.origin.Unregister()
 		e.origin = nil
 	}
+	var needs []*edge
 	if x != nil {
+		needs, c.postponed = x.needs, append(c.postponed, x.postponed...)
 		e.announceChange()
 		for x.dependents != nil { // They are left only after a Detach.
 			x.dependents.cut()
@@ -126,14 +126,17 @@ func (c *closer) end(s *scope, e *entry) {
 		e.target = nil
 		s.keepSpare(e)
 	}
-	s.mu.Unlock()
-
 	c.stack.pop()
-	if x != nil {
-		for _, d := range x.needs {
-			d.untie()
-		}
-		c.postponed = append(c.postponed, x.postponed...)
+
+	// A resource that needs nothing was claimed for the sake of its scope, if anything is
+	// beneath it. The scope's next step wants this same lock, so it is taken at once.
+	if e.kind != kindScope && len(needs) == 0 && c.stack.top() == &s.self {
+		c.stepScope(s, s)
+		return
+	}
+	s.mu.Unlock()
+	for _, d := range needs {
+		d.untie()
 	}
 }
 

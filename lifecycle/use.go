@@ -27,7 +27,13 @@ func (r *Ref[T]) Use(fn func(T) error) error {
 		}
 		g.leave()
 	}
-	p, err := g.admit(&uses)
+	return r.useAdmitted(fn)
+}
+
+// useAdmitted is Use for a gate that is not plain, or not open. It is a function of its
+// own so that Use has a small frame and one deferred call.
+func (r *Ref[T]) useAdmitted(fn func(T) error) error {
+	p, err := r.guard().admit(&uses)
 	if err != nil {
 		return err
 	}

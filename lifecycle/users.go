@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/wait"
@@ -13,13 +14,14 @@ import (
 var uses, loans userTable
 
 // A userTable is divided by task, so that the users of one Ref share no lock.
-type userTable [64]userShard
+type userTable [shards]userShard
 
 // A userShard reuses its slots, so that a Use still allocates nothing.
 type userShard struct {
 	mu    sync.Mutex
 	slots []user
 	free  []int
+	count atomic.Int32 // is that of the users, so that a Close need not lock to find none
 	_     [64]byte // This keeps shards off each other's cache lines.
 }
 
@@ -38,7 +40,12 @@ type pass struct {
 	serial uint32
 }
 
-func (t *userTable) of(task wait.Task) *userShard { return &t[uint64(task)*0x9e3779b97f4a7c15>>58] }
+func (t *userTable) of(task wait.Task) *userShard { return &t[shardOf(uintptr(task))] }
+
+const shards = 64
+
+// shardOf spreads addresses over the shards, by Fibonacci hashing.
+func shardOf(address uintptr) int { return int(uint64(address) * 0x9e3779b97f4a7c15 >> 58) }
 
 // holds returns the entry whose release the user holds off.
 func (u user) holds() Handle {
@@ -62,6 +69,7 @@ func (t *userTable) add(h Handle, g *gate) pass {
 	}
 	u := &s.slots[slot]
 	u.of, u.task, u.stack = h, task, stack
+	s.count.Add(1)
 	return pass{g, s, int32(slot), u.serial}
 }
 
@@ -79,11 +87,15 @@ func (s *userShard) remove(p pass) bool {
 		return false
 	}
 	s.slots[p.slot], s.free = user{serial: p.serial + 1}, append(s.free, int(p.slot))
+	s.count.Add(-1)
 	return true
 }
 
 // appendUsers appends those that pass a test.
 func (s *userShard) appendUsers(list []user, wanted func(user) bool) []user {
+	if s.count.Load() == 0 {
+		return list
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, u := range s.slots {

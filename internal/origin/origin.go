@@ -82,7 +82,11 @@ var registry struct {
 	sync.Mutex
 	newest *Record
 	latest Stamp
+	listed Stamp // is what latest was at the last call of Live
 }
+
+// spareRecords holds records that have ended before Live could show them to anybody.
+var spareRecords = sync.Pool{New: func() any { return new(Record) }}
 
 // stampAt returns the next Stamp. The registry is locked.
 func stampAt(now Stamp) Stamp {
@@ -107,7 +111,8 @@ func New() *Record {
 }
 
 func newRecord() *Record {
-	r := &Record{Maker: Maker{Stamp: readClock(), label: goroutine.CurrentLabel()}}
+	r := spareRecords.Get().(*Record)
+	r.Stamp, r.label = readClock(), goroutine.CurrentLabel()
 	if tracing.Enabled() {
 		r.Stack = Here()
 	}
@@ -131,7 +136,7 @@ func (r *Record) Register(e Entry) {
 	registry.Unlock()
 }
 
-// Unregister is called when the entry ends.
+// Unregister is called when the entry ends. The caller must forget r, which may be reused.
 func (r *Record) Unregister() {
 	registry.Lock()
 	if r.newer != nil {
@@ -143,13 +148,19 @@ func (r *Record) Unregister() {
 		r.older.newer = r.newer
 	}
 	r.older, r.newer = nil, nil
+	unseen := r.Stamp > registry.listed
 	registry.Unlock()
+	if unseen {
+		*r = Record{}
+		spareRecords.Put(r)
+	}
 }
 
 // Live returns the registered records, oldest first.
 func Live() (list []*Record) {
 	registry.Lock()
 	defer registry.Unlock()
+	registry.listed = registry.latest
 	for r := registry.newest; r != nil; r = r.older {
 		list = append(list, r)
 	}

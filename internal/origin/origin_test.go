@@ -70,3 +70,13 @@ func TestStampsNeverRepeat(t *testing.T) {
 	assert.Greater(t, Now(), r.Stamp)
 	assert.LessOrEqual(t, unsafe.Sizeof(*r), uintptr(64))
 }
+
+func TestARecordThatWasListedIsNeverReused(t *testing.T) {
+	r := newRecord()
+	r.Register(nil)
+	listed, stamp := Live(), r.Stamp
+	r.Unregister()
+	assert.Equal(t, []*Record{r}, listed)
+	assert.Equal(t, stamp, r.Stamp)
+	assert.NotSame(t, r, newRecord())
+}

@@ -2,6 +2,7 @@ package wait
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/goroutine"
 )
@@ -31,6 +32,7 @@ type Job struct {
 var jobs struct {
 	sync.Mutex
 	byWorker map[Task]*Job
+	count    atomic.Int32 // is the length of byWorker, so that a traced Close need not lock to find none
 }
 
 // ActFor records that boss is blocked until the calling goroutine, which is new,
@@ -47,6 +49,7 @@ func (j *Job) begin() *Job {
 		jobs.byWorker = map[Task]*Job{}
 	}
 	jobs.byWorker[j.Worker] = j
+	jobs.count.Store(int32(len(jobs.byWorker)))
 	return j
 }
 
@@ -57,11 +60,15 @@ func (j *Job) End() {
 	defer jobs.Unlock()
 	if jobs.byWorker[j.Worker] == j {
 		delete(jobs.byWorker, j.Worker)
+		jobs.count.Store(int32(len(jobs.byWorker)))
 	}
 }
 
 // Boss returns the task that is waiting for t with no way out, as for a call on a Thread, or zero.
 func (t Task) Boss() Task {
+	if jobs.count.Load() == 0 {
+		return 0
+	}
 	jobs.Lock()
 	defer jobs.Unlock()
 	if j := jobs.byWorker[t]; j != nil && j.isFirm {

@@ -29,7 +29,11 @@ var scopeComparisons = []comparison{
 	},
 	{
 		work: "`Acquire` and `Close` of a C object", peerName: "the same with `SetFinalizer`, cleared on close",
-		ours: timed(acquireAndClose), peer: repeat(finalizedObject),
+		faster: 1.25, maxAllocs: allocs(1), ours: timed(acquireAndClose), peer: repeat(finalizedObject),
+	},
+	{
+		work: "`Acquire` and `Close` of a C object, on two goroutines under one `Limit`", peerName: "the same with no limit",
+		faster: 1 / 1.3, ours: acquireOnTwoGoroutines(lifecycle.Limit(lifecycle.Usage{Resources: 1000})), peer: acquireOnTwoGoroutines(),
 	},
 	{
 		work: "`Acquire` and `Close` of a C object, traced", peerName: "the same with `SetFinalizer`, cleared on close",
@@ -124,6 +128,23 @@ var acquireAndClose = scoped(func(b *testing.B, s *lifecycle.Scope) {
 		check(must(lifecycle.Acquire(s, "object", newCObject, freeCObject)).Close())
 	}
 })
+
+// acquireOnTwoGoroutines gives each a child of one scope, which has the options.
+func acquireOnTwoGoroutines(opts ...lifecycle.ScopeOption) side {
+	return timed(scoped(func(b *testing.B, s *lifecycle.Scope) {
+		parent := s.Child("parent", opts...)
+		var both sync.WaitGroup
+		for range 2 {
+			both.Go(func() {
+				own := parent.Child("own")
+				for range b.N {
+					check(must(lifecycle.Acquire(own, "object", newCObject, freeCObject)).Close())
+				}
+			})
+		}
+		both.Wait()
+	}))
+}
 
 // A finalized object is what a binding writes without Tenure.
 type finalized struct{ p unsafe.Pointer }
