@@ -39,7 +39,7 @@ type Config[T any] struct {
 	// Zero means no limit for each of these.
 	MaxStarting int           // calls of New at once
 	MaxIdle     int           // values kept unused
-	MaxIdleTime time.Duration // how long a value is kept unused
+	MaxIdleTime time.Duration // how long a value is kept unused, not counting a suspension of the program
 	MaxUses     int           // leases of one value
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // acceptIdle offers a value to the next borrower, and reports false if there is no
@@ -14,7 +15,7 @@ func (p *Pool[T]) acceptIdle(it *item[T]) bool {
 	if room {
 		p.idle = append(p.idle, it)
 		if p.config.MaxIdleTime > 0 {
-			it.idleSince = p.clock.now()
+			it.idleSince = p.clock.read(wait.Now)
 			p.scheduleExpiry()
 		}
 		p.dispatch()
@@ -26,84 +27,50 @@ func (p *Pool[T]) acceptIdle(it *item[T]) bool {
 // A clock tells the time where a pool was made: on the fake clock of that
 // testing/synctest bubble, or else on the real one, whoever asks.
 type clock struct {
+	origin wait.Origin
 	bubble goroutine.Bubble
 	start  time.Time
 	latest time.Duration // stands in for the fake clock where that cannot be read
 }
 
-func newClock() clock { return clock{bubble: goroutine.CurrentBubble(), start: time.Now()} }
+func newClock() clock {
+	return clock{origin: wait.Here(), bubble: goroutine.CurrentBubble(), start: time.Now()}
+}
 
-// local reports whether the caller is where the pool was made.
-func (c *clock) local() bool { return goroutine.CurrentBubble() == c.bubble }
+// reachable reports whether the caller may read the clock, and touch its timers.
+func (c *clock) reachable() bool { return c.bubble == 0 || goroutine.CurrentBubble() == c.bubble }
 
-func (c *clock) now() time.Duration {
+// read returns the fake time for a pool that was made in a bubble, and otherwise calls realTime.
+func (c *clock) read(realTime func() time.Duration) time.Duration {
 	if c.bubble == 0 {
-		return goroutine.Now()
+		return realTime()
 	}
-	if c.local() {
+	if c.reachable() {
 		c.latest = time.Since(c.start)
 	}
 	return c.latest
 }
 
-// An expiry is the timer behind MaxIdleTime. Only a caller for whom the pool's clock
-// is local may touch the timer, since any other would set it by the wrong clock.
-//
-// A value that comes back in a bubble must still expire. So on the real clock the
-// timer never rests: while nothing is idle it looks again after MaxIdleTime, which
-// is soon enough for whatever comes back meanwhile, or after minRecheck if that is
-// longer.
-type expiry struct {
-	timer     *time.Timer
-	scheduled bool // says that the timer fires no later than the next value is due
-}
-
-const minRecheck = time.Second
-
-func (p *Pool[T]) startExpiry() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.config.MaxIdleTime > 0 && !p.closed.Load() {
-		p.expiry = expiry{time.AfterFunc(p.config.MaxIdleTime, p.expire), true}
-	}
-}
-
-// scheduleExpiry is called for a value that has just become idle. p is locked.
+// scheduleExpiry sees that a timer is set for the value that has been idle longest. p is locked.
 func (p *Pool[T]) scheduleExpiry() {
-	if !p.expiry.scheduled && p.clock.local() {
-		p.expiry.timer.Reset(p.timeLeft(p.idle[0]))
-		p.expiry.scheduled = true
-	}
-}
-
-// stopExpiry may leave the timer to fire once more, and do nothing. p is locked.
-func (p *Pool[T]) stopExpiry() {
-	if p.expiry.timer != nil && p.clock.local() {
-		p.expiry.timer.Stop()
+	if p.stopExpiry == nil && len(p.idle) > 0 && p.clock.reachable() {
+		p.stopExpiry = p.clock.origin.AfterFunc(p.timeLeft(p.idle[0]), p.expire)
 	}
 }
 
 // timeLeft returns how much longer an idle item may stay. p is locked.
 func (p *Pool[T]) timeLeft(it *item[T]) time.Duration {
-	return p.config.MaxIdleTime - (p.clock.now() - it.idleSince)
+	return p.config.MaxIdleTime - (p.clock.read(wait.Now) - it.idleSince)
 }
 
 // expire discards the values that have been idle too long.
 func (p *Pool[T]) expire() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.idle) > 0 {
-		oldest := p.idle[0]
-		if left := p.timeLeft(oldest); left > 0 {
-			p.expiry.timer.Reset(left)
-			p.expiry.scheduled = true
-			return
-		}
+	for len(p.idle) > 0 && p.timeLeft(p.idle[0]) <= 0 {
+		p.idle[0].discardUnasked()
 		p.idle[0], p.idle = nil, p.idle[1:]
-		oldest.discardUnasked()
 	}
-	p.expiry.scheduled = false
-	if p.clock.bubble == 0 && !p.closed.Load() {
-		p.expiry.timer.Reset(max(p.config.MaxIdleTime, minRecheck))
-	}
+	p.stopExpiry = nil
+	p.scheduleExpiry()
 }

@@ -60,8 +60,11 @@ type Pool[T any] struct {
 	onThread map[*wait.Thread]*waiter[T] // holds the waiters that are a scope's thread
 	stats    Stats                       // lacks the counts that Stats works out
 	clock    clock
-	expiry   expiry
 	backlog  backlog.Errors // keeps errors that had no caller, for Close
+
+	// stopExpiry stops the timer behind MaxIdleTime, and is nil while none is set. It waits for
+	// a call of expire, so it must not be called under mu.
+	stopExpiry func()
 }
 
 // New returns an empty pool that belongs to s.
@@ -89,7 +92,6 @@ func New[T any](s *lifecycle.Scope, config Config[T]) (*Pool[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	p.startExpiry()
 	return p, nil
 }
 
@@ -144,10 +146,12 @@ func (p *Pool[T]) Close() error {
 func (p *Pool[T]) recall() error {
 	p.mu.Lock()
 	p.closed.Store(true)
-	p.stopExpiry()
-	items := p.items
+	items, stopExpiry := p.items, p.stopExpiry
 	p.items, p.idle = nil, nil
 	p.mu.Unlock()
+	if stopExpiry != nil && p.clock.reachable() { // Otherwise it fires once more, and finds nothing.
+		stopExpiry()
+	}
 
 	return wait.OffThread(func() error {
 		// A scope makes every Close run, whatever the others do.

@@ -20,8 +20,10 @@ import (
 	"github.com/tenure/tenure/lifecycle/pool"
 )
 
+var roles = map[string]func([]string){"allocations": printAllocations}
+
 func TestMain(m *testing.M) {
-	testenv.Play(map[string]func([]string){"allocations": printAllocations})
+	testenv.Play(roles)
 	lifecycle.VerifyTestMain(m)
 }
 
@@ -41,9 +43,14 @@ type fixture struct {
 	made, live atomic.Int64
 }
 
-// setup fills in New. One that is given runs after the value has its resource.
+// setup begins a test: it checks for leaks, and returns a pool.
 func setup(t *testing.T, c pool.Config[*value], opts ...lifecycle.ScopeOption) *fixture {
 	lifecycle.AssertNoLeaks(t)
+	return newFixture(t, c, opts...)
+}
+
+// newFixture fills in New. One that is given runs after the value has its resource.
+func newFixture(t *testing.T, c pool.Config[*value], opts ...lifecycle.ScopeOption) *fixture {
 	f := &fixture{T: t, scope: lifecycle.NewTestScope(t)}
 	if len(opts) > 0 {
 		f.scope = f.scope.Child("inner", opts...)
@@ -292,7 +299,7 @@ func TestNilAndZeroValuesDoNothing(t *testing.T) {
 }
 
 func TestRandomUseNeverSharesOrLosesAValue(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(max(testenv.Rounds(12), 4)) { // The seed picks one of four configurations.
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			var checks atomic.Int64
 			c := pool.Config[*value]{

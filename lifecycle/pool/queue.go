@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -44,10 +45,10 @@ func (p *Pool[T]) claim(ctx context.Context, borrower *lifecycle.Scope, first bo
 
 // awaitGrant is the rest of claim, for a caller that must queue. It unlocks p.
 func (p *Pool[T]) awaitGrant(exits wait.Exits, first bool) (it *item[T], err error) {
-	w, began, served := p.enqueue(first), p.clock.now(), false
+	w, began, served := p.enqueue(first), p.clock.read(goroutine.Now), false
 	// This is deferred because a call that a thread runs meanwhile may use Goexit.
 	defer func() {
-		p.stats.WaitTime += p.clock.now() - began
+		p.stats.WaitTime += p.clock.read(goroutine.Now) - began
 		grant, granted := p.dequeue(w)
 		p.mu.Unlock()
 		switch {

@@ -190,8 +190,9 @@ func TestGetLeavesAStuckRollbackToThePool(t *testing.T) {
 }
 
 func TestWaiterOfAClosingPoolGetsALeaseOrAnError(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
 	for range testenv.Rounds(200) {
-		f := setup(t, pool.Config[*value]{Max: 1})
+		f := newFixture(t, pool.Config[*value]{Max: 1})
 		held := f.get()
 		got := testenv.Go(func() error {
 			lease, err := f.Get(t.Context(), f.scope)

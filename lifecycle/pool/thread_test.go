@@ -175,6 +175,7 @@ func TestDeadlineReachesTheValueOfAUserThatBlocksTheThread(t *testing.T) {
 }
 
 func TestCloseOnTopOfAUserGivesWayAndStillCloses(t *testing.T) {
+	t.Parallel() // Each case waits for a second.
 	forEachCloser(t, plainConfig, func(f *fixture, lease pool.Lease[*value], end func() error) {
 		var answered wait.Event
 		used := f.goOnThread(func() error {
@@ -188,6 +189,7 @@ func TestCloseOnTopOfAUserGivesWayAndStillCloses(t *testing.T) {
 }
 
 func TestCloseOnTopOfResetReturnsOnlyWhenItIsDone(t *testing.T) {
+	t.Parallel()
 	var answered *wait.Event
 	var resetting chan struct{}
 	config := func() pool.Config[*value] {
