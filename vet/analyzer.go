@@ -5,7 +5,6 @@ package vet
 import (
 	"go/ast"
 	"go/types"
-	"strings"
 
 	"golang.org/x/tools/go/analysis"
 )
@@ -73,8 +72,8 @@ func run(pass *analysis.Pass) (any, error) {
 // usesTenureOrC looks at names and not at imports, since a package can reach
 // Tenure's types through the fields and results of another.
 func usesTenureOrC(info *types.Info) bool {
-	for _, object := range info.Uses {
-		if inLibrary(object) || strings.HasPrefix(object.Name(), "_Cfunc_") || strings.HasPrefix(object.Name(), "_C2func_") {
+	for id, object := range info.Uses {
+		if inLibrary(object) || cName(id) != "" {
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"golang.org/x/tools/go/analysis/analysistest"
@@ -31,19 +32,33 @@ func needLibrary(t *testing.T) {
 	run(t, "testdata", "go", "list", "-deps", "./...")
 }
 
+var results []*analysistest.Result
+
+// analysed runs the analyser on all the inputs together, and only once, since that loads the library from source.
+func analysed(t *testing.T) []*analysistest.Result {
+	t.Helper()
+	if results == nil {
+		needLibrary(t)
+		results = analysistest.Run(t, analysistest.TestData(), vet.Analyzer, inputs...)
+	}
+	return results
+}
+
+var inputs = []string{"./scopes", "./loops", "./loans", "./escapes", "./views", "./deadlocks", "./cmemory", "./unfixed"}
+
+// Each line of an input says what it wants found, and analysistest fails the test on any difference.
 func TestEachFaultyShapeIsFoundAndNoInnocentOne(t *testing.T) {
-	needLibrary(t)
-	analysistest.Run(t, analysistest.TestData(), vet.Analyzer,
-		"./scopes", "./loops", "./loans", "./escapes", "./views", "./deadlocks", "./cmemory")
+	if n := len(analysed(t)); n != len(inputs) {
+		t.Errorf("%d of %d inputs were analysed", n, len(inputs))
+	}
 }
 
 func TestNoFixIsOfferedWhereItCouldDoHarm(t *testing.T) {
-	needLibrary(t)
-	for _, result := range analysistest.Run(t, analysistest.TestData(), vet.Analyzer, "./unfixed") {
-		for _, d := range result.Diagnostics {
-			if len(d.SuggestedFixes) > 0 {
-				t.Errorf("%v has a fix", result.Pass.Fset.Position(d.Pos))
-			}
+	all := analysed(t)
+	unfixed := all[slices.IndexFunc(all, func(r *analysistest.Result) bool { return r.Pass.Pkg.Name() == "unfixed" })]
+	for _, d := range unfixed.Diagnostics {
+		if len(d.SuggestedFixes) > 0 {
+			t.Errorf("%v has a fix", unfixed.Pass.Fset.Position(d.Pos))
 		}
 	}
 }

@@ -13,7 +13,17 @@ import (
 type cFunction struct {
 	parameters []string
 	body       string
+	effects    map[cUse]effect // It holds what has been worked out, since a body may call another many times.
 }
+
+// A cUse is one question about a cFunction.
+type cUse struct {
+	parameter, depth int
+	usual            effect
+}
+
+// cCallDepth is how many calls deep an argument is followed in C.
+const cCallDepth = 3
 
 var (
 	// The C library's functions that are done with their arguments when they return.
@@ -24,7 +34,7 @@ var (
 	keepers = regexp.MustCompile(`\b(set|add|put|push|append|insert|register|attach|bind|store|keep|retain|hold|remember|save|enqueue|submit|post|async|wrap|static|nocopy|result)\b`)
 
 	wordBreak   = regexp.MustCompile(`([a-z0-9])([A-Z])|_`)
-	cComment    = regexp.MustCompile(`(?s)/\*.*?\*/|//[^\n]*|"(\\.|[^"\\\n])*"`)
+	cComment    = regexp.MustCompile(`(?s)/\*.*?\*/|//[^\n]*|"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])'`)
 	cDefinition = regexp.MustCompile(`(\w+)\s*\(([^(){};]*)\)\s*\{`)
 	cToken      = regexp.MustCompile(`\w+|[=!<>]=|->|\S`)
 )
@@ -45,7 +55,7 @@ func (c *checker) effectOfCCall(call *ast.CallExpr, i int) effect {
 		return borrows
 	}
 	usual := c.usualEffect(call, i)
-	if e, ok := c.effectOfCText(parsed.name, i, usual, 3); ok {
+	if e, ok := c.effectOfCText(parsed.name, i, usual, cCallDepth); ok {
 		return e
 	}
 	return max(effectOfCName(parsed.name), usual)
@@ -103,13 +113,21 @@ func (c *checker) effectOfCText(name string, i int, usual effect, depth int) (ef
 	if !ok || i >= len(fn.parameters) {
 		return 0, false
 	}
+	use := cUse{i, depth, usual}
+	if _, known := fn.effects[use]; !known {
+		fn.effects[use] = c.effectOfCBody(name, fn, use)
+	}
+	return fn.effects[use], true
+}
+
+func (c *checker) effectOfCBody(name string, fn cFunction, use cUse) effect {
 	type openCall struct {
 		name     string
 		argument int
 	}
 	var open []openCall
 	var isStoring bool
-	most := borrows
+	most, parameter := borrows, fn.parameters[use.parameter]
 	tokens := append(cToken.FindAllString(fn.body, -1), "")
 	for at, token := range tokens {
 		switch token {
@@ -125,20 +143,20 @@ func (c *checker) effectOfCText(name string, i int, usual effect, depth int) (ef
 			isStoring = token != ";"
 		case "free", "SQLITE_STATIC":
 			if tokens[at+1] != "(" {
-				return handsOn, true
+				return handsOn
 			}
-		case fn.parameters[i]:
+		case parameter:
 			if slices.Contains([]string{"[", "->", "==", "!=", "?"}, tokens[at+1]) || tokens[at-1] == "*" || tokens[at-1] == "->" {
 				continue
 			}
 			if len(open) == 0 || !isCName(open[len(open)-1].name) {
 				if isStoring {
-					return handsOn, true
+					return handsOn
 				}
 			} else if callee := open[len(open)-1]; !borrowers.MatchString(callee.name) && !slices.Contains([]string{"if", "while", "for", "sizeof", "assert"}, callee.name) {
-				e := max(effectOfCName(callee.name), usual)
-				if depth > 0 {
-					if read, ok := c.effectOfCText(callee.name, callee.argument, usual, depth-1); ok {
+				e := max(effectOfCName(callee.name), use.usual)
+				if use.depth > 0 {
+					if read, ok := c.effectOfCText(callee.name, callee.argument, use.usual, use.depth-1); ok {
 						e = read
 					}
 				}
@@ -147,10 +165,10 @@ func (c *checker) effectOfCText(name string, i int, usual effect, depth int) (ef
 		}
 	}
 	// A body that does nothing with its parameter may be a stub, so then its name counts.
-	if most == borrows && (!slices.Contains(tokens, fn.parameters[i]) || strings.Contains(fn.body, "(void)"+fn.parameters[i])) {
+	if most == borrows && (!slices.Contains(tokens, parameter) || strings.Contains(fn.body, "(void)"+parameter)) {
 		most = effectOfCName(name)
 	}
-	return most, true
+	return most
 }
 
 func isCName(token string) bool {
@@ -196,7 +214,7 @@ func (c *checker) readC(text string) {
 				depth--
 			}
 		}
-		fn := cFunction{body: text[match[1]-1 : end]}
+		fn := cFunction{body: text[match[1]-1 : end], effects: map[cUse]effect{}}
 		for parameter := range strings.SplitSeq(text[match[4]:match[5]], ",") {
 			parameter, _, _ = strings.Cut(parameter, "[")
 			tokens := cToken.FindAllString("void "+parameter, -1)

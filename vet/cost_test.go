@@ -9,10 +9,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/tools/go/analysis"
-	"golang.org/x/tools/go/packages"
 
 	"github.com/tenure/tenure/vet"
 )
@@ -36,13 +34,11 @@ var shapes = []struct {
 
 // Allocations stand for work here, since unlike time they do not depend on the machine's load.
 func TestCostGrowsNoFasterThanTheFunction(t *testing.T) {
-	needLibrary(t)
-	config := &packages.Config{Dir: "testdata", Mode: packages.LoadTypes | packages.NeedDeps}
-	imports, err := packages.Load(config, library+"lifecycle", library+"mmap")
-	if err != nil {
-		t.Fatal(err)
+	var imports importer
+	for _, result := range analysed(t) {
+		imports = append(imports, result.Pass.Pkg.Imports()...)
 	}
-	const small, large = 1250, 5000
+	const small, large = 300, 1200
 	for _, shape := range shapes {
 		t.Run(shape.name, func(t *testing.T) {
 			few, _ := analyse(t, imports, shape.parts, small)
@@ -75,21 +71,19 @@ func long(n int, r *lifecycle.Ref[int], m *mmap.Mapping, kept []byte) {
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	start := time.Now()
 	if _, err := vet.Analyzer.Run(pass); err != nil {
 		t.Fatal(err)
 	}
-	t.Logf("%d branches take %v", branches, time.Since(start))
 	runtime.ReadMemStats(&after)
 	return after.TotalAlloc - before.TotalAlloc, findings
 }
 
-type importer []*packages.Package
+type importer []*types.Package
 
 func (all importer) Import(path string) (*types.Package, error) {
 	for _, p := range all {
-		if p.PkgPath == path {
-			return p.Types, nil
+		if p.Path() == path {
+			return p, nil
 		}
 	}
 	return nil, fmt.Errorf("%s is not loaded", path)

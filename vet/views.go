@@ -65,7 +65,7 @@ func (s *viewSearch) follow(r carrier, end *ast.CallExpr) {
 	target := s.target(r.expr, 0)
 	switch {
 	case is[*ast.ReturnStmt](s.parent[r.expr]) && end == nil:
-		s.checkReturn(at, r)
+		s.checkReturn(at, r.expr, s.endIn(at), func() *fix { return s.cloneFix(r) })
 	case target != nil:
 		if p := s.spelled(target); p.root != nil && !is[*ast.StarExpr](target) {
 			s.followPlace(g, at, p, r.held, end)
@@ -136,7 +136,7 @@ func (s *viewSearch) followPlace(g *graph, from *step, p place, held bool, end *
 			}
 		}
 		if exit, ok := at.node.(*ast.ReturnStmt); ok && isResult && len(exit.Results) == 0 {
-			s.checkBareReturn(at, *end)
+			s.checkReturn(at, at.node, *end, func() *fix { return nil })
 		}
 		if s.changes(g, at, p) || p.path != "" && s.mayRefill(g, at, p) {
 			return nil
@@ -194,19 +194,17 @@ func (s *viewSearch) takesBack(call *ast.CallExpr) bool {
 	return i == 0 && ok && s.library(mark).is("Arena", "Mark") && mark.Pos() < s.origin.Pos()
 }
 
-func (s *viewSearch) checkReturn(at *step, r carrier) {
-	if end := s.endIn(at); end != nil {
-		s.returned(r.expr, s.cloneFix(r), "", end)
-	} else if d := s.deferredEnd(at.node); d != nil {
-		s.returned(r.expr, s.cloneFix(r), "deferred ", d)
+// checkReturn reports n, which returns the view at a step, if the memory is gone by then or a
+// deferred call takes it. The call end has taken it back, unless it is nil.
+func (s *viewSearch) checkReturn(at *step, n ast.Node, end *ast.CallExpr, makeFix func() *fix) {
+	manner := ""
+	if end == nil {
+		manner, end = "deferred ", s.deferredEnd(at.node)
 	}
-}
-
-func (s *viewSearch) checkBareReturn(at *step, end *ast.CallExpr) {
 	if end != nil {
-		s.returned(at.node, nil, "", end)
-	} else if d := s.deferredEnd(at.node); d != nil {
-		s.returned(at.node, nil, "deferred ", d)
+		s.reported = true
+		s.report(n, makeFix(), "the memory from %s on line %d is returned past the %s%s on line %d; return a copy",
+			s.what, s.line(s.origin.Pos()), manner, s.library(end).name, s.line(end.Lparen))
 	}
 }
 
@@ -245,10 +243,4 @@ func (c *checker) deferredClose(n ast.Node, places []place) *ast.CallExpr {
 		}
 	}
 	return nil
-}
-
-func (s *viewSearch) returned(n ast.Node, f *fix, manner string, end *ast.CallExpr) {
-	s.reported = true
-	s.report(n, f, "the memory from %s on line %d is returned past the %s%s on line %d; return a copy",
-		s.what, s.line(s.origin.Pos()), manner, s.library(end).name, s.line(end.Lparen))
 }
