@@ -34,9 +34,8 @@ import (
 // It serves one watch and four other requests at a time, and answers any more with status 429.
 // The zero Handler is ready for use. Once in use it must not be changed or copied.
 type Handler struct {
-	Scopes       []*lifecycle.Scope      // are the roots to show
-	WatchOptions []lifecycle.CheckOption // are passed to every watch
-	MaxWatch     time.Duration           // is the longest watch allowed; zero or less means ten minutes
+	Scopes   []*lifecycle.Scope // are the roots to show
+	MaxWatch time.Duration      // is the longest watch allowed; zero or less means ten minutes
 
 	watches, others atomic.Int32 // count the requests that are being served
 }

@@ -141,7 +141,7 @@ func TestWatchEndsWithItsRequest(t *testing.T) {
 
 func TestWatchOutlastsTheWriteTimeoutOfItsServer(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
-	server := httptest.NewUnstartedServer(&leakhttp.Handler{WatchOptions: []lifecycle.CheckOption{lifecycle.IgnoreKind("nonsense")}})
+	server := httptest.NewUnstartedServer(new(leakhttp.Handler))
 	server.Config.WriteTimeout = time.Millisecond
 	server.Start()
 	defer server.Close()
@@ -150,5 +150,5 @@ func TestWatchOutlastsTheWriteTimeoutOfItsServer(t *testing.T) {
 	defer reply.Body.Close()
 	var report lifecycle.Report
 	require.NoError(t, json.Unmarshal(testenv.Must(io.ReadAll(reply.Body)), &report))
-	assert.Contains(t, report.String(), `no kind of leak called "nonsense"`)
+	assert.Equal(t, 1, report.Version)
 }

@@ -3,7 +3,6 @@ package leakhttp
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -63,13 +62,11 @@ func (h *Handler) watch(r *http.Request, body *bytes.Buffer) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	report, err := lifecycle.Watch(r.Context(), duration, h.WatchOptions...)
-	switch {
-	case errors.Is(err, errors.ErrUnsupported):
-		return "", refuse(http.StatusNotImplemented, "the Handler's WatchOptions cannot be met: %w", err)
-	case err != nil:
+	report, err := lifecycle.Watch(r.Context(), duration)
+	if err != nil {
 		return "", refuse(http.StatusServiceUnavailable, "the watch was cut short: %w", err)
-	case asJSON:
+	}
+	if asJSON {
 		return writeJSON(body, report)
 	}
 	fmt.Fprintln(body, report)

@@ -3,7 +3,6 @@
 package leakhttp_test
 
 import (
-	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,9 +16,4 @@ func TestPagesSayWhatNeedsLinux(t *testing.T) {
 	h := new(leakhttp.Handler)
 	assert.Regexp(t, `(?s)allocated\n.*  Go\n.*the RSS, stacks and mappings were not measured, because that needs Linux`, get(h, "/memory").Body.String())
 	assert.Contains(t, get(h, "/watch?seconds=0.01").Body.String(), "not checked, because they need Linux: c-heap")
-
-	h.WatchOptions = []lifecycle.CheckOption{lifecycle.Also(lifecycle.LeakMapping)}
-	refusal := get(h, "/watch")
-	assert.Equal(t, http.StatusNotImplemented, refusal.Code)
-	assert.Contains(t, refusal.Body.String(), `cannot look for leaks of kind "mapping"`)
 }
