@@ -12,18 +12,26 @@ import (
 // the address of a pointer on the heap.
 type ID uintptr
 
-// lineageFromTraceback is Lineage at a cost of microseconds.
-func lineageFromTraceback() (self, creator uint64) {
-	for size := 4 << 10; ; size *= 4 {
+// Traceback returns all that runtime.Stack has to say of the caller, or with all set, of every
+// goroutine. The latter stops the world.
+func Traceback(all bool) []byte {
+	size := 8 << 10
+	if all {
+		size += runtime.NumGoroutine() << 10
+	}
+	for ; ; size *= 4 {
 		buf := make([]byte, size)
-		if n := runtime.Stack(buf, false); n < size {
-			trace := buf[:n]
-			if _, tail, ok := bytes.Cut(trace, []byte("\ncreated by ")); ok {
-				creator = numberAfter(tail, " in goroutine ")
-			}
-			return numberAfter(trace, "goroutine "), creator
+		if n := runtime.Stack(buf, all); n < size {
+			return buf[:n]
 		}
 	}
+}
+
+// lineageFromTraceback is Lineage at a cost of microseconds.
+func lineageFromTraceback() (self, creator uint64) {
+	trace := Traceback(false)
+	_, creation, _ := bytes.Cut(trace, []byte("\ncreated by "))
+	return numberAfter(trace, "goroutine "), numberAfter(creation, " in goroutine ")
 }
 
 func numberAfter(text []byte, prefix string) (n uint64) {

@@ -29,11 +29,4 @@ func writeAlone(fd uintptr) {
 	debug.WriteHeapDump(fd)
 }
 
-func othersRun() bool {
-	for size := 64 << 10; ; size *= 4 {
-		stacks := make([]byte, size)
-		if n := runtime.Stack(stacks, true); n < size {
-			return bytes.Count(stacks[:n], []byte(" [running")) > 1
-		}
-	}
-}
+func othersRun() bool { return bytes.Count(goroutine.Traceback(true), []byte(" [running")) > 1 }

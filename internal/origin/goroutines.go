@@ -1,9 +1,10 @@
 package origin
 
 import (
-	"runtime"
 	"strconv"
 	"strings"
+
+	"github.com/tenure/tenure/internal/goroutine"
 )
 
 // A Goroutine is one as a traceback shows it.
@@ -16,19 +17,12 @@ type Goroutine struct {
 
 // Goroutines lists them all, the caller first. It stops the world.
 func Goroutines() (list []*Goroutine) {
-	for size := (runtime.NumGoroutine() + 8) << 10; ; size *= 4 {
-		buf := make([]byte, size)
-		n := runtime.Stack(buf, true)
-		if n == size {
-			continue
+	for text := range strings.SplitSeq(string(goroutine.Traceback(true)), "\n\n") {
+		if strings.HasPrefix(text, "goroutine ") {
+			list = append(list, parseGoroutine(text))
 		}
-		for text := range strings.SplitSeq(string(buf[:n]), "\n\n") {
-			if strings.HasPrefix(text, "goroutine ") {
-				list = append(list, parseGoroutine(text))
-			}
-		}
-		return list
 	}
+	return list
 }
 
 // parseGoroutine copies what a report may keep, so that the whole traceback is not kept with it.

@@ -2,11 +2,15 @@ package origin
 
 import (
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenure/tenure/internal/goroutine"
 )
 
 // The first three fail if testing.T no longer keeps what they read from it.
@@ -79,4 +83,27 @@ func TestARecordThatWasListedIsNeverReused(t *testing.T) {
 	assert.Equal(t, []*Record{r}, listed)
 	assert.Equal(t, stamp, r.Stamp)
 	assert.NotSame(t, r, newRecord())
+}
+
+func TestGoroutinesBeginWithTheCaller(t *testing.T) {
+	self, creator := goroutine.Lineage()
+	g := Goroutines()[0]
+	assert.Equal(t, []any{self, creator, "running", "testing.(*T).Run"}, []any{g.ID, g.Creator, g.State, g.Go.Function})
+	assert.True(t, slices.ContainsFunc(g.Stack, func(f Frame) bool { return f.TopFunction() == t.Name() && f.InTestFile() && f.Line > 0 }))
+}
+
+func FuzzParseGoroutine(f *testing.F) {
+	f.Add(string(goroutine.Traceback(false)))
+	f.Add("goroutine 7 [chan receive (durable), 2 minutes, synctest bubble 1 labels:{\"a\": \"b]\"}]:\nmain.(*T[...]).f({0x1, 0x2})\n\tC:/a b/m.go:3 +0x1d\n" +
+		"...5 frames elided...\ncreated by main.main in goroutine 1\n\t/m.go:9\n[originating from goroutine 1]:\nmain.main(...)\n\t/m.go:9")
+	f.Add("goroutine 3 [running]:\n\tgoroutine running on other thread; stack unavailable")
+	f.Fuzz(func(t *testing.T, text string) {
+		g := parseGoroutine(text)
+		assert.NotContains(t, g.State, "]")
+		for _, frame := range append(g.Stack, g.Go) {
+			assert.True(t, strings.HasPrefix(frame.Function, frame.Package()))
+			assert.Contains(t, frame.String(), frame.TopFunction())
+			assert.False(t, frame.IsStandard() && frame.IsLibrary())
+		}
+	})
 }

@@ -35,13 +35,13 @@ func isTestBinary(info *debug.BuildInfo, ok bool) bool {
 	return ok && strings.HasSuffix(info.Path, ".test") && info.Path != info.Main.Path
 }
 
-func init() { Set(Choose(os.Getenv("TENURE_TRACE"), TestBinary, Benchmarking())) }
+func init() { Set(choose(os.Getenv("TENURE_TRACE"), TestBinary, Benchmarking())) }
 
 // Lines is the value of TENURE_TRACE that also lets a check profile allocations without limit.
 const Lines = "lines"
 
-// Choose returns the mode for a value of TENURE_TRACE and a kind of binary.
-func Choose(env string, test, bench bool) Mode {
+// choose returns the mode for a value of TENURE_TRACE and a kind of binary.
+func choose(env string, test, bench bool) Mode {
 	switch {
 	case env == "1" || env == Lines:
 		return On

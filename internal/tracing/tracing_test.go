@@ -14,10 +14,10 @@ func TestATestBinaryIsKnownAsOne(t *testing.T) {
 	assert.False(t, isTestBinary(&debug.BuildInfo{Path: "example.com/sim"}, true))
 }
 
-func TestChoose(t *testing.T) {
+func TestTheModeFollowsTheVariableAndTheKindOfBinary(t *testing.T) {
 	assert.Equal(t, []Mode{Off, On, DuringChecks, On, On, Off},
-		[]Mode{Choose("", false, false), Choose("", true, false), Choose("", true, true),
-			Choose("1", false, false), Choose("1", true, true), Choose("0", true, false)})
+		[]Mode{choose("", false, false), choose("", true, false), choose("", true, true),
+			choose("1", false, false), choose("1", true, true), choose("0", true, false)})
 }
 
 func TestBenchmarkingReadsTheArguments(t *testing.T) {
