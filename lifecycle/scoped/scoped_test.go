@@ -3,8 +3,10 @@
 package scoped_test
 
 import (
+	"cmp"
 	"math"
 	"runtime"
+	"syscall"
 	"testing"
 	"unsafe"
 	"weak"
@@ -63,4 +65,27 @@ func TestARefusalLeavesNothing(t *testing.T) {
 			assert.Error(t, err)
 		}
 	}
+}
+
+// These make no system call through the seam, so a limit refuses the first of them, then the second, and so on.
+func TestARefusalAtEachStepLeavesNothing(t *testing.T) {
+	lifecycle.AssertNoLeaks(t)
+	s := lifecycle.NewTestScope(t)
+	steps := []func(*lifecycle.Scope) error{
+		func(s *lifecycle.Scope) error { return second(scoped.CString[byte](s, "a")) },
+		func(s *lifecycle.Scope) error { return second(scoped.Malloc[int32](s, 2)) },
+		func(s *lifecycle.Scope) error { return second(scoped.Handle(s, 1)) },
+		func(s *lifecycle.Scope) error { return scoped.Pin(s, new(int)) },
+	}
+	for refused := range steps {
+		limited := s.Child("limited", lifecycle.Limit(lifecycle.Usage{Resources: cmp.Or(refused, -1)}))
+		for _, step := range steps[:refused] {
+			require.NoError(t, step(limited))
+		}
+		assert.ErrorIs(t, steps[refused](limited), lifecycle.ErrLimit)
+		require.NoError(t, limited.Close())
+	}
+	assert.ErrorIs(t, second(scoped.Malloc[byte](s, math.MaxInt)), syscall.ENOMEM)
+	assert.Zero(t, s.Usage())
+	runtime.GC() // The runtime panics if it collects a Pinner that still has a pin.
 }
