@@ -34,26 +34,18 @@ func (s *Scope) Defer(name string, release func() error, opts ...OwnOption) (Han
 
 // adopt takes over a resource that already exists, or releases it unless the caller is
 // to keep it. e is the entry of a Ref, or nil for a plain one.
-func (s *scope) adopt(e *entry, name string, target io.Closer, opts []OwnOption, keep bool) (Handle, error) {
+func (s *scope) adopt(e *entry, name string, target io.Closer, opts []OwnOption, callerKeeps bool) (Handle, error) {
 	h, opening, err := s.insert(e, name, target, opts, false)
 	switch {
-	case err != nil && keep:
+	case err != nil && callerKeeps:
 		return Handle{}, errs.Op("add", s.pathTo(name), err)
 	case err != nil:
-		return Handle{}, multierr.Append(errs.Op("add", s.pathTo(name), err), s.releaseRefused(name, target))
+		released := releaseError(s.pathTo(name), wait.Finish(releaseOn(s.thread, target)))
+		return Handle{}, multierr.Append(errs.Op("add", s.pathTo(name), err), released)
 	case opening:
-		return reservation{s, h.entry()}.commit("add", keep)
+		return reservation{s, h.entry()}.commit("add", callerKeeps)
 	}
 	return h, nil
-}
-
-// releaseRefused releases a resource on the thread of s, while there is one.
-func (s *scope) releaseRefused(name string, target io.Closer) error {
-	var t *wait.Thread
-	if !s.missing() {
-		t = s.thread
-	}
-	return releaseError(s.pathTo(name), wait.Finish(releaseOn(t, target)))
 }
 
 // insert charges the limits for a new entry, links it and ties its dependencies. If it
@@ -120,13 +112,13 @@ type reservation struct {
 
 // commit opens the entry for use. If a close came meanwhile, it releases the
 // resource instead, unless the caller is to keep it.
-func (r reservation) commit(op string, keep bool) (Handle, error) {
+func (r reservation) commit(op string, callerKeeps bool) (Handle, error) {
 	s, e := r.s, r.e
 	s.mu.Lock()
 	s.opening--
 	if s.sealed || e.more != nil && len(e.more.postponed) > 0 {
 		err := errs.Op(op, e.path(), closedError(s.closedBy))
-		if keep {
+		if callerKeeps {
 			return Handle{}, multierr.Append(err, discard(s, e))
 		}
 		e.state = stateClosing

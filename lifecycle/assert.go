@@ -3,9 +3,6 @@ package lifecycle
 import (
 	"fmt"
 	"os"
-	"reflect"
-	"slices"
-	"sync"
 
 	"github.com/tenure/tenure/internal/leakcheck"
 	"github.com/tenure/tenure/internal/origin"
@@ -53,11 +50,12 @@ func AssertNoLeaks(t TestingT, opts ...CheckOption) {
 		defer test.End()
 		defer check.Finish() // It must end even if a release panics.
 		closeTestScopes(t)
-		tell(t, publicReport(check.Finish()))
+		logOrFail(t, publicReport(check.Finish()))
 	})
 }
 
-func tell(t TestingT, r Report) {
+// logOrFail fails the test with a report of leaks, or logs the notes of a clean one.
+func logOrFail(t TestingT, r Report) {
 	t.Helper()
 	if !r.Clean() {
 		t.Errorf("%s", r)
@@ -102,61 +100,4 @@ func VerifyTestMain(m interface{ Run() int }, opts ...CheckOption) {
 		code = max(code, 1)
 	}
 	os.Exit(code)
-}
-
-// testScopes lets AssertNoLeaks close a test's scopes before its verdict,
-// whichever of the two cleanups comes first.
-var testScopes struct {
-	sync.Mutex
-	open map[TestingT][]*Scope
-}
-
-// NewTestScope returns a scope, named after the test, that is closed when the
-// test ends and before [AssertNoLeaks] judges it. An error from closing fails
-// the test.
-func NewTestScope(t TestingT) *Scope {
-	t.Helper()
-	s := NewScope(t.Name())
-	keyed := reflect.ValueOf(t).Comparable()
-	if keyed {
-		testScopes.Lock()
-		if testScopes.open == nil {
-			testScopes.open = map[TestingT][]*Scope{}
-		}
-		testScopes.open[t] = append(testScopes.open[t], s)
-		testScopes.Unlock()
-	}
-	t.Cleanup(func() {
-		t.Helper()
-		if keyed {
-			testScopes.Lock()
-			testScopes.open[t] = slices.DeleteFunc(testScopes.open[t], func(o *Scope) bool { return o == s })
-			if len(testScopes.open[t]) == 0 {
-				delete(testScopes.open, t)
-			}
-			testScopes.Unlock()
-		}
-		closeTestScope(t, s)
-	})
-	return s
-}
-
-func closeTestScopes(t TestingT) {
-	t.Helper()
-	if !reflect.ValueOf(t).Comparable() {
-		return
-	}
-	testScopes.Lock()
-	open := slices.Clone(testScopes.open[t])
-	testScopes.Unlock()
-	for _, s := range slices.Backward(open) {
-		closeTestScope(t, s)
-	}
-}
-
-func closeTestScope(t TestingT, s *Scope) {
-	t.Helper()
-	if err := s.Close(); err != nil {
-		t.Errorf("closing the test's scope: %v", err)
-	}
 }

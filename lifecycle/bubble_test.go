@@ -114,6 +114,7 @@ func TestShutdownInABubbleDoesNotRunAheadOfAUserOutside(t *testing.T) {
 }
 
 func TestCloseThatShutdownGivesUpOnOutlastsTheBubble(t *testing.T) {
+	t.Parallel()
 	j := new(journal)
 	s, leave := usedOutside(t, j)
 	synctest.Test(t, func(t *testing.T) {

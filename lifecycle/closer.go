@@ -11,11 +11,20 @@ import (
 // a scope needs its entries, and any entry needs its dependents. Each step looks at
 // the top entry afresh, and does one thing for it. So the work can go on from a
 // deferred call after a release has panicked, or move to another goroutine.
+//
+// The plainest close goes through work, begin, claim, step, release and end. The
+// other files hold what a close may meet on that way:
+//
+//	release.go    users, interrupts, the release itself, and the end
+//	selfwait.go   an entry that another has claimed, or that this very task is closing
+//	unordered.go  a scope whose entries close at the same time
+//	handoff.go    a caller that is a scope's thread, and has to wait
+//	outcome.go    errors and panics
 type closer struct {
 	self  wait.Task
-	by    origin.Stack // is that of the call, while tracing
-	cause error
-	out   *outcome // is nil until there is something to report
+	by    origin.Stack // is that of the call of Close while tracing, and otherwise zero
+	cause error        // is for the contexts of the scopes that it seals
+	out   *outcome     // is nil until there is something to report
 
 	next      Handle // is what to claim once the stack is empty
 	stack     stack
@@ -104,6 +113,9 @@ func (c *closer) root() Handle {
 	return c.next
 }
 
+func (c *closer) traced() bool { return c.by != 0 }
+
+// work takes steps until nothing is left to do.
 func (c *closer) work() {
 	for {
 		switch e := c.stack.top(); {
@@ -129,7 +141,7 @@ func (c *closer) work() {
 // that cannot end before this one has.
 func (c *closer) begin() {
 	h := c.next
-	if c.by != 0 && c.refusesOwnUse(h) {
+	if c.traced() && c.refusesOwnUse(h) {
 		c.next = Handle{}
 		return
 	}
@@ -190,8 +202,8 @@ func (c *closer) claim(s *scope, e *entry) {
 		return
 	}
 	cause := c.cause
-	if s.sealed && s.rare != nil && s.rare.cause != nil {
-		cause = s.rare.cause
+	if s.sealed && s.more != nil && s.more.cause != nil {
+		cause = s.more.cause
 	}
 	s.mu.Unlock()
 	e.asScope().seal(cause, c.by)
@@ -229,7 +241,8 @@ func (c *closer) stepScope(guard, s *scope) {
 	switch {
 	case e == nil:
 		s.returnBlock()
-		unreported := s.rare != nil && len(s.rare.unreported) > 0
+		s.dropStocks()
+		unreported := s.more != nil && len(s.more.unreported) > 0
 		s.mu.Unlock()
 		if unreported {
 			c.takeUnreported(&s.self)

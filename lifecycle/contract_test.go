@@ -326,6 +326,7 @@ func TestRule7ExpiredContextInterruptsEverythingButSparesOtherOwners(t *testing.
 }
 
 func TestRule7DeadlineNeverSkips(t *testing.T) {
+	t.Parallel()
 	for _, finisher := range []string{"scope", "parent"} {
 		t.Run(finisher, func(t *testing.T) {
 			t.Parallel()

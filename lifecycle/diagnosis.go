@@ -12,18 +12,9 @@ import (
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/plain"
 	"github.com/tenure/tenure/internal/tracing"
-	"github.com/tenure/tenure/internal/unexported"
 )
 
-// While tracing, what goes wrong with a close is told with the lines of those who had a part in it.
-
-func init() {
-	unexported.ClosedHere = func() error { return closedError(callerIfTracing()) }
-	unexported.BeginUse = func(h any) func() {
-		p := uses.add(h.(Handle), nil)
-		return func() { p.shard.remove(p) }
-	}
-}
+// While tracing, an error about a close names the lines of those who had a part in it.
 
 // callerIfTracing returns the caller's stack, or zero.
 func callerIfTracing() origin.Stack {

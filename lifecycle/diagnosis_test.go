@@ -60,6 +60,7 @@ func TestErrClosedSaysWhoClosedOnlyWhileTracing(t *testing.T) {
 func borrowAndKeep(r *lifecycle.Ref[string]) lifecycle.Loan[string] { return testenv.Must(r.Borrow()) }
 
 func TestAStuckShutdownNamesEachUser(t *testing.T) {
+	t.Parallel()
 	s, j := traced(t), new(journal)
 	model, mesh := j.own(s, "model"), j.own(s, "mesh")
 	loan := borrowAndKeep(mesh)
@@ -87,6 +88,7 @@ func init() {
 }
 
 func TestACloseThatWaitsSaysSoOnce(t *testing.T) {
+	t.Parallel()
 	traced(t)
 	testenv.Native(t)
 	cmd := testenv.Command("stuck")

@@ -58,14 +58,14 @@ type entry struct {
 	gen          uint32    // advances when the entry ends, which outdates its handles
 	state        state
 	kind         kind
-	moved        bool // may live in another scope's memory, so it is not reused
-	madeOutside  bool // is known to have been made in no testing/synctest bubble
+	moved        bool // says that it may lie in another scope's memory, so it is not reused
+	madeOutside  bool // says that it is known to have been made in no testing/synctest bubble
 }
 
 // extras holds what most entries do without.
 type extras struct {
-	cost      Usage // zero means one resource and nothing else
-	detached  bool  // Detach came while it was closing, so the release is skipped
+	cost      Usage // counts as at least one resource
+	detached  bool  // says that the release is to be skipped, after Detach or HandOver
 	shared    *shared
 	interrupt *interrupter
 	backing   *origin.Backing
@@ -81,6 +81,7 @@ type extras struct {
 	blocker   Handle      // is what the latest Close of this entry was postponed behind
 }
 
+// extras returns those of e, which is locked, and makes them if need be.
 func (e *entry) extras() *extras {
 	if e.more == nil {
 		e.more = new(extras)

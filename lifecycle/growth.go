@@ -29,7 +29,7 @@ func AssertNoGrowth(t TestingT, step func(), opts ...CheckOption) {
 	if report, err := leakcheck.MeasureGrowth(newCheckConfig(opts), test, step); err != nil {
 		t.Errorf("AssertNoGrowth: %v", err)
 	} else {
-		tell(t, publicReport(report))
+		logOrFail(t, publicReport(report))
 	}
 }
 

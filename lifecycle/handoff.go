@@ -25,7 +25,7 @@ func (c *closer) await(ev *wait.Event) {
 	if ev.IsSet() || c.leaveThread() {
 		return
 	}
-	if c.by != 0 {
+	if c.traced() {
 		defer c.warnIfStuck()()
 	}
 	_ = wait.For(ev, wait.Exits{}) // By rules 3 and 6, a Close has no exit.

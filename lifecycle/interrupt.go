@@ -10,24 +10,20 @@ import (
 // entry has closed.
 type interrupter struct {
 	fn       func()
-	due      atomic.Bool // a user is in the way, or a deadline has passed
-	spent    atomic.Bool // fn has been called, or never will be
-	finished wait.Event  // it is spent, and fn is not running
+	due      atomic.Bool // says that a user is in the way, or a deadline has passed
+	spent    atomic.Bool // says that fn has been called, or never will be
+	finished wait.Event  // is set once it is spent, and fn is not running
 
 	// next is that of the entry which has inherited this one, through HandOver.
 	next atomic.Pointer[interrupter]
 }
 
-// fire calls each function that is not spent.
-func (i *interrupter) fire(unwound func(recovered any)) {
-	for ; i != nil; i = i.next.Load() {
-		i.fireOne(unwound)
-	}
-}
-
-// fireOne calls the function, unless it is spent. If that does not return, and unwound
+// fire calls each function of the chain that is not spent. If one does not return, and unwound
 // is not nil, unwound stops any panic and hears of it before the entry can close.
-func (i *interrupter) fireOne(unwound func(recovered any)) {
+func (i *interrupter) fire(unwound func(recovered any)) {
+	if next := i.next.Load(); next != nil {
+		defer next.fire(unwound) // Its users must be woken even if this function panics.
+	}
 	if i.spent.Swap(true) {
 		return
 	}
@@ -54,8 +50,8 @@ func (i *interrupter) retire() *wait.Event {
 	return nil
 }
 
-// bequeathInterrupt has the users of x, an entry that is being handed over, woken when its heir closes. Both are locked.
-func (x *extras) bequeathInterrupt(heir *gate) {
+// handOverInterrupt has the users of x, an entry that is being handed over, woken when its heir closes. Both are locked.
+func (x *extras) handOverInterrupt(heir *gate) {
 	i := x.interrupt
 	if i == nil || x.shared != nil || i.spent.Load() {
 		return

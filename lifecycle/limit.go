@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/units"
 )
@@ -33,7 +34,8 @@ type budget struct {
 	used, unposted units.Amounts
 	outerRoom      [units.FieldCount]uint64 // is as it was when the cursor came in
 
-	heaviest Handle // is the largest holder that a refusal has found
+	heaviest Handle      // is the largest holder that a refusal has found
+	hadStock atomic.Bool // spares most budgets the search of dropStocks
 }
 
 const unlimited = math.MaxUint64

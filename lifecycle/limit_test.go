@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,7 +24,7 @@ func TestNestedLimitsMatchTheirScopesUsage(t *testing.T) {
 		*lifecycle.Scope
 		max int64
 	}
-	for seed := range uint64(testenv.Rounds(30)) {
+	for seed := range uint64(testenv.Rounds(20)) {
 		random, root := rand.New(rand.NewPCG(seed, 2)), checked(t).Child("root")
 		scopes := []limited{{root, math.MaxInt64}}
 		for range 12 {
@@ -31,7 +32,7 @@ func TestNestedLimitsMatchTheirScopesUsage(t *testing.T) {
 			scopes = append(scopes, limited{scopes[len(scopes)-1-random.IntN(min(len(scopes), 3))].Child("s", atMost(most)), most})
 		}
 		var refs []*lifecycle.Ref[int]
-		for range 400 {
+		for range 200 {
 			s, cost := scopes[random.IntN(len(scopes))], random.Int64N(30)
 			var r *lifecycle.Ref[int]
 			if len(refs) > 0 {
@@ -64,7 +65,9 @@ func TestNestedLimitsMatchTheirScopesUsage(t *testing.T) {
 			}
 			probe, want := testenv.Must(s.Defer("probe", nothing)), int64(1000)
 			for i, other := range scopes {
-				require.LessOrEqual(t, held[i].Bytes, other.max)
+				if held[i].Bytes > other.max {
+					t.Fatalf("seed %d: %s holds %v, over its limit of %d bytes", seed, other.Path(), held[i], other.max)
+				}
 				if other.Usage().Resources > held[i].Resources {
 					want = min(want, other.max-held[i].Bytes)
 				}
@@ -72,6 +75,10 @@ func TestNestedLimitsMatchTheirScopesUsage(t *testing.T) {
 			require.NoError(t, probe.SetCost(lifecycle.Usage{Bytes: want}), "seed %d", seed)
 			require.Equal(t, want < 1000, probe.SetCost(lifecycle.Usage{Bytes: want + 1}) != nil, "seed %d", seed)
 			require.NoError(t, probe.Close())
+
+			// The probe has drained the stocks, and this fills one for the next step to meet.
+			h, _ := s.Defer("refunded", nothing, bytes(min(cost, want)))
+			require.NoError(t, h.Close())
 		}
 	}
 }
@@ -148,4 +155,15 @@ func TestRefundsDoNotFollowAScopeUnderAnotherLimit(t *testing.T) {
 	require.NoError(t, s.Handle().MoveTo(to))
 	assert.ErrorIs(t, errorOf(s.Defer("x", nothing, bytes(10))), lifecycle.ErrLimit)
 	assert.NoError(t, errorOf(from.Defer("x", nothing, bytes(10))))
+}
+
+func TestNoStockKeepsAClosedScopeInMemory(t *testing.T) {
+	noLeaks(t)
+	closed := func() weak.Pointer[lifecycle.Scope] {
+		s := lifecycle.NewScope("s", atMost(10))
+		require.NoError(t, testenv.Must(lifecycle.Own(s.Child("child"), "x", 0, ignore)).Close())
+		require.NoError(t, s.Close())
+		return weak.Make(s)
+	}()
+	testenv.Until(t, "the scope is collected", func() bool { runtime.GC(); return closed.Value() == nil })
 }

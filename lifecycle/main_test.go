@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -26,6 +27,7 @@ var asShipped = !tracing.Recording()
 
 func TestMain(m *testing.M) {
 	testenv.Play(roles)
+	testenv.ShareSettings()
 	if asShipped {
 		os.Exit(m.Run())
 	}
@@ -36,6 +38,7 @@ func TestEverythingHoldsAsShipped(t *testing.T) {
 	if asShipped {
 		t.Skip("this run is the one as shipped")
 	}
+	t.Parallel() // It runs beside the tests that only wait.
 	noLeaks(t)
 	testenv.Native(t)
 	args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool {
@@ -124,9 +127,8 @@ func (s stage) hold() error {
 // awaitBlocked waits until n goroutines are parked inside a Close.
 func awaitBlocked(t *testing.T, n int) {
 	t.Helper()
-	buf := make([]byte, 1<<20)
 	testenv.Until(t, "Close blocks", func() bool {
-		return strings.Count(string(buf[:runtime.Stack(buf, true)]), "lifecycle.(*closer).await(") >= n
+		return strings.Count(string(goroutine.Traceback(true)), "lifecycle.(*closer).await(") >= n
 	})
 }
 

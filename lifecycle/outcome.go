@@ -18,10 +18,10 @@ type outcome struct {
 	errs      []error
 	recovered any      // is the first panic
 	postponed []Handle // were left to another close
-	complete  bool     // nothing more will be added
+	complete  bool     // says that nothing more will be added
 
-	hasDeadline bool        // says that this is a Shutdown, which tells of a wait in its error
-	warned      atomic.Bool // a wait has been told of on stderr
+	hasDeadline bool        // says that this is a Shutdown, which reports a wait in its error
+	warned      atomic.Bool // says that a wait has been reported on stderr
 }
 
 func (o *outcome) add(err error) { o.merge(nil, err) }
@@ -106,8 +106,8 @@ func (c *closer) takeUnreported(e *entry) {
 	s := e.asScope()
 	s.mu.Lock()
 	var left []*outcome
-	if s.rare != nil {
-		left = slices.Clone(s.rare.unreported)
+	if s.more != nil {
+		left = slices.Clone(s.more.unreported)
 	}
 	s.mu.Unlock()
 	for _, o := range left {

@@ -104,11 +104,12 @@ func handOver(h Handle, parent *gate) (given bool, err error) {
 	}
 
 	child.extras().heir.Store(parent)
-	if child.shut(); child.inUse() {
+	child.shut()
+	if child.inUse() {
 		parent.enter()
 		child.extras().holding = parent
 	}
-	x.bequeathInterrupt(parent)
+	x.handOverInterrupt(parent)
 	for x.dependents != nil {
 		if d := x.dependents; cyclic[d] {
 			d.cut()
@@ -117,7 +118,8 @@ func handOver(h Handle, parent *gate) (given bool, err error) {
 		}
 	}
 	for _, on := range needs {
-		if locks.addOwner(on.entry()); on.live() && on.entry().state != stateReleasing {
+		locks.addOwner(on.entry())
+		if on.live() && on.entry().state != stateReleasing {
 			parent.entry.extras().need(to, on)
 		}
 	}

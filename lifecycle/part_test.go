@@ -119,6 +119,16 @@ func TestTheCloseOfAParentInterruptsTheUsersOfItsChildren(t *testing.T) {
 	assert.Equal(t, "parent", j.String())
 }
 
+func TestAnInterruptThatPanicsLeavesNoUserOfTheParentAsleep(t *testing.T) {
+	s, j, blocked := checked(t), new(journal), newStage()
+	parent := j.own(s, "parent", lifecycle.Interrupt(func() { close(blocked.resume) }))
+	require.NoError(t, lifecycle.HandOver(j.own(s, "child", lifecycle.Interrupt(func() { panic("boom") })), parent))
+	used := testenv.Go(func() error { return parent.Use(func(string) error { return blocked.hold() }) })
+	testenv.Recv(t, blocked.entered)
+	succeeds(t, testenv.Go(func() error { assert.PanicsWithValue(t, "boom", func() { _ = parent.Close() }); return nil }), used)
+	assert.Equal(t, "parent", j.String())
+}
+
 func TestAHandOverThatIsRefusedNeverFreesTwice(t *testing.T) {
 	s, j := checked(t), new(journal)
 	a, b, gone := j.own(s, "a"), j.own(s, "b"), j.own(s, "gone")

@@ -85,12 +85,12 @@ func TryOwn[T any](s *Scope, name string, v T, release func(T) error, opts ...Ow
 	return own(s.inner(), name, v, release, opts, true)
 }
 
-func own[T any](s *scope, name string, v T, release func(T) error, opts []OwnOption, keep bool) (*Ref[T], error) {
+func own[T any](s *scope, name string, v T, release func(T) error, opts []OwnOption, callerKeeps bool) (*Ref[T], error) {
 	if release == nil {
 		return nil, errs.Op("add", s.pathTo(name), fmt.Errorf("release: %w", errs.ErrNilFunc))
 	}
 	o := newOwned(v, release, opts)
-	if _, err := s.adopt(&o.gate.entry, name, o, opts, keep); err != nil {
+	if _, err := s.adopt(&o.gate.entry, name, o, opts, callerKeeps); err != nil {
 		return nil, err
 	}
 	return &o.ref, nil

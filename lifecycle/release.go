@@ -37,7 +37,7 @@ func (c *closer) clearOfUsers(s *scope, e *entry) bool {
 	return false
 }
 
-// release calls the release of e, if that is due, and unlocks s, which guards e.
+// release calls the release of e, unless it is detached or has another owner. It unlocks s, which guards e.
 func (c *closer) release(s *scope, e *entry) {
 	e.state = stateReleasing
 	if x := e.more; x != nil && (x.detached || x.shared != nil && x.shared.owners.Add(-1) > 0) {
@@ -46,19 +46,16 @@ func (c *closer) release(s *scope, e *entry) {
 		return
 	}
 	s.mu.Unlock()
-	var err error
-	if t := cmp.Or(s.thread, c.home); t == nil {
-		err = e.target.Close()
-	} else {
-		err = releaseOn(t, e.target)
-	}
-	if err != nil {
+	if err := releaseOn(cmp.Or(s.thread, c.home), e.target); err != nil {
 		c.noteRelease(e, err)
 	}
 }
 
-// releaseOn calls a release on t, or here if t has stopped.
+// releaseOn calls a release on t, or here if t is nil or has stopped.
 func releaseOn(t *wait.Thread, target io.Closer) error {
+	if t == nil {
+		return target.Close()
+	}
 	var result error
 	ran, late := t.Do(wait.Exits{}, func() error { result = target.Close(); return nil })
 	switch rest := wait.Rest(result); {
@@ -83,8 +80,8 @@ func (c *closer) finishRelease(e *entry) {
 	if !c.leaveThread() {
 		rest := c.rest
 		c.rest = nil
-		if c.by != 0 {
-			defer c.warnIfStuck()() // That of a lease waits for its users.
+		if c.traced() {
+			defer c.warnIfStuck()() // The rest of a lease's release waits for its users.
 		}
 		c.noteRelease(e, rest())
 	}

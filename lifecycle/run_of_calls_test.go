@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -41,9 +42,8 @@ func TestCallsInARunEachRunOnceHoweverTheyEnd(t *testing.T) {
 	wg.Wait()
 	assert.Equal(t, senders*rounds, ran)
 
-	buf := make([]byte, 1<<20)
 	testenv.Until(t, "the thread sleeps", func() bool {
-		return !strings.Contains(string(buf[:runtime.Stack(buf, true)]), "wait.spin(")
+		return !strings.Contains(string(goroutine.Traceback(true)), "wait.spin(")
 	})
 }
 

@@ -103,6 +103,9 @@ func nested(opt lifecycle.ScopeOption) func(*lifecycle.Scope, int) func() {
 // Every search lists what it has yet to visit, so the memory that it allocates counts
 // its work, where a clock would also measure the machine.
 func TestNoSearchOutgrowsItsWork(t *testing.T) {
+	if testing.Short() && !asShipped {
+		t.Skip("the run as shipped does this")
+	}
 	for name, shape := range shapes {
 		t.Run(name, func(t *testing.T) {
 			allocated := func(n int) uint64 {

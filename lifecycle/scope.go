@@ -35,23 +35,23 @@ func (s *Scope) inner() *scope {
 
 type scope struct {
 	Scope       // is what the user has
-	self  entry // this scope as its parent sees it
+	self  entry // is this scope as its parent sees it
 
 	mu     sync.Mutex
 	newest *entry
-	spare  *entry
+	spare  *entry // is the first of the ended entries that are kept for reuse
 	block  *block
 	budget *budget      // is that of the nearest scope with a Limit, this one included
 	thread *wait.Thread // is constant
-	rare   *scopeExtras
+	more   *scopeExtras
 
 	closedBy   origin.Stack // is that of the Close which sealed it, while tracing
 	ended      atomic.Bool  // says, with no lock, that its Handle is no longer live
 	opening    int32        // counts the entries in stateOpening
 	spares     uint8
 	blockUsed  uint8
-	blockUnfit bool       // an entry of the block has moved, or is worn out
-	sealed     bool       // closing has begun
+	blockUnfit bool       // says that an entry of the block has moved, or is worn out
+	sealed     bool       // says that closing has begun, so that it takes no new entry
 	flags      scopeFlags // are constant
 }
 
@@ -76,10 +76,10 @@ type scopeExtras struct {
 }
 
 func (s *scope) extras() *scopeExtras {
-	if s.rare == nil {
-		s.rare = new(scopeExtras)
+	if s.more == nil {
+		s.more = new(scopeExtras)
 	}
-	return s.rare
+	return s.more
 }
 
 // NewScope returns a scope with no parent. The caller must close it. The name
@@ -141,8 +141,8 @@ func newScope(parent *scope, name string, opts []ScopeOption, kept bool) *scope 
 	if parent.sealed {
 		s.sealed, s.closedBy, s.self.gen = true, parent.closedBy, 1
 		s.ended.Store(true)
-		if parent.rare != nil {
-			s.extras().cause = parent.rare.cause
+		if parent.more != nil {
+			s.extras().cause = parent.more.cause
 		}
 		s.stopThread()
 		return s
@@ -181,8 +181,7 @@ func (s *Scope) Path() string {
 // by returning, panicking or calling runtime.Goexit. It returns fn's error
 // followed by any from closing. If s is closed, fn is not called.
 func (s *Scope) Run(name string, fn func(*Scope) error, opts ...ScopeOption) error {
-	in := s.inner()
-	_, err := in.enter("run", name, fn, opts, false)
+	_, err := s.inner().enter("run", name, fn, opts, false)
 	return err
 }
 
@@ -190,8 +189,7 @@ func (s *Scope) Run(name string, fn func(*Scope) error, opts ...ScopeOption) err
 // by s, and is returned. It is the way to write a constructor of several
 // steps: one that fails or panics leaves nothing behind.
 func (s *Scope) Build(name string, fn func(*Scope) error, opts ...ScopeOption) (*Scope, error) {
-	in := s.inner()
-	return in.enter("build", name, fn, opts, true)
+	return s.inner().enter("build", name, fn, opts, true)
 }
 
 func (s *scope) enter(op, name string, fn func(*Scope) error, opts []ScopeOption, keep bool) (*Scope, error) {
@@ -304,7 +302,7 @@ func (s *scope) seal(cause error, by origin.Stack) {
 	if first && cause != nil {
 		s.extras().cause = cause
 	}
-	x := s.rare
+	x := s.more
 	notify := first && x != nil && x.closing != nil
 	s.mu.Unlock()
 	if notify {

@@ -15,7 +15,7 @@ import (
 // down here, off the fast path.
 var claimWaits = struct {
 	sync.Mutex
-	byTask map[wait.Task]map[*claimWait]bool // under every task that the wait holds up
+	byTask map[wait.Task]map[*claimWait]bool // lists a wait under every task that it holds up
 }{byTask: map[wait.Task]map[*claimWait]bool{}}
 
 // A claimWait says that a task is waiting for the claim on an entry to end.

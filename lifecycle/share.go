@@ -20,9 +20,6 @@ type shared struct {
 // share makes twin, in dst, a second owner of the Ref h. It calls copyValue at
 // a moment when the value cannot be released.
 func share(h Handle, twin *entry, dst *scope, copyValue func()) error {
-	if h.entry() == nil {
-		return errNoHandle
-	}
 	if dst.missing() {
 		return errNoScope
 	}

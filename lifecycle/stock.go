@@ -43,6 +43,7 @@ func (s *scope) refund(w weight) {
 	s.budget.drop(w)
 	if !s.sealed || s.budget.scope != s { // Otherwise nothing more can be charged.
 		k.assign(s.budget)
+		s.budget.hadStock.Store(true)
 	}
 }
 
@@ -98,4 +99,19 @@ func drainStocks() (drained bool) {
 		}
 	}
 	return drained
+}
+
+// dropStocks is for a scope that has closed, which the stocks of its Limit would keep in memory.
+func (s *scope) dropStocks() {
+	b := s.budget
+	if b == nil || b.scope != s || !b.hadStock.Load() {
+		return
+	}
+	budgets.Lock()
+	defer budgets.Unlock()
+	for i := range stocks {
+		if k := &stocks[i]; k.budget == b {
+			k.assign(nil)
+		}
+	}
 }

@@ -17,6 +17,11 @@ func init() {
 		errors.As(h.closedError(), &by)
 		return h.path(), uint32(by)
 	}
+	unexported.ClosedHere = func() error { return closedError(callerIfTracing()) }
+	unexported.BeginUse = func(h any) func() {
+		p := uses.add(h.(Handle), nil)
+		return func() { p.shard.remove(p) }
+	}
 }
 
 func handleOf(entry any) Handle { return entry.(interface{ Handle() Handle }).Handle() }

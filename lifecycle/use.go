@@ -37,7 +37,7 @@ func (r *Ref[T]) useAdmitted(fn func(T) error) error {
 	if err != nil {
 		return err
 	}
-	defer p.giveUp()
+	defer p.leave()
 	return fn(r.get())
 }
 
@@ -105,6 +105,6 @@ func (l *Loan[T]) Return() {
 	if l != nil && l.pass.gate != nil {
 		p := l.pass
 		*l = Loan[T]{}
-		p.giveUp()
+		p.leave()
 	}
 }

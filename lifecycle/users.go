@@ -22,7 +22,7 @@ type userShard struct {
 	slots []user
 	free  []int
 	count atomic.Int32 // is that of the users, so that a Close need not lock to find none
-	_     [64]byte // This keeps shards off each other's cache lines.
+	_     [64]byte     // This keeps shards off each other's cache lines.
 }
 
 type user struct {
@@ -73,7 +73,7 @@ func (t *userTable) add(h Handle, g *gate) pass {
 	return pass{g, s, int32(slot), u.serial}
 }
 
-func (p pass) giveUp() {
+func (p pass) leave() {
 	if p.shard == nil || p.shard.remove(p) {
 		p.gate.leave()
 	}

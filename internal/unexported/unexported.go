@@ -24,6 +24,12 @@ var (
 
 	// ClosedError returns lifecycle.ErrClosed for one of those, with its closer if that is known.
 	ClosedError func(entry any) error
+
+	// ClosedHere returns lifecycle.ErrClosed with the caller as its closer. It is for what no Ref guards, as is BeginUse.
+	ClosedHere func() error
+
+	// BeginUse lists the caller as a user of a lifecycle.Handle, until it calls end.
+	BeginUse func(handle any) (end func())
 )
 
 // Package worker sets these.
