@@ -8,78 +8,91 @@
 
 #include <string.h>
 
-// A slot is a ct_block in 24 bytes. Its numbers are inverted, so that a search for pointers finds
+// A record is a ct_block in 28 bytes. Its numbers are inverted, so that a search for pointers finds
 // none here.
-typedef struct __attribute__((packed, aligned(8))) {
-  uint64_t key : 48, site : 48, size : 48, serial : 48; // The key is zero in an empty slot.
-} slot;
+typedef struct __attribute__((packed, aligned(4))) {
+  uint64_t key : 48, site : 48, size : 48, serial : 48; // The key is zero in a spare record.
+  uint32_t next;
+} record;
 
 static uint64_t inverse(uint64_t n) { return ~n & 0xffffffffffff; }
 
-static ct_block unpack(const slot *s) {
-  return (ct_block){inverse(s->key), inverse(s->size), inverse(s->serial),
-                    (ct_site *)(uintptr_t)s->site};
+static ct_block unpack(const record *r) {
+  return (ct_block){inverse(r->key), inverse(r->size), inverse(r->serial),
+                    (ct_site *)(uintptr_t)r->site};
 }
 
-// Each shard is a hash table with linear probing. It is between three eighths and three quarters
-// full as it grows, so a block costs 32 to 64 bytes.
-enum { SHARD_BITS = 6, FIRST_SLOTS = 128 };
+// Each shard is a hash table with chains. Records go by their indices, and zero stands for none.
+enum { SHARD_BITS = 6, FIRST_ROOM = 128 };
 static struct shard {
   pthread_mutex_t lock; // glibc's initialiser is all zeros.
-  slot *slots;
-  size_t room, used;
+  record *records;
+  uint32_t *buckets;
+  uint32_t room;  // is the length of both, and a power of two
+  uint32_t last;  // is the highest record that has been used
+  uint32_t spare; // begins the chain of those that are free again
   int64_t bytes;
 } __attribute__((aligned(64))) shards[1 << SHARD_BITS];
 
 #define EACH_SHARD(s) for (struct shard *s = shards; s < shards + (1 << SHARD_BITS); s++)
+#define EACH_RECORD(i, s)                                                                          \
+  for (uint32_t i = 1; i <= (s)->last; i++)                                                        \
+    if ((s)->records[i].key != 0)
 
-static uint64_t hash(uint64_t key) {
-  uint64_t h = key * 0x9e3779b97f4a7c15;
-  return h ^ h >> 32;
+// The blocks of one page share a shard and have neighbouring buckets. An allocator hands out
+// neighbours in turn, so a large table then costs a cache miss for a page, and not for each block.
+static uint64_t hash_of_page(uint64_t key) { return (key >> 12) * 0x9e3779b97f4a7c15; }
+
+static uint32_t *bucket_of(const struct shard *s, uint64_t key) {
+  return &s->buckets[((hash_of_page(key) >> 26) + (key >> 5)) & (s->room - 1)];
 }
 
 static struct shard *lock_shard(uint64_t key) {
-  struct shard *s = &shards[hash(key) >> (64 - SHARD_BITS)];
+  struct shard *s = &shards[hash_of_page(key) >> (64 - SHARD_BITS)];
   pthread_mutex_lock(&s->lock);
   return s;
 }
 
-// find returns where a key is, or the empty slot where it would go.
-static slot *find(const struct shard *s, uint64_t key) {
-  size_t i = hash(key) & (s->room - 1);
-  while (s->slots[i].key != 0 && s->slots[i].key != key) {
-    i = (i + 1) & (s->room - 1);
+// find returns the link that leads to a key's record, or else the zero that ends its chain.
+static uint32_t *find(const struct shard *s, uint64_t key) {
+  uint32_t *link = bucket_of(s, key);
+  while (*link != 0 && s->records[*link].key != key) {
+    link = &s->records[*link].next;
   }
-  return &s->slots[i];
+  return link;
 }
 
 static int make_room(struct shard *s) {
-  if (4 * (s->used + 1) <= 3 * s->room) {
+  if (s->spare != 0 || s->last + 1 < s->room) {
     return 1;
   }
-  slot *old = s->slots;
-  size_t old_room = s->room, room = old_room != 0 ? 2 * old_room : FIRST_SLOTS;
-  slot *slots = ct_alloc(room * sizeof(slot));
-  if (slots == NULL) {
+  size_t room = s->room != 0 ? 2 * (size_t)s->room : FIRST_ROOM;
+  uint32_t *buckets = ct_alloc(room * sizeof *buckets);
+  if (buckets == NULL ||
+      !ct_enlarge((void **)&s->records, s->room * sizeof(record), room * sizeof(record))) {
+    ct_release(buckets, room * sizeof *buckets);
     return 0;
   }
-  s->slots = slots;
+  ct_release(s->buckets, s->room * sizeof *buckets);
+  s->buckets = buckets;
   s->room = room;
-  for (size_t i = 0; i < old_room; i++) {
-    if (old[i].key != 0) {
-      *find(s, old[i].key) = old[i];
-    }
+  EACH_RECORD(i, s) {
+    uint32_t *bucket = bucket_of(s, s->records[i].key);
+    s->records[i].next = *bucket;
+    *bucket = i;
   }
-  ct_release(old, old_room * sizeof(slot));
   return 1;
 }
 
-static void count(struct shard *s, const slot *of, int sign) {
-  ct_block b = unpack(of);
-  ADD(b.site->blocks, sign);
-  ADD(b.site->bytes, sign * (int64_t)b.size);
-  STORE(s->bytes, s->bytes + sign * (int64_t)b.size);
-  s->used += sign;
+// take removes the record that a link leads to.
+static ct_block take(struct shard *s, uint32_t *link) {
+  uint32_t i = *link;
+  ct_block b = unpack(&s->records[i]);
+  *link = s->records[i].next;
+  s->records[i] = (record){.next = s->spare};
+  s->spare = i;
+  STORE(s->bytes, s->bytes - (int64_t)b.size);
+  return b;
 }
 
 void ct_insert_block(ct_block b) {
@@ -89,12 +102,19 @@ void ct_insert_block(ct_block b) {
   uint64_t key = inverse(b.start);
   struct shard *s = lock_shard(key);
   if (LOAD(ct_heap_on) && make_room(s)) {
-    slot *to = find(s, key);
-    if (to->key != 0) { // It was freed past the hooks.
-      count(s, to, -1);
+    uint32_t *link = find(s, key);
+    if (*link != 0) { // It was freed past the hooks.
+      take(s, link);
     }
-    *to = (slot){key, (uintptr_t)b.site, inverse(b.size), inverse(b.serial)};
-    count(s, to, 1);
+    uint32_t i = s->spare;
+    if (i != 0) {
+      s->spare = s->records[i].next;
+    } else {
+      i = ++s->last;
+    }
+    s->records[i] = (record){key, (uintptr_t)b.site, inverse(b.size), inverse(b.serial), *link};
+    *link = i;
+    STORE(s->bytes, s->bytes + (int64_t)b.size);
   }
   pthread_mutex_unlock(&s->lock);
 }
@@ -102,19 +122,9 @@ void ct_insert_block(ct_block b) {
 ct_block ct_take_block(uintptr_t start, uint64_t serial) {
   ct_block taken = {0};
   struct shard *s = lock_shard(inverse(start));
-  slot *found = s->room != 0 ? find(s, inverse(start)) : NULL;
-  if (found != NULL && found->key != 0 && (serial == 0 || inverse(found->serial) == serial)) {
-    taken = unpack(found);
-    count(s, found, -1);
-    // Close the gap, so that no later search stops short.
-    size_t mask = s->room - 1, gap = found - s->slots;
-    for (size_t i = (gap + 1) & mask; s->slots[i].key != 0; i = (i + 1) & mask) {
-      if (((i - hash(s->slots[i].key)) & mask) >= ((i - gap) & mask)) {
-        s->slots[gap] = s->slots[i];
-        gap = i;
-      }
-    }
-    s->slots[gap] = (slot){0};
+  uint32_t *link = s->room != 0 ? find(s, inverse(start)) : NULL;
+  if (link != NULL && *link != 0 && (serial == 0 || inverse(s->records[*link].serial) == serial)) {
+    taken = take(s, link);
   }
   pthread_mutex_unlock(&s->lock);
   return taken;
@@ -127,15 +137,34 @@ size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since) {
   ct_inside = 1;
   EACH_SHARD(s) {
     pthread_mutex_lock(&s->lock);
-    for (size_t i = 0; i < s->room && s->used != 0; i++) {
-      if (s->slots[i].key != 0 && inverse(s->slots[i].serial) > since && n++ < room) {
-        to[n - 1] = unpack(&s->slots[i]);
+    EACH_RECORD(i, s) {
+      ct_block b = unpack(&s->records[i]);
+      if (b.serial > since && n++ < room) {
+        to[n - 1] = b;
       }
     }
     pthread_mutex_unlock(&s->lock);
   }
   ct_inside = 0;
   return n;
+}
+
+// Counting on request spares each call of a hook two atomic additions, which threads would contend for.
+void ct_count_blocks(void) {
+  for (ct_site *site = ct_newest_site(); site != NULL; site = site->older) {
+    site->live = (ct_amount){0};
+  }
+  ct_inside = 1;
+  EACH_SHARD(s) {
+    pthread_mutex_lock(&s->lock);
+    EACH_RECORD(i, s) {
+      ct_block b = unpack(&s->records[i]);
+      b.site->live.blocks++;
+      b.site->live.bytes += b.size;
+    }
+    pthread_mutex_unlock(&s->lock);
+  }
+  ct_inside = 0;
 }
 
 int64_t ct_live_bytes(void) {
@@ -184,17 +213,15 @@ size_t ct_copy_collected(ct_collected *to, size_t room) {
 void ct_forget_heap(void) {
   EACH_SHARD(s) {
     pthread_mutex_lock(&s->lock);
-    for (size_t i = 0; i < s->room && s->used != 0; i++) {
-      if (s->slots[i].key != 0) {
-        count(s, &s->slots[i], -1);
-        s->slots[i] = (slot){0};
-      }
+    if (s->room > FIRST_ROOM) {
+      ct_release(s->records, s->room * sizeof *s->records);
+      ct_release(s->buckets, s->room * sizeof *s->buckets);
+      s->records = NULL, s->buckets = NULL, s->room = 0;
+    } else if (s->last != 0) { // The smallest is kept, because the next check will want it.
+      memset(s->buckets, 0, s->room * sizeof *s->buckets);
     }
-    if (s->room > FIRST_SLOTS) { // The smallest is kept, because the next check will want it.
-      ct_release(s->slots, s->room * sizeof(slot));
-      s->slots = NULL;
-      s->room = 0;
-    }
+    s->last = s->spare = 0;
+    STORE(s->bytes, 0);
     pthread_mutex_unlock(&s->lock);
   }
   pthread_mutex_lock(&collected.lock);

@@ -7,7 +7,6 @@
 #if CT_WORKS
 
 #include <execinfo.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -64,22 +63,22 @@ void ct_release(void *p, size_t size) {
   }
 }
 
-int ct_grow(void **items, size_t *room, size_t need, size_t item_size) {
-  if (need <= *room) {
-    return 1;
-  }
-  size_t more = 2 * need + 256;
-  void *grown = ct_alloc(more * item_size);
-  if (grown == NULL) {
+int ct_enlarge(void **p, size_t old_size, size_t size) {
+  void *moved = *p != NULL ? NEXT(mremap)(*p, old_size, size, MREMAP_MAYMOVE) : ct_alloc(size);
+  if (moved == NULL || moved == MAP_FAILED) {
     return 0;
   }
-  if (*items != NULL) {
-    memcpy(grown, *items, *room * item_size);
-  }
-  ct_release(*items, *room * item_size);
-  *items = grown;
-  *room = more;
+  ADD(table_bytes, *p != NULL ? size - old_size : 0);
+  *p = moved;
   return 1;
+}
+
+int ct_grow(void **items, size_t *room, size_t need, size_t item_size) {
+  size_t more = 2 * need + 256;
+  if (need > *room && ct_enlarge(items, *room * item_size, more * item_size)) {
+    *room = more;
+  }
+  return need <= *room;
 }
 
 size_t ct_table_bytes(void) { return LOAD(table_bytes); }
@@ -168,7 +167,8 @@ uint64_t ct_switch(int objects, ct_heap_level heap) { return 0; }
 size_t ct_table_bytes(void) { return 0; }
 char *ct_demangle(const char *name) { return NULL; }
 ct_site *ct_newest_site(void) { return NULL; }
-void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes) {}
+void ct_count_blocks(void) {}
+ct_amount ct_older_frees(const ct_site *site) { return (ct_amount){0}; }
 ct_site *ct_descriptor_site(int fd) { return NULL; }
 ct_site *ct_file_site(uint64_t device, uint64_t inode) { return NULL; }
 ct_site *ct_only_launcher(uint64_t since) { return NULL; }

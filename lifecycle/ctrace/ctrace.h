@@ -41,6 +41,10 @@ typedef struct {
   ct_frame *frames;
 } ct_stack;
 
+typedef struct {
+  int64_t blocks, bytes;
+} __attribute__((aligned(8))) ct_amount;
+
 // A site is one way of reaching a hook. Apart from its counters it never changes or moves.
 typedef struct ct_site {
   struct ct_site *older;
@@ -48,7 +52,8 @@ typedef struct ct_site {
   const ct_stack *in_c, *in_go;
   struct ct_site *started_by; // is where Go had this thread of C started, if that is known
   int by_loader;              // the dynamic loader has called the hook
-  int64_t blocks, bytes;      // are live; for free and its like, they are the older ones freed
+  ct_amount live;             // is as ct_count_blocks has last found it
+  ct_amount older_frees;      // counts the blocks freed here that were never recorded
   size_t collected;           // is one more than the index of its latest ct_collected, if not zero
   uint16_t tally;             // is the index of its ct_tally, if that names it
 } ct_site;
@@ -113,7 +118,9 @@ size_t ct_table_bytes(void);
 char *ct_demangle(const char *name);
 
 ct_site *ct_newest_site(void);
-void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes);
+// ct_count_blocks sets the field live of every site. Only one thread at a time may call it.
+void ct_count_blocks(void);
+ct_amount ct_older_frees(const ct_site *site);
 ct_site *ct_descriptor_site(int fd);
 ct_site *ct_file_site(uint64_t device, uint64_t inode);
 ct_site *ct_only_launcher(uint64_t since);

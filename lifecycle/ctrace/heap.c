@@ -63,8 +63,8 @@ static ct_block released(void *p, void *caller) {
   ct_site *site;
   if (b.site == NULL && LOAD(ct_heap_on) == CT_HEAP_AND_OLDER_FREES &&
       (site = ct_site_here("free", caller)) != NULL) {
-    ADD(site->blocks, 1);
-    ADD(site->bytes, malloc_usable_size(p));
+    ADD(site->older_frees.blocks, 1);
+    ADD(site->older_frees.bytes, malloc_usable_size(p));
   }
   return b;
 }

@@ -8,18 +8,17 @@ import "C"
 import "github.com/tenure/tenure/internal/chook"
 
 func (t *tracer) Heap() (live, olderFreed []chook.HeapSite) {
-	var blocks, bytes C.int64_t
+	t.counting.Lock()
+	defer t.counting.Unlock()
+	add := func(list *[]chook.HeapSite, site *C.ct_site, amount C.ct_amount) {
+		if amount.blocks > 0 {
+			*list = append(*list, chook.HeapSite{Blocks: int64(amount.blocks), Bytes: int64(amount.bytes), Stack: t.of(site)})
+		}
+	}
+	C.ct_count_blocks()
 	for site := C.ct_newest_site(); site != nil; site = site.older {
-		C.ct_site_counts(site, &blocks, &bytes)
-		if blocks <= 0 {
-			continue
-		}
-		counted := chook.HeapSite{Blocks: int64(blocks), Bytes: int64(bytes), Stack: t.of(site)}
-		if counted.Stack[0].Function == "free" {
-			olderFreed = append(olderFreed, counted)
-		} else {
-			live = append(live, counted)
-		}
+		add(&live, site, site.live)
+		add(&olderFreed, site, C.ct_older_frees(site))
 	}
 	return live, olderFreed
 }

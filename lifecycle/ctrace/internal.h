@@ -43,6 +43,8 @@ ct_site *ct_sampled_site_here(const char *call, void *caller);
 // The tracer's memory comes from the kernel, past the hooks.
 void *ct_alloc(size_t size);
 void ct_release(void *p, size_t size);
+// ct_enlarge lengthens such memory with zeros, and reports whether it could. It may be NULL, and move.
+int ct_enlarge(void **p, size_t old_size, size_t size);
 // ct_keep returns zeroed memory that lasts for good, or NULL.
 void *ct_keep(size_t size);
 // ct_in_own_process is false in the child of a vfork, which shares the tables but not descriptors.

@@ -372,18 +372,3 @@ func collectorPercent() int64 {
 	metrics.Read(sample)
 	return int64(sample[0].Value.Uint64())
 }
-
-func BenchmarkSearchOfAMillionBlocks(b *testing.B) {
-	library := testenv.Must(plugin.Open(build(b, "heap.c", "-O2")))
-	for _, way := range []string{"keep_in_global", "lose_list"} {
-		b.Run(way, func(b *testing.B) {
-			for b.Loop() {
-				b.StopTimer()
-				check := lifecycle.StartCheck()
-				library.Call(way, 1_000_000)
-				b.StartTimer()
-				check.Finish()
-			}
-		})
-	}
-}

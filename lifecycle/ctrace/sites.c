@@ -29,9 +29,8 @@ uint64_t ct_unloads;
 
 ct_site *ct_newest_site(void) { return __atomic_load_n(&newest, __ATOMIC_ACQUIRE); }
 
-void ct_site_counts(const ct_site *site, int64_t *blocks, int64_t *bytes) {
-  *blocks = LOAD(site->blocks);
-  *bytes = LOAD(site->bytes);
+ct_amount ct_older_frees(const ct_site *site) {
+  return (ct_amount){LOAD(site->older_frees.blocks), LOAD(site->older_frees.bytes)};
 }
 
 HOOK int dlclose(void *library) {

@@ -41,6 +41,8 @@ type tracer struct {
 	mu    sync.Mutex
 	users [chook.OlderFrees + 1]int // counts the checks that want each level
 
+	counting sync.Mutex // is held while the counts of the sites are taken and read
+
 	stacks
 }
 

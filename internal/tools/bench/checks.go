@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -35,6 +37,14 @@ var checkComparisons = []comparison{
 		work: "`malloc`, with a million blocks tracked from ten sites", peerName: "untracked",
 		ours: probe("traced", "blocks"), peer: probe("plain", "blocks"),
 	},
+	{
+		work: "`malloc`, with a million blocks tracked from ten sites", peerName: "the same under `heaptrack`",
+		faster: 1, ours: probe("traced", "blocks"), peer: probe("plain", "blocks", "sh", "-c", underHeaptrack, "sh"),
+	},
+	{
+		work: "`malloc`, with a million blocks tracked from ten sites", peerName: "the same with `go build -asan`",
+		faster: 1.0 / 3, ours: probe("traced", "blocks"), peer: probe("asan", "blocks", "env", "ASAN_OPTIONS=detect_leaks=0"),
+	},
 }
 
 // cleanTest is a test that has ended when its cleanup has run.
@@ -63,23 +73,28 @@ func verifyNone(b *testing.B) {
 // scratch is a directory that main removes.
 var scratch string
 
-var buildProbes = sync.OnceValue(func() error {
-	for _, args := range [][]string{
-		{"go", "build", "-tags", mujocoTag, "-o", filepath.Join(scratch, "plain"), "./cprobe"},
-		{"go", "build", "-tags", "ctrace," + mujocoTag, "-o", filepath.Join(scratch, "traced"), "./cprobe"},
-		{"cc", "-O2", "-shared", "-fPIC", "-o", filepath.Join(scratch, "blocks.so"), "peers/blocks.c"},
-	} {
-		if err := runPeer(exec.Command(args[0], args[1:]...)); err != nil {
-			return err
-		}
-	}
-	return nil
-})
+// underHeaptrack is a script that leaves its record beside the probe, and passes on only the probe's figures.
+const underHeaptrack = `out=$(heaptrack -o "$1" "$@") && echo "$out" | grep '^[0-9]'`
+
+// builds make the files of those names in scratch. Each runs once, and one that fails spoils no other.
+var builds = map[string]func() error{
+	"plain":     building("plain", "go", "build", "-tags", mujocoTag, "./cprobe"),
+	"traced":    building("traced", "go", "build", "-tags", "ctrace,"+mujocoTag, "./cprobe"),
+	"asan":      building("asan", "go", "build", "-asan", "./cprobe"),
+	"blocks.so": building("blocks.so", "cc", "-O2", "-shared", "-fPIC", "peers/blocks.c"),
+}
+
+func building(name, compiler string, args ...string) func() error {
+	return sync.OnceValue(func() error {
+		flagsEnd := len(args) - 1
+		return runPeer(exec.Command(compiler, slices.Insert(args, flagsEnd, "-o", filepath.Join(scratch, name))...))
+	})
+}
 
 // probe runs a build of cprobe, under the wrapper if there is one.
 func probe(build, mode string, wrapper ...string) side {
 	return func() (r result, err error) {
-		if err := buildProbes(); err != nil {
+		if err := cmp.Or(builds[build](), builds["blocks.so"]()); err != nil {
 			return r, err
 		}
 		input := filepath.Join(scratch, "blocks.so")

@@ -177,6 +177,16 @@ int let_go(int unused) {
   return 0;
 }
 
+// This is for a benchmark.
+int malloc_and_free_1000(int size) {
+  for (int i = 0; i < 1000; i++) {
+    void *p = malloc(size);
+    OPAQUE(p);
+    free(p);
+  }
+  return 0;
+}
+
 // These lose it.
 
 int lose_block(int size) {
