@@ -57,7 +57,7 @@ func idOfDescriptor(d procfs.Descriptor, made origin.Stamp) descriptorID {
 }
 
 func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ error) {
-	now, err := procfs.Descriptors()
+	now, err := procfs.DescriptorsAgain(baseline)
 	before, ends := make(map[int]procfs.Descriptor, len(baseline)), map[sys.FileID]int{}
 	for _, d := range baseline {
 		before[d.FD] = d
