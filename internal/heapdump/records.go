@@ -1,7 +1,5 @@
 package heapdump
 
-import "encoding/binary"
-
 // A dump is a list of records. Each is a tag and then fields, as these layouts give them:
 // n for a number, b for bytes with their length, and p for a list of pointers' offsets.
 const (
@@ -53,14 +51,17 @@ type visitor struct {
 }
 
 // walk reports whether the dump is whole.
+//
+//go:norace
 func (d *Dump) walk(v visitor) bool {
 	r := reader(d.data[len(header):])
+	var rec, skipped record
 	for len(r) > 0 {
 		tag := r.number()
 		if tag == tagEnd || tag >= uintptr(len(layouts)) {
 			return tag == tagEnd && len(r) == 0
 		}
-		rec := r.record(layouts[tag])
+		r.read(layouts[tag], &rec)
 		n, b := &rec.numbers, block{rec.numbers[0], rec.bytes[0], rec.pointers}
 		switch {
 		case tag == tagObject && v.object != nil:
@@ -84,9 +85,9 @@ func (d *Dump) walk(v visitor) bool {
 			}
 		case tag == tagBucket:
 			for range min(n[2], uintptr(len(r))) {
-				r.record("bbn")
+				r.read("bbn", &skipped)
 			}
-			r.record("nn")
+			r.read("nn", &skipped)
 			if v.bucket != nil {
 				v.bucket(n[0], n[1], n[2])
 			}
@@ -106,17 +107,35 @@ type record struct {
 type reader []byte
 
 //go:norace
-func (r *reader) number() uintptr {
-	n, size := binary.Uvarint(*r)
-	if size <= 0 {
-		size = len(*r)
+func (r *reader) number() (n uintptr) {
+	for i, b := range *r {
+		n |= uintptr(b&0x7f) << (7 * i)
+		if b < 0x80 {
+			*r = (*r)[i+1:]
+			return n
+		}
 	}
-	*r = (*r)[size:]
-	return uintptr(n)
+	*r = nil
+	return 0
 }
 
+// skipPointers passes over a list, which is most of a dump's numbers. Each entry is a kind of
+// one byte and an offset, and a kind of zero is the end.
+//
 //go:norace
-func (r *reader) record(layout string) (rec record) {
+func (r *reader) skipPointers() {
+	list, i := *r, 0
+	for ; i < len(list) && list[i] != 0; i++ {
+		for i++; i < len(list) && list[i] >= 0x80; i++ {
+		}
+	}
+	*r = list[min(i+1, len(list)):]
+}
+
+// read fills in the fields that a layout has, and leaves the others as they were.
+//
+//go:norace
+func (r *reader) read(layout string, rec *record) {
 	numbers, texts := 0, 0
 	for _, field := range []byte(layout) {
 		switch field {
@@ -129,10 +148,8 @@ func (r *reader) record(layout string) (rec record) {
 			rec.bytes[texts], *r = (*r)[:size], (*r)[size:]
 			texts++
 		default:
-			for rec.pointers = *r; r.number() != 0; {
-				r.number()
-			}
+			rec.pointers = *r
+			r.skipPointers()
 		}
 	}
-	return rec
 }
