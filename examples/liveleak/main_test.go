@@ -8,10 +8,10 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
+	"github.com/google/pprof/profile"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -54,9 +54,6 @@ func TestPagesLeadToTheLineThatLeaks(t *testing.T) {
 	assert.Regexp(t, `MiB +C heap\n.* MiB +live blocks\n.*freed, but kept by malloc\n`, page("memory"))
 	assert.Contains(t, page("scopes"), "server")
 
-	pprof := exec.Command("go", "tool", "pprof", "-top", url+"/debug/leaks/heap")
-	pprof.Env = append(os.Environ(), "PPROF_TMPDIR="+t.TempDir(), "GOARCH=")
-	top, err := pprof.CombinedOutput()
-	require.NoError(t, err, "%s", top)
-	assert.Contains(t, string(top), " decode_pixels\n")
+	heap := exampletest.Must(profile.ParseData([]byte(page("heap"))))
+	assert.Contains(t, heap.String(), " decode_pixels ")
 }

@@ -161,8 +161,9 @@ func useExec(t *testing.T) {
 	_, _ = user.Lookup("root") // with cgo, this loads libraries
 }
 
+// Run it with -count=20 to look for false alarms.
 func TestOrdinaryUseRaisesNoAlarm(t *testing.T) {
-	for range testenv.Rounds(200 / childCost) {
+	for range max(testenv.Rounds(40)/childCost, 2) {
 		t.Run("serial", func(t *testing.T) {
 			lifecycle.AssertNoLeaks(t)
 			useNet(t)

@@ -70,7 +70,8 @@ func TestLinkedAllocatorGivesANoteAndNoHarm(t *testing.T) {
 	for _, name := range []string{"libjemalloc.so", "libjemalloc_pic.a"} {
 		t.Run(name, func(t *testing.T) {
 			program, flags := t.TempDir()+"/linked.test", "-Wl,--no-as-needed,--whole-archive "+allocator(t, name)+" -Wl,--no-whole-archive -lm -lstdc++"
-			out, err := exec.Command("go", "test", "-c", "-vet=off", "-o", program, "-ldflags=-extldflags '"+flags+"'").CombinedOutput()
+			race := fmt.Sprint("-race=", testenv.Race) // The build cache then has all but the link.
+			out, err := exec.Command("go", "test", "-c", race, "-vet=off", "-o", program, "-ldflags=-w -extldflags '"+flags+"'").CombinedOutput()
 			require.NoError(t, err, "%s", out)
 			cmd := testenv.Command("check", fixture)
 			cmd.Path = program
