@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,4 +42,23 @@ func TestACommandLineIsReadAsGoRunReadsIt(t *testing.T) {
 		require.NoError(t, err, line)
 		assert.Equal(t, want, fmt.Sprint(a.allFlags(), a.packages, a.rest), line)
 	}
+}
+
+func FuzzWhatIsPassedOnIsReadAlikeAgain(f *testing.F) {
+	for _, line := range []string{"-run -v ./a ./b --race", "./a -update golden -count 1", "-also=thread ./a -args -x", "-tags= - -- -", "-test.v=1 -patience"} {
+		f.Add(line)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		if strings.Contains(line, "-C") || strings.Contains(line, "-h") {
+			t.Skip("those flags act at once")
+		}
+		a, err := newOptions("test", "").parseTest(strings.Fields(line))
+		if err != nil {
+			require.ErrorAs(t, err, new(misuse))
+			return
+		}
+		again, err := newOptions("test", "").parseTest(slices.Concat(a.allFlags(), a.packages, []string{"-args"}, a.rest))
+		require.NoError(t, err)
+		assert.Equal(t, []any{a.flags, a.packages, a.rest}, []any{again.flags, again.packages, again.rest})
+	})
 }

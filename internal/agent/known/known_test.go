@@ -74,3 +74,22 @@ func TestALiteralKeepsItsKeyWhenItIsRenumberedOrInlined(t *testing.T) {
 		assert.Equal(t, want, keyOf("", "", leak).Function, function)
 	}
 }
+
+func FuzzAFileIsRefusedOrSavedAsItWasRead(f *testing.F) {
+	for _, seed := range []string{
+		stored, "", "[]", `{"version": 2}`, `{"version": 1, "leaks": []}`, stored[:80], "{\n<<<<<<< HEAD\n", "\xff\xfe{\x00",
+		`{"version":1,"leaks":[{"package":"\u0000<","kind":"k","places":1},{"package":"\u0000<","kind":"k","places":3}]}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		leaks, err := parse(text)
+		if err != nil {
+			assert.Regexp(t, "tenure test -record$|update tenure$", err.Error(), "it gives the remedy")
+			return
+		}
+		again, err := parse(leaks.Encode())
+		require.NoError(t, err)
+		assert.Equal(t, leaks, again)
+	})
+}

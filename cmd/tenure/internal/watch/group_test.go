@@ -29,6 +29,21 @@ func TestTargetsAreGroupedByKindAndPath(t *testing.T) {
 	}
 }
 
+func FuzzAnyTargetHasARowThatFits(f *testing.F) {
+	for _, target := range []string{"[anon: Go]", "/memfd:a1 (deleted)", "/tmp/語\x1b[2J/\xff", " (deleted)", "//", ":"} {
+		f.Add(target, uint8(9))
+	}
+	f.Fuzz(func(t *testing.T, target string, width uint8) {
+		groups := tallyItems([]item{targetItem(target)})
+		assert.Len(t, groups, 1)
+		for g := range groups {
+			label := shorten((&row{group: g}).label(), int(width))
+			assert.LessOrEqual(t, cells(label), int(width))
+			assert.NotRegexp(t, `[\x00-\x1f]`, label)
+		}
+	})
+}
+
 func BenchmarkTally(b *testing.B) {
 	for _, n := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint("directories=", n), func(b *testing.B) {
