@@ -48,7 +48,7 @@ func TestOnlyNewLeaksFailOnceTheOldAreRecorded(t *testing.T) {
 
 	// A test that has not run in full keeps its leaks, and one that has been mended loses them.
 	m.write("inner/m_test.go", strings.Replace(oldCode, "select {}", "", 1))
-	m.expect(0, "test", "-record", "-run=Old", "./...")
+	m.expect(0, "test", "-record", "-patience=0", "-run=Old", "./...")
 	assert.Equal(t, recorded, m.read(defaultKnownFile))
 	m.env = append(m.env, "SKIP=1")
 	m.expect(0, "test", "-record", "-patience=1m", "./...")
@@ -66,7 +66,7 @@ func TestB(t *testing.T) { shared() }
 func BenchmarkC(b *testing.B) { syscall.Dup(0) }`)
 	assert.Contains(t, m.expect(0, "test", "-record", "-patience=0", "-bench=.", "-benchtime=1x").stderr, "now has 2 known leaks")
 	m.expect(0, "test", "-run=TestB")
-	assert.Contains(t, m.expect(0, "test", "-record").stderr, "now has 2 known leaks")
+	assert.Contains(t, m.expect(0, "test", "-record", "-patience=0").stderr, "now has 2 known leaks")
 }
 
 func TestADamagedFileOfKnownLeaksIsLeftAsItIs(t *testing.T) {

@@ -45,8 +45,11 @@ type module struct {
 // newModule copies a folder of testdata, unless its name is empty.
 func newModule(t *testing.T, fixture, goVersion string) *module {
 	lifecycle.AssertNoLeaks(t)
-	// The go command would start a process for telemetry, which outlives it.
-	m := &module{t, t.TempDir(), []string{"TMPDIR=" + t.TempDir(), "GO_TELEMETRY_CHILD=2", "GORACE=atexit_sleep_ms=0", "GOWORK=", "GOFLAGS=-buildvcs=false"}}
+	m := &module{t, t.TempDir(), []string{
+		"TMPDIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0", "GOWORK=",
+		"GO_TELEMETRY_CHILD=2",             // The go command would start a process for telemetry, which outlives it.
+		"GOFLAGS=-buildvcs=false -vet=off", // Vet would analyse the whole patched standard library.
+	}}
 	if fixture != "" {
 		require.NoError(t, os.CopyFS(m.dir, os.DirFS("testdata/"+fixture)))
 	}
@@ -191,9 +194,9 @@ func needsC(t *testing.T) {
 	}
 }
 
-// slow skips a test that compiles the standard library once more.
+// slow skips a test whose build shares little with the others.
 func slow(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it compiles the standard library once more")
+		t.Skip("its build shares little with the others")
 	}
 }

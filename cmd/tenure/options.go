@@ -27,7 +27,7 @@ func newOptions(name, synopsis string) *options {
 	o := &options{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), synopsis: synopsis, config: leakcheck.Defaults()}
 	o.SetOutput(io.Discard)
 	o.config.Also = []leakcheck.Kind{leakcheck.Goroutine, leakcheck.TempFile}
-	o.Func("also", "count these `kinds` as leaks, which are otherwise notes: left-to-collector, running-thread, doubling", addKinds(&o.config.Also))
+	o.Func("also", "count these `kinds` as leaks, which are otherwise notes: left-to-collector, running-thread", addKinds(&o.config.Also))
 	o.Func("ignore-kind", "do not look for these `kinds`, such as goroutine,temp-file", addKinds(&o.config.Without))
 	o.Func("ignore-function", "excuse what is made under this `function`, such as sql.Open; may be repeated", addTo(&o.config.Functions))
 	o.Func("ignore-file", "excuse the files and programs that match this `pattern`; may be repeated", addPattern(&o.config.Files))

@@ -70,11 +70,7 @@ func saveReport(file string, results []agent.Result) error {
 			saved.Results = append(saved.Results, r)
 		}
 	}
-	text, err := json.MarshalIndent(saved, "", "\t")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(file, append(text, '\n'), 0o666)
+	return agent.SaveJSON(file, saved)
 }
 
 func finishedPackages(results []agent.Result) (packages []string) {

@@ -25,7 +25,7 @@ const (
 
 // A substitution is what the wrapper around the compiler is told.
 type substitution struct {
-	Salt     string            // keeps what is compiled this way apart in the build cache
+	Salt     string            // is added to the compiler's version, unless it is empty
 	Archives map[string]string // holds the command's copy of each package, by import path
 }
 
@@ -42,7 +42,8 @@ func (b *build) usedOfTenure() (used []string, _ error) {
 			return nil, misusef("%s is part of Tenure, which checks itself; use the go command", p.ImportPath)
 		}
 		for _, imported := range p.Imports {
-			if imported, _, _ = strings.Cut(imported, " "); isLibrary(imported) && !isLibrary(p.ImportPath) {
+			imported, _, _ = strings.Cut(imported, " ") // The variant for a test has a suffix.
+			if isLibrary(imported) && !isLibrary(p.ImportPath) {
 				used = append(used, imported)
 			}
 		}
@@ -57,12 +58,13 @@ func (b *build) substituteTenure(a *arguments, used []string, root goroot.Copy) 
 	if err != nil {
 		return err
 	}
+	salt, goflags := salted(b.GOFLAGS, a, root.Digest)
 	// In GOFLAGS it also reaches the go command that ctrace runs for the names of static functions. The
 	// module's copy would clash with this one in vet, and a profile would make the two builds below differ.
-	b.changed["GOFLAGS"] = fmt.Sprintf(`%s -vet=off -pgo=off "-toolexec='%s' %s %s"`, b.GOFLAGS, self, substituteCommand, a.take("toolexec"))
+	b.changed["GOFLAGS"] = fmt.Sprintf(`%s -vet=off -pgo=off "-toolexec='%s' %s %s"`, goflags, self, substituteCommand, a.take("toolexec"))
 	a.take("vet")
 	a.take("pgo")
-	s := substitution{Salt: fmt.Sprintf("%.8x", sha256.Sum256([]byte(root.Digest+b.GOFLAGS+a.value("tags")))), Archives: map[string]string{}}
+	s := substitution{Salt: salt, Archives: map[string]string{}}
 	b.changed[substituteVariable] = s.String()
 	copies, err := b.list(slices.Concat([]string{"-export", "-json=ImportPath,Export"}, a.buildFlags(), []string{goroot.Agent}))
 	for _, p := range copies {
@@ -72,6 +74,17 @@ func (b *build) substituteTenure(a *arguments, used []string, root goroot.Copy) 
 	}
 	b.changed[substituteVariable] = s.String()
 	return err
+}
+
+// salted gives each copy of Tenure its own keys in the build cache, which knows nothing of the substitutes.
+// A flag that does nothing will do, and leaves the standard library as it has been compiled. But the
+// user's -gcflags would replace that flag, and then it takes another version of the compiler.
+func salted(goflags string, a *arguments, digest string) (forVersion, newGOFLAGS string) {
+	salt := fmt.Sprintf("%.8x", sha256.Sum256([]byte(digest+goflags+a.value("tags"))))
+	if strings.Contains(fmt.Sprint(goflags, a.flags), "gcflags") {
+		return salt, goflags
+	}
+	return "", goflags + " -gcflags=all=-env=TENURE_COPY=" + salt + " -gcflags=std="
 }
 
 func (s substitution) String() string {
@@ -93,7 +106,7 @@ func substitute(args []string) error {
 	cmd, config := tool(args), slices.Index(args, "-importcfg")+1
 	switch {
 	case !slices.ContainsFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "/compile") }):
-	case args[len(args)-1] == "-V=full": // The answer is part of each key in the build cache.
+	case args[len(args)-1] == "-V=full" && s.Salt != "": // The answer is part of each key in the build cache.
 		cmd.Stdout = nil
 		version, err := cmd.Output()
 		fmt.Printf("%s+%s\n", bytes.TrimSpace(version), s.Salt)
@@ -108,7 +121,8 @@ func substitute(args []string) error {
 		if tool(slices.Replace(slices.Clone(args), config, config+1, substituted)).Run() == nil {
 			return nil
 		}
-		if cmd.Stdout, cmd.Stderr = nil, nil; cmd.Run() == nil {
+		cmd.Stdout, cmd.Stderr = nil, nil
+		if cmd.Run() == nil {
 			say("this package needs a newer Tenure than the command has; install the command at the module's version")
 		}
 		return exitCode(failed)

@@ -19,6 +19,7 @@ import (
 
 func checkKinds(t *testing.T, flags ...string) {
 	m := newModule(t, "kinds", "1.14")
+	t.Parallel() // Most of the time is patience.
 	// The tests that leak wait only for their own goroutines to return. The clean ones, below, get all that a busy machine may take.
 	found, o := m.test(append(flags, "-json", "-patience=500ms", "-parallel=8", "-skip=Clean")...)
 	want := m.expected("leaks_test.go")
@@ -79,6 +80,7 @@ func TestAResponseThatIsNeverClosedHasTheLineOfItsRequest(t *testing.T) {
 
 func TestATestAnswersOnlyForItsOwnWork(t *testing.T) {
 	m := newModule(t, "others", "1.16")
+	t.Parallel() // Most of the time is patience.
 	found, o := m.test("-patience=500ms")
 	want := m.marked("others_test.go")
 	want[""] = want["TestLate"]
@@ -103,6 +105,7 @@ func withLibrary(t *testing.T, goVersion string) *module {
 }
 
 func TestVendoredModulesNeedNoNetwork(t *testing.T) {
+	slow(t)
 	m := withLibrary(t, "1.14")
 	m.goCommand("mod", "edit", "-require=example.com/lib@v1.0.0", "-replace=example.com/lib=./lib")
 	m.goCommand("mod", "vendor")
@@ -112,8 +115,10 @@ func TestVendoredModulesNeedNoNetwork(t *testing.T) {
 	assert.Equal(t, map[string][]string{"TestOpen": {"descriptor lib.go:5"}}, found, o)
 }
 
-func TestWorkspacesAndCoverageWork(t *testing.T) {
+func TestWorkspacesCoverageAndVetWork(t *testing.T) {
+	slow(t)
 	m := withLibrary(t, "1.18")
+	m.env = append(m.env, "GOFLAGS=-buildvcs=false")
 	m.write("go.work", "go 1.18\n\nuse (\n\t.\n\t./lib\n)\n")
 	found, o := m.test("./...", "./lib", "-patience", "0", "-coverpkg", "example.com/lib")
 	assert.Equal(t, map[string][]string{"TestOpen": {"descriptor lib.go:5"}}, found, o)

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
@@ -33,7 +32,7 @@ func StartProgram(settings string, stderr *os.File) (report func()) {
 		exit := Exit{Version, rank, Report{Version, lost}, held}
 		text := exit.text()
 		if s.Report != "" {
-			if err := exit.save(s.Report); err != nil {
+			if err := SaveJSON(s.Report, exit); err != nil {
 				text += "tenure: the report could not be saved: " + plain.Text(err.Error()) + "\n"
 			}
 		}
@@ -67,12 +66,4 @@ func (e Exit) text() string {
 		fmt.Fprintf(&labelled, "[rank %d] %s", *e.Rank, line)
 	}
 	return labelled.String()
-}
-
-func (e Exit) save(file string) error {
-	text, err := json.MarshalIndent(e, "", "\t")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(file, append(text, '\n'), 0o666)
 }

@@ -47,6 +47,15 @@ type Report struct {
 // Version is that of every JSON format that the agent and the command write.
 const Version = 1
 
+// SaveJSON writes a report to the file that the user has named.
+func SaveJSON(file string, report any) error {
+	text, err := json.MarshalIndent(report, "", "\t")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, append(text, '\n'), 0o666)
+}
+
 // start reads the settings, and makes sure that the hooks work.
 func start(encoded string) (s Settings) {
 	if err := json.Unmarshal([]byte(encoded), &s); err != nil {

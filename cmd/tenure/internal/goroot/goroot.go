@@ -139,7 +139,8 @@ func (plan Plan) tree() (t tree, err error) {
 	return t, errors.Join(
 		t.add(source.Files, func(name string) string { return home + name }),
 		t.add(added, func(name string) string {
-			if name = strings.TrimPrefix(name, "_std/"); strings.HasPrefix(name, "wiring/") {
+			name = strings.TrimPrefix(name, "_std/")
+			if strings.HasPrefix(name, "wiring/") {
 				return home + name
 			}
 			return name
