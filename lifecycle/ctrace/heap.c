@@ -32,10 +32,10 @@ static inline void *allocated(void *p, size_t size, const char *call, void *call
   return ct_passes_over(size) ? p : recorded(p, size, call, caller);
 }
 
-// wiped clears the new part of a block, and the slack after it. What its last tenant has left there
+// cleared zeroes the new part of a block, and the slack after it. What its last tenant has left there
 // would look like pointers, and could hide a leak. A block with a mapping of its own has had no
 // tenant, and any other that is huge is mostly left alone, since clearing it would cost pages.
-static void *wiped(void *p, size_t kept, size_t size) {
+static void *cleared(void *p, size_t kept, size_t size) {
   enum { MOST = 1 << 20, HAS_OWN_MAPPING = 2 };
   if (p != NULL && LOAD(ct_heap_on) && !(((size_t *)p)[-1] & HAS_OWN_MAPPING)) {
     size_t from = kept < size ? kept : size, length = malloc_usable_size(p) - from;
@@ -111,7 +111,7 @@ static void first_free(void *p) { look_up(), next_free(p); }
 
 // Out of line, so that an idle hook is one test and one jump.
 static __attribute__((noinline)) void *traced_malloc(size_t size, void *caller) {
-  return recorded(wiped(next_malloc(size), 0, size), size, "malloc", caller);
+  return recorded(cleared(next_malloc(size), 0, size), size, "malloc", caller);
 }
 
 static __attribute__((noinline)) void traced_free(void *p, void *caller) {
@@ -224,7 +224,7 @@ static void *resize(void *old, size_t size, const char *call, void *caller) {
     TRACE(ct_heap_on, ct_insert_block(was));
     ct_restore_sample(sample);
   }
-  return allocated(wiped(p, kept, size), size, call, caller);
+  return allocated(cleared(p, kept, size), size, call, caller);
 }
 
 HOOK void *realloc(void *old, size_t size) {
@@ -243,12 +243,12 @@ HOOK void *reallocarray(void *old, size_t n, size_t size) {
 
 HOOK int posix_memalign(void **p, size_t align, size_t size) {
   int failure = NEXT(posix_memalign)(p, align, size);
-  allocated(wiped(failure == 0 ? *p : NULL, 0, size), size, __func__, CALLER);
+  allocated(cleared(failure == 0 ? *p : NULL, 0, size), size, __func__, CALLER);
   return failure;
 }
 
 #define ALLOCATOR(name, params, args)                                                              \
-  HOOK void *name params { return allocated(wiped(NEXT(name) args, 0, size), size, #name, CALLER); }
+  HOOK void *name params { return allocated(cleared(NEXT(name) args, 0, size), size, #name, CALLER); }
 
 ALLOCATOR(aligned_alloc, (size_t align, size_t size), (align, size))
 ALLOCATOR(memalign, (size_t align, size_t size), (align, size))

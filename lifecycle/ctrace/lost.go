@@ -28,15 +28,9 @@ var _ [unsafe.Sizeof(C.ct_block{})]byte = [unsafe.Sizeof(reach.Block{})]byte{}
 // Lost does not stop other threads, so a pointer may slip past while one of them moves it.
 // A block is lost only if several searches in a row say so.
 func (t *tracer) Lost(query chook.Search) ([]chook.Group, error) {
-	searching.Lock()
-	s, err := fromMemory(query.Since, nil)
-	if err != nil || s.Done() {
-		searching.Unlock()
+	if suspected, err := hasSuspects(query.Since); !suspected {
 		return nil, err
 	}
-	s.Close()
-	searching.Unlock()
-
 	var suspects []uint64 // are the serials of those that were lost last time, in order
 	for round := 1; ; round++ {
 		query.Collect() // Finalizers may run a check of their own, so this holds no lock.
@@ -45,6 +39,19 @@ func (t *tracer) Lost(query chook.Search) ([]chook.Group, error) {
 			return groups, err
 		}
 	}
+}
+
+// hasSuspects reports whether some blocks are out of the reach of C's memory and Go's globals.
+// Only then is it worth stopping the world.
+func hasSuspects(since chook.Serial) (bool, error) {
+	searching.Lock()
+	defer searching.Unlock()
+	s, err := fromMemory(since, nil)
+	if err != nil || s.Done() {
+		return false, err
+	}
+	s.Close()
+	return true, nil
 }
 
 // search is one round of Lost.

@@ -251,14 +251,6 @@ func TestOneCauseIsOneEntry(t *testing.T) {
 	assert.Equal(t, "opendir < lose_directory < C.call", functions(report.Leaks[0]))
 }
 
-func TestALongListIsSearchedAndGrouped(t *testing.T) {
-	library := heapFixture(t)
-	const length = 100_000
-	assert.Empty(t, reportOf(func() { library.Call("keep_in_global", length) }).Leaks)
-	// So many blocks fill every hole in the heap, and a stray word may lead to the list's tail.
-	assert.Regexp(t, `^found 1 leak from 1 place\n\n1 C heap block not freed, holding .* blocks`, reportOf(func() { library.Call("lose_list", length) }).String())
-}
-
 type wrapper struct {
 	list  unsafe.Pointer
 	inner *wrapper
@@ -371,4 +363,13 @@ func collectorPercent() int64 {
 	sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 	metrics.Read(sample)
 	return int64(sample[0].Value.Uint64())
+}
+
+// This comes last, since every later search has to pass over what it loses.
+func TestALongListIsSearchedAndGrouped(t *testing.T) {
+	library := heapFixture(t)
+	const length = 100_000
+	assert.Empty(t, reportOf(func() { library.Call("keep_in_global", length) }).Leaks)
+	// So many blocks fill every hole in the heap, and a stray word may lead to the list's tail.
+	assert.Regexp(t, `^found 1 leak from 1 place\n\n1 C heap block not freed, holding .* blocks`, reportOf(func() { library.Call("lose_list", length) }).String())
 }

@@ -47,7 +47,8 @@ func runtimeCode(name string) (start, size C.uintptr_t) {
 		if entry != 0 && runtime.FuncForPC(entry).Name() == name {
 			return C.uintptr_t(entry), C.uintptr_t(end - entry)
 		}
-		if end -= step; entry != 0 {
+		end -= step
+		if entry != 0 {
 			end = min(end, entry)
 		}
 	}

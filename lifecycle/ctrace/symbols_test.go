@@ -30,6 +30,9 @@ func runStatics(t *testing.T, args ...string) string {
 func TestStaticFunctionsHaveNamesInAStrippedProgram(t *testing.T) {
 	for _, command := range []string{"test", "run .", "test -cover"} {
 		t.Run(command, func(t *testing.T) {
+			if testing.Short() && command != "test" {
+				t.Skip("it links another program")
+			}
 			all, ignoring, found := strings.Cut(runStatics(t, strings.Fields(command)...), "found 1 leak")
 			assert.True(t, found, "IgnoreFunction knows the names too")
 			assert.Regexp(t, `open_in_engine \(.*\n +rarely_called \(`, all)

@@ -118,7 +118,7 @@ func isSetAside(chunk, cacheMark uintptr) bool {
 // fromOlderBlock passes over the chunk of a suspect, and so over the slack at its end too.
 func (s *Search) fromOlderBlock(contents Span, abandoned *Abandoned) {
 	if !s.Done() && s.find(contents.Start) < 0 && !abandoned.fills(contents) {
-		s.eachWord(contents, func(word uintptr) { s.take(word, anywhere) })
+		s.takeAll(contents, anywhere)
 		s.drain()
 	}
 }

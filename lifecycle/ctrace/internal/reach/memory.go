@@ -61,7 +61,8 @@ func (s *Search) FromMemory(p *Process) error {
 		from := r.Start
 		for len(holes) > 0 && holes[0].Start < r.End {
 			s.fromRoot(Span{from, holes[0].Start}, within)
-			if from = max(from, holes[0].End); from > r.End {
+			from = max(from, holes[0].End)
+			if from > r.End {
 				break
 			}
 			holes = holes[1:]
@@ -98,16 +99,15 @@ func (s *Search) fromRoot(in Span, within uintptr) {
 	if in.Start >= in.End {
 		return
 	}
-	take := func(word uintptr) { s.take(word, within) }
 	for i := max(s.after(in.Start)-1, 0); i < len(s.blocks) && s.blocks[i].Start < in.End; i++ {
 		suspect := s.blocks[i].span()
 		if suspect.Start > in.Start {
-			s.eachWord(Span{in.Start, suspect.Start}, take)
+			s.takeAll(Span{in.Start, suspect.Start}, within)
 		}
 		in.Start = max(in.Start, suspect.End)
 	}
 	if in.Start < in.End {
-		s.eachWord(in, take)
+		s.takeAll(in, within)
 	}
 	s.drain()
 }

@@ -171,9 +171,8 @@ func (s *Search) reach(i int) {
 
 // drain follows the pointers of the blocks that have been reached.
 func (s *Search) drain() {
-	take := func(word uintptr) { s.take(word, anywhere) }
 	for len(s.pending) > 0 && !s.Done() {
-		s.eachWord(s.blocks[s.pop()].span(), take)
+		s.takeAll(s.blocks[s.pop()].span(), anywhere)
 	}
 	s.pending = s.pending[:0]
 }
@@ -186,25 +185,35 @@ func (s *Search) pop() int32 {
 
 func (b *Block) span() Span { return Span{b.Start, b.Start + b.Size} }
 
-// eachWord calls fn with the aligned words in a span, apart from zeros. Of a large span it
-// reads only the pages that have been touched, since reading the others would fill them.
-func (s *Search) eachWord(in Span, fn func(uintptr)) {
+// takeAll calls take with each word in a span.
+func (s *Search) takeAll(in Span, within uintptr) { s.read(in, within, nil) }
+
+// eachWord calls fn with the aligned words in a span, apart from zeros.
+func (s *Search) eachWord(in Span, fn func(uintptr)) { s.read(in, 0, fn) }
+
+// read keeps to the pages of a large span that have been touched, since reading the others would fill them.
+func (s *Search) read(in Span, within uintptr, fn func(uintptr)) {
 	const large = 256 << 10
 	if in.End-in.Start < large {
-		readWords(in, fn)
+		s.readWords(in, within, fn)
 	} else {
-		s.pages.eachTouched(in, func(part Span) { readWords(part, fn) })
+		s.pages.eachTouched(in, func(part Span) { s.readWords(part, within, fn) })
 	}
 }
 
-// readWords stops where the memory ends, as it may if another thread frees it meanwhile.
+// readWords stops where the memory ends, as it may if another thread frees it meanwhile. With no fn
+// it calls take itself, because a closure cannot be exempted from the race detector.
 //
 //go:norace
-func readWords(in Span, fn func(uintptr)) {
+func (s *Search) readWords(in Span, within uintptr, fn func(uintptr)) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer endAtFault()
 	for at := (in.Start + wordSize - 1) &^ (wordSize - 1); at+wordSize <= in.End; at += wordSize {
-		if word := load(at); word != 0 {
+		switch word := load(at); {
+		case word == 0:
+		case fn == nil:
+			s.take(word, within)
+		default:
 			fn(word)
 		}
 	}

@@ -122,6 +122,6 @@ func (s *Search) fromFrames(stack frames, sp uintptr) {
 	} else if stack.mayReturn && sp != 0 {
 		return
 	}
-	s.eachWord(stack.Span, func(word uintptr) { s.take(word, anywhere) })
+	s.takeAll(stack.Span, anywhere)
 	s.drain()
 }
