@@ -72,6 +72,44 @@ func ProfileSomeAllocations(budget uint64) (end func()) {
 	}
 }
 
+// PauseProfile suspends ProfileEveryAllocation for the whole process, until resume is called
+// once. The runtime keeps each stack of the profile for good, and every dump has them all.
+func PauseProfile() (resume func()) {
+	profiling.Lock()
+	inUse := profiling.users > 0
+	profiling.Unlock()
+	if !inUse {
+		return func() {}
+	}
+	lengthenTail() // It needs the profile.
+	if !changeRate(1, 0) {
+		return func() {}
+	}
+	return func() { changeRate(0, 1) }
+}
+
+// changeRate does nothing unless the profile is in use, and at the old rate.
+func changeRate(old, rate int) (changed bool) {
+	profiling.Lock()
+	defer profiling.Unlock()
+	changed = profiling.users > 0 && runtime.MemProfileRate == old
+	if changed {
+		runtime.MemProfileRate = rate
+	}
+	return changed
+}
+
+// ProfileRate returns the program's own runtime.MemProfileRate, which a check may have
+// replaced for a while.
+func ProfileRate() int {
+	profiling.Lock()
+	defer profiling.Unlock()
+	if profiling.users > 0 {
+		return profiling.rate
+	}
+	return runtime.MemProfileRate
+}
+
 // lengthenTail gives the heap profile, with which a dump ends, several pages of text. The
 // runtime writes a dump through a global buffer of one page. What is last in that stays
 // there, and would otherwise be dead frames and garbage, for the next search to find.

@@ -31,11 +31,11 @@ type Check struct {
 	undo             []func()      // run in reverse when it stops
 	notes            []string
 
-	explained map[any][]origin.Frame // holds what the clues have led to, by id
+	foundLines map[any][]origin.Frame // holds what the clues have led to, by id
 
 	// These are guarded by checks.
-	judgedByOthers map[any]bool
-	swept          []item // are leaks that the collection of another check has closed
+	judgedByOthers    map[any]bool
+	collectedByOthers []item // are leaks that the collection of another check has closed
 
 	once   sync.Once
 	report Report
@@ -84,30 +84,27 @@ func (c *Check) alone() bool { return c.test == nil || !c.test.Parallel() }
 
 // start takes the baselines. Unless intrusive, it leaves tracing and the collector be.
 func (c *Check) start(intrusive bool) {
+	defer c.pauseProfile()()
 	alone := c.alone()
 	if intrusive {
 		tracing.BeginCheck()
 		c.undo = append(c.undo, tracing.EndCheck)
 	}
 	c.since, c.intrusive, c.profiled = origin.Now(), intrusive, c.growth
-	c.notes = append(c.notes, c.config.unknownKinds()...)
-	if c.growth { // Whatever piles up is a leak, though one of its kind would not be.
-		c.config.Also = append(slices.Clip(c.config.Also), countedInGrowth()...)
-	}
+	c.completeConfig()
 	// With the hooks, only what C has made could be hidden by a finalizer.
 	if alone && intrusive && !c.untilExit && (!syshook.On || chook.Imported) {
 		c.hold = gchold.Begin()
 		c.undo = append(c.undo, c.hold.End)
 	}
 	if alone {
-		c.cSince = chook.Current.Begin(chook.Objects)
-		c.undo = append(c.undo, func() { chook.Current.End(chook.Objects) })
+		c.cSince = c.traceC()
 		if chook.Problem != "" {
 			c.notes = append(c.notes, chook.Problem)
 		}
 	}
 	for _, d := range detectors {
-		if (alone || c.tellsApart(d)) && c.wants(d) {
+		if (alone || c.worksInParallel(d)) && c.wants(d) {
 			p, err := d.begin(c)
 			c.probes = append(c.probes, activeProbe{d, p, err})
 			if p.end != nil {
@@ -118,6 +115,7 @@ func (c *Check) start(intrusive bool) {
 	c.endProfile = func() {}
 	if alone && intrusive && !c.growth && !syshook.On {
 		c.endProfile = c.profileForLines()
+		c.undo = append(c.undo, c.endProfile)
 	}
 	checks.Lock()
 	defer checks.Unlock()
@@ -125,6 +123,20 @@ func (c *Check) start(intrusive bool) {
 		checks.running = map[*Check]bool{}
 	}
 	checks.running[c] = true
+}
+
+// traceC has ctrace record descriptors, mappings and threads until the check stops.
+func (c *Check) traceC() (since chook.Serial) {
+	c.undo = append(c.undo, func() { chook.Current.End(chook.Objects) })
+	return chook.Current.Begin(chook.Objects)
+}
+
+// completeConfig notes the mistakes in the options, and adds what a growth check implies.
+func (c *Check) completeConfig() {
+	c.notes = append(c.notes, c.config.unknownKinds()...)
+	if c.growth { // Whatever piles up is a leak, though one of its kind would not be.
+		c.config.Also = append(slices.Clip(c.config.Also), countedInGrowth()...)
+	}
 }
 
 // wants reports whether the check has a use for a detector, and this system can run it.
@@ -135,7 +147,7 @@ func (c *Check) asksFor(d *detector) bool {
 		return false
 	}
 	for kind := range d.kinds {
-		if c.config.standing(kind) != onRequest {
+		if c.config.severity(kind) != onRequest {
 			return true
 		}
 	}
@@ -146,7 +158,7 @@ func (c *Check) asksFor(d *detector) bool {
 func countedInGrowth() (kinds []Kind) {
 	for _, d := range detectors {
 		for kind, w := range d.kinds {
-			if w.standing == onRequest || kind == RunningThread {
+			if w.severity == onRequest || kind == RunningThread {
 				kinds = append(kinds, kind)
 			}
 		}
@@ -155,7 +167,6 @@ func countedInGrowth() (kinds []Kind) {
 }
 
 func (c *Check) stop() {
-	c.endProfile()
 	for _, undo := range slices.Backward(c.undo) {
 		undo()
 	}
@@ -196,13 +207,4 @@ func (c *Check) wasJudged(id any) bool {
 	checks.Lock()
 	defer checks.Unlock()
 	return c.judgedByOthers[id]
-}
-
-// blames returns the test of whether an entry is this check's to report.
-func (l *look) blames() func(*origin.Record) bool {
-	blames := func(r *origin.Record) bool { return r.Stamp > l.since }
-	if l.test != nil {
-		blames = l.test.Blames(l.live, l.since)
-	}
-	return func(r *origin.Record) bool { return !r.Judged() && blames(r) }
 }

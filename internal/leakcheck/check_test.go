@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/pprof"
 	"strings"
 	"testing"
@@ -61,6 +62,7 @@ func TestPermanentScopeIsNoLeakButItsEntriesAre(t *testing.T) {
 }
 
 func TestManyLeaksAreGroupedBySiteLargestFirst(t *testing.T) {
+	t.Cleanup(runtime.GC) // The heap dumps of later tests would copy all its garbage.
 	s := checked(t)
 	testenv.Tracing(t, tracing.On)
 	check := lifecycle.StartCheck(lifecycle.Patience(0))

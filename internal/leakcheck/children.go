@@ -14,14 +14,11 @@ import (
 // Process is a child, running or a zombie, that no scope owns.
 const Process Kind = "process"
 
-const (
-	// hasZombies is false on Windows, where a child that has exited is seen only by its handle.
-	hasZombies   = runtime.GOOS == "linux" || runtime.GOOS == "darwin"
-	seesChildren = hasZombies || runtime.GOOS == "windows"
-)
+// hasZombies is false on Windows, where a child that has exited is seen only by its handle.
+const hasZombies = runtime.GOOS == "linux" || runtime.GOOS == "darwin"
 
 var children = detector{
-	what: "unowned child processes", unavailable: !seesChildren, signed: true,
+	what: "unowned child processes", unavailable: !hasZombies && runtime.GOOS != "windows", signed: true,
 	kinds: map[Kind]wording{
 		Process: {"child process", "that no scope owns", "end it and wait for it, with Wait in Go, or waitpid or pclose in C", failing},
 	},
@@ -48,7 +45,7 @@ func idOf(p procfs.Process) processID { return processID{p.PID, p.Started} }
 // isNewChild reports whether pid is a child that was started during the check.
 func (l *look) isNewChild(pid int) bool {
 	p, err := procfs.Stat(pid)
-	return seesChildren && pid > 0 && err == nil && p.Parent == os.Getpid() && !l.olderChildren[idOf(p)]
+	return pid > 0 && err == nil && p.Parent == os.Getpid() && !l.olderChildren[idOf(p)]
 }
 
 func gainedChildren(l *look) (items []item, _ error) {

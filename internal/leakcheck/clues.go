@@ -7,13 +7,10 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 	"unicode/utf16"
 	"unsafe"
 
 	"github.com/tenure/tenure/internal/chook"
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/heapdump"
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
@@ -26,19 +23,19 @@ import (
 // with their stacks.
 
 // A clue lists what to look for in the heap, the surest first.
-type clue []trace
+type clue []evidence
 
-// A trace is a value that an object holds, with the way in which it was made.
-type trace struct {
-	of     traceKind
+// A piece of evidence is a value that an object holds, with the way in which it was made.
+type evidence struct {
+	of     evidenceKind
 	number uintptr
 	text   string
 }
 
-type traceKind int
+type evidenceKind int
 
 const (
-	ofDescriptor traceKind = iota
+	ofDescriptor evidenceKind = iota
 	ofProcess
 	ofHandle
 
@@ -61,30 +58,30 @@ func launcherClue(program string) clue {
 	return clue{{of: ofWord, text: path.Base(program)}, {of: ofAnyExec}}
 }
 
-// explain gives stacks to the items that have none, where their clues lead to one line.
+// findLines gives stacks to the items that have none, where their clues lead to one line.
 // It then drops those that the options ignore by that stack.
-func (c *Check) explain(f *findings) {
-	wanted := map[trace]bool{}
+func (c *Check) findLines(f *findings) {
+	wanted := map[evidence]bool{}
 	for _, it := range f.items {
-		if _, tried := c.explained[it.id]; !tried && len(it.stack) == 0 {
+		if _, tried := c.foundLines[it.id]; !tried && len(it.stack) == 0 {
 			for _, t := range it.clue {
 				wanted[t] = true
 			}
 		}
 	}
-	var found map[trace][]origin.Frame
+	var found map[evidence][]origin.Frame
 	if len(wanted) > 0 && c.profiled {
 		found = c.follow(wanted)
 	}
-	if c.explained == nil {
-		c.explained = map[any][]origin.Frame{}
+	if c.foundLines == nil {
+		c.foundLines = map[any][]origin.Frame{}
 	}
 	for i := range f.items {
 		it := &f.items[i]
 		if len(it.stack) > 0 || len(it.clue) == 0 {
 			continue
 		}
-		stack, tried := c.explained[it.id]
+		stack, tried := c.foundLines[it.id]
 		for _, t := range it.clue {
 			if !tried && stack == nil {
 				stack = found[t]
@@ -93,20 +90,20 @@ func (c *Check) explain(f *findings) {
 		if last := it.clue[len(it.clue)-1].of; stack == nil && (last == ofProcess || last == ofAnyExec) {
 			stack = chook.Current.Launcher(c.cSince)
 		}
-		it.stack, c.explained[it.id] = stack, stack
+		it.stack, c.foundLines[it.id] = stack, stack
 	}
 	f.items = slices.DeleteFunc(f.items, c.config.ignores)
 }
 
-// follow returns the stack of each trace that is wanted. It is nil for one that several
-// lines have left, since a wrong line is worse than none.
-func (c *Check) follow(wanted map[trace]bool) map[trace][]origin.Frame {
+// follow returns the stack of each piece of evidence that is wanted. It is nil for one that
+// several lines have left, since a wrong line is worse than none.
+func (c *Check) follow(wanted map[evidence]bool) map[evidence][]origin.Frame {
 	dump, err := heapdump.Take()
 	if err != nil {
 		return nil // The report says that the line is missing.
 	}
 	defer dump.Close()
-	found := map[trace][]origin.Frame{}
+	found := map[evidence][]origin.Frame{}
 	dump.Samples(func(pcs []uintptr) func([]byte) {
 		frames := origin.Expand(pcs)
 		read := readerOf(frames)
@@ -140,9 +137,9 @@ func fromUsersCall(frames []origin.Frame) []origin.Frame {
 
 const wordSize = int(unsafe.Sizeof(uintptr(0)))
 
-// readerOf returns the function that reads the traces in the objects of one stack, or nil
+// readerOf returns the function that reads the evidence in the objects of one stack, or nil
 // if they hold none. The tests of each kind fail if Go changes one of these layouts.
-func readerOf(stack []origin.Frame) func(object []byte) []trace {
+func readerOf(stack []origin.Frame) func(object []byte) []evidence {
 	first := slices.IndexFunc(stack, func(f origin.Frame) bool { return !f.IsRuntime() })
 	if first < 0 {
 		return nil
@@ -150,12 +147,12 @@ func readerOf(stack []origin.Frame) func(object []byte) []trace {
 	under := func(names ...string) bool {
 		return slices.ContainsFunc(stack, func(f origin.Frame) bool { return slices.Contains(names, f.Function) })
 	}
-	number := func(of traceKind, offset int) func([]byte) []trace {
-		return func(object []byte) []trace {
+	number := func(of evidenceKind, offset int) func([]byte) []evidence {
+		return func(object []byte) []evidence {
 			if len(object) < offset+2*wordSize {
 				return nil
 			}
-			return []trace{{of: of, number: heapdump.Word(object[offset:])}}
+			return []evidence{{of: of, number: heapdump.Word(object[offset:])}}
 		}
 	}
 	switch name := stack[first].Function; {
@@ -171,7 +168,7 @@ func readerOf(stack []origin.Frame) func(object []byte) []trace {
 	case name == "syscall.SlicePtrFromStrings" && under("os.StartProcess"):
 		return readCommandLine
 	case strings.HasSuffix(name, ".ByteSliceFromString") && slices.ContainsFunc(stack, makesFiles):
-		return func(object []byte) []trace {
+		return func(object []byte) []evidence {
 			file, _, _ := bytes.Cut(object, []byte{0})
 			return pathClue(string(file))
 		}
@@ -190,17 +187,17 @@ func makesFiles(f origin.Frame) bool {
 
 // readRoot reads what an os.Root points to: a name, a lock, the descriptor, a count of users, and
 // whether it is closed. One that is keeps its number.
-func readRoot(object []byte) []trace {
+func readRoot(object []byte) []evidence {
 	const descriptorAt = 2*wordSize + 8
 	const closedAt = descriptorAt + 2*wordSize
 	if len(object) <= closedAt || object[closedAt] != 0 {
 		return nil
 	}
-	return []trace{{of: ofDescriptor, number: heapdump.Word(object[descriptorAt:])}}
+	return []evidence{{of: ofDescriptor, number: heapdump.Word(object[descriptorAt:])}}
 }
 
 // readWidePath reads the copy of a path that is made for Windows.
-func readWidePath(object []byte) []trace {
+func readWidePath(object []byte) []evidence {
 	var file []uint16
 	for ; len(object) >= 2 && object[0]|object[1] != 0; object = object[2:] {
 		file = append(file, binary.LittleEndian.Uint16(object))
@@ -209,7 +206,7 @@ func readWidePath(object []byte) []trace {
 }
 
 // readHandle reads an entry of a sync.Map: a flag, a link, and then the key as an interface.
-func readHandle(entry []byte) []trace {
+func readHandle(entry []byte) []evidence {
 	if len(entry) < 4*wordSize {
 		return nil
 	}
@@ -221,30 +218,14 @@ func readHandle(entry []byte) []trace {
 }
 
 // readCommandLine reads the arguments of a child, or its environment, which it passes over.
-func readCommandLine(text []byte) []trace {
-	traces := []trace{{of: ofAnyExec}}
+func readCommandLine(text []byte) []evidence {
+	found := []evidence{{of: ofAnyExec}}
 	if first, _, _ := bytes.Cut(text, []byte{0}); !bytes.Contains(first, []byte("=")) {
 		for word := range bytes.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\x00 \t\n/;&|()'\"", r) }) {
-			traces = append(traces, trace{of: ofWord, text: string(word)})
+			found = append(found, evidence{of: ofWord, text: string(word)})
 		}
 	}
-	return traces
-}
-
-// lineBudget is how many allocations a check profiles. Each takes 2 to 5 µs.
-const lineBudget = 10_000
-
-// profileForLines profiles every allocation until the budget is spent, or until end.
-func (c *Check) profileForLines() (end func()) {
-	unlimited := os.Getenv("TENURE_TRACE") == tracing.Lines
-	if !tracing.Enabled() || tracing.Benchmarking() || tracing.TestFlag("memprofile") != "" || !unlimited && !goroutine.RealTime(time.Now()) {
-		return func() {}
-	}
-	c.profiled = true
-	if unlimited {
-		return sync.OnceFunc(heapdump.ProfileEveryAllocation())
-	}
-	return heapdump.ProfileSomeAllocations(lineBudget)
+	return found
 }
 
 func howToGetLines() string {

@@ -26,7 +26,7 @@ func (c *Check) collect() (finalized bool) {
 	for other, items := range before {
 		for id, it := range items {
 			if _, open := after[other][id]; !open {
-				other.swept = append(other.swept, it)
+				other.collectedByOthers = append(other.collectedByOthers, it)
 			}
 		}
 	}
@@ -66,11 +66,11 @@ func (c *Check) othersDescriptors() map[*Check]map[any]item {
 	return found
 }
 
-func (c *Check) takeSwept() []item {
+func (c *Check) takeCollectedByOthers() []item {
 	checks.Lock()
-	swept := c.swept
+	collectedByOthers := c.collectedByOthers
 	checks.Unlock()
-	return slices.DeleteFunc(swept, func(it item) bool { return c.wasJudged(it.id) })
+	return slices.DeleteFunc(collectedByOthers, func(it item) bool { return c.wasJudged(it.id) })
 }
 
 func collectAll() (finalized bool) {

@@ -49,8 +49,8 @@ func (g *growth) conclude() conclusion {
 	if err != nil {
 		notes = append(notes, fmt.Sprintf("C heap blocks were counted, but not searched for lost ones: %v", err))
 	}
-	found = append(withoutEchoes(&g.config, found), g.leftToCollector()...)
-	return g.visits.addTo(conclusion{found, notes})
+	found = append(withoutSecondary(&g.config, found), g.leftToCollector()...)
+	return g.workerChecks.addTo(conclusion{found, notes})
 }
 
 // sortedSeries gives the series an order, so that ties are always broken alike.
@@ -126,7 +126,7 @@ func (c conclusion) report(config *Config) (r Report) {
 	for _, found := range c.Grown {
 		switch {
 		case slices.Contains(config.Without, found.Kind):
-		case config.standing(found.Kind) == failing || slices.Contains(countedInGrowth(), found.Kind):
+		case config.severity(found.Kind) == failing || slices.Contains(countedInGrowth(), found.Kind):
 			r.Leaks = append(r.Leaks, found.Leak)
 		default:
 			remarks = append(remarks, found.Leak)
@@ -139,7 +139,7 @@ func (c conclusion) report(config *Config) (r Report) {
 	return r
 }
 
-// rank puts heap blocks last: where anything else leaks, they are often its echo.
+// rank puts heap blocks last: where anything else leaks, they often come with it.
 func (l Leak) rank() int {
 	if l.Kind.isHeap() {
 		return 1

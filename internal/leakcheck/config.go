@@ -27,15 +27,15 @@ type Config struct {
 // Defaults returns the Config of a check with no options.
 func Defaults() Config { return Config{Patience: time.Second, Steps: 1200} }
 
-// standing returns what becomes of a kind under these options.
-func (c *Config) standing(kind Kind) standing {
+// severity returns what becomes of a kind under these options.
+func (c *Config) severity(kind Kind) severity {
 	switch {
 	case slices.Contains(c.Without, kind):
 		return onRequest
 	case slices.Contains(c.Also, kind):
 		return failing
 	}
-	return wordingOf(kind).standing
+	return wordingOf(kind).severity
 }
 
 // Kinds lists them all.
@@ -58,7 +58,7 @@ func (c *Config) unknownKinds() (notes []string) {
 }
 
 func (c *Config) ignores(it item) bool {
-	return c.standing(it.kind) == onRequest || matchesTree(c.Scopes, it.scope) || c.ignoresFile(it.file) || c.ignoresStack(it.stack)
+	return c.severity(it.kind) == onRequest || matchesTree(c.Scopes, it.scope) || c.ignoresFile(it.file) || c.ignoresStack(it.stack)
 }
 
 func matches(pattern, name string) bool {

@@ -1,19 +1,7 @@
-// Package leakcheck is the leak checker: a driver, and a detector for each kind of leak.
-//
-// A detector takes a baseline, and later says what has been gained, with identity,
-// size and origin. The driver alone waits, blames, ignores, groups and words. So a new
-// kind of leak is one new file, with a line in the table below, and then works in every
-// kind of check.
-//
-// The package knows the scopes only through package origin. Package lifecycle defines
-// the public types, and converts them at its edge.
 package leakcheck
 
 import (
-	"sync"
-
 	"github.com/tenure/tenure/internal/origin"
-	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/units"
 )
@@ -63,17 +51,24 @@ type probe struct {
 	end    func() // may be nil
 }
 
+// withoutBaseline is the begin of a detector that needs none.
+func withoutBaseline(gained func(*look) ([]item, error)) func(*Check) (probe, error) {
+	return func(*Check) (probe, error) { return probe{gained: gained}, nil }
+}
+
+func gainedNothing(*look) ([]item, error) { return nil, nil }
+
 // A wording is how a report speaks of a kind: "2 <noun>s <state>", and "fix: <advice>".
 type wording struct {
 	noun, state, advice string
-	standing            standing
+	severity            severity
 }
 
-// A standing says what becomes of a kind that the options do not mention.
-type standing int
+// A severity says what becomes of a kind that the options do not mention.
+type severity int
 
 const (
-	failing   standing = iota
+	failing   severity = iota
 	noted              // is told in a note
 	onRequest          // is not looked for
 )
@@ -111,29 +106,4 @@ type item struct {
 
 	// unsettled makes a check wait, as for a leak, although the item is only noted.
 	unsettled bool
-}
-
-// A look is one pass over the detectors. It holds what several of them need.
-type look struct {
-	*Check
-	live  []*origin.Record
-	owned func() *ownership
-	// signed returns the test of whether a maker is this check's test.
-	signed      func() func(origin.Signature) bool
-	idleDialers func() map[uint64]bool
-
-	children func() ([]procfs.Process, error)
-
-	// These are for a detector that collects.
-	earlier      []item // is what the others have found
-	runCollector func()
-}
-
-func (c *Check) newLook() *look {
-	l := &look{Check: c, live: origin.Live(), runCollector: func() { c.collect() }}
-	l.owned = sync.OnceValue(func() *ownership { return ownedBy(l.live) })
-	l.signed = sync.OnceValue(func() func(origin.Signature) bool { return c.test.Signed(c.since) })
-	l.idleDialers = sync.OnceValue(idleDialers)
-	l.children = sync.OnceValues(func() ([]procfs.Process, error) { return procfs.Children(procfs.Self) })
-	return l
 }

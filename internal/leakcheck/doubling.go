@@ -12,9 +12,7 @@ var doubling = detector{
 		Doubling: {"buffer", "still doubling late in the run",
 			"if it is only ever added to, bound it or reuse it; if it fills later, raise Steps or pass IgnoreFunction", noted},
 	},
-	begin: func(*Check) (probe, error) {
-		return probe{gained: func(*look) ([]item, error) { return nil, nil }}, nil
-	},
+	begin: withoutBaseline(gainedNothing),
 }
 
 // doubles reports whether a site is storage that grows in size and not in number.

@@ -46,7 +46,7 @@ func (c *Check) reachableBlocks() (items []item) {
 	live, _ := chook.Current.Heap()
 	for _, site := range live {
 		firstGo := slices.IndexFunc(site.Stack, origin.Frame.IsGo)
-		it := item{kind: CHeap, count: int(site.Blocks), usage: units.Usage{Bytes: site.Bytes}, stack: site.Stack}
+		it := blocksItem(site.Blocks, site.Bytes, site.Stack)
 		if firstGo > 0 && slices.ContainsFunc(site.Stack, isUsers) && !c.config.ignores(it) {
 			it.stack = site.Stack[firstGo-1:]
 			items = append(items, it)

@@ -43,8 +43,8 @@ func group(items []item) (groups map[site]*Leak, order []*Leak) {
 	groups = map[site]*Leak{}
 	var last *Leak
 	for _, it := range items {
-		leak := last
-		if len(it.stack) == 0 || leak == nil || leak.Kind != it.kind || len(leak.Stack) != len(it.stack) || &leak.Stack[0] != &it.stack[0] {
+		leak := last // Neighbours often share one stack, whose site need not be worked out again.
+		if leak == nil || leak.Kind != it.kind || !isSameSlice(leak.Stack, it.stack) {
 			key := siteOf(it)
 			leak = groups[key]
 			if leak == nil {
@@ -60,6 +60,8 @@ func group(items []item) (groups map[site]*Leak, order []*Leak) {
 	}
 	return groups, order
 }
+
+func isSameSlice(a, b []origin.Frame) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == &b[0] }
 
 // fold moves each item that is a part of another into that one.
 func fold(items []item) []item {
@@ -105,12 +107,12 @@ func (f *findings) seenSet() map[any]bool {
 	return set
 }
 
-// keepStrangersTo drops what has no stack and is not among some ids. Such a thing has come since the
+// dropLatecomers drops what has no stack and was not in the first look. Such a thing has come since the
 // test ended, or has been caught between its system call and the hook.
-func (f *findings) keepStrangersTo(ids map[any]bool) {
+func (f *findings) dropLatecomers(first map[any]bool) {
 	dropped := map[any]bool{}
 	f.items = slices.DeleteFunc(f.items, func(it item) bool {
-		dropped[it.id] = it.id != nil && len(it.stack) == 0 && !ids[it.id]
+		dropped[it.id] = it.id != nil && len(it.stack) == 0 && !first[it.id]
 		return dropped[it.id]
 	})
 	f.seen = slices.DeleteFunc(f.seen, func(id any) bool { return dropped[id] })
@@ -136,7 +138,7 @@ func withoutDigits(s string) string {
 func (c *Check) reportOf(f *findings) Report {
 	var leaked, noted []item
 	for _, it := range f.items {
-		if c.config.standing(it.kind) == failing {
+		if c.config.severity(it.kind) == failing {
 			leaked = append(leaked, it)
 		} else {
 			noted = append(noted, it)

@@ -106,20 +106,6 @@ func memProfile() (records []runtime.MemProfileRecord) {
 	return records[:n]
 }
 
-// pauseProfile keeps the checker's own allocations out of the profile, where they would
-// slow this check and every later one. It does nothing beside another growth check, whose
-// steps would be missed.
-func (c *Check) pauseProfile() (resume func()) {
-	checks.Lock()
-	defer checks.Unlock()
-	for other := range checks.running {
-		if other != c && other.growth || !c.alone() {
-			return func() {}
-		}
-	}
-	return heapdump.PauseProfile()
-}
-
 // largeObjects is the class of all that are too large for the runtime's own classes.
 const largeObjects = 64 << 10
 

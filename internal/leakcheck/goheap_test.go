@@ -75,7 +75,7 @@ func TestLeakOnceAnEpisodeIsFoundForEachKind(t *testing.T) {
 	}
 }
 
-func TestEchoesInTheGoHeapHideNoOtherLeak(t *testing.T) {
+func TestSecondaryLeaksInTheGoHeapHideNoOther(t *testing.T) {
 	s := checked(t)
 	var list *node
 	for _, mode := range []tracing.Mode{tracing.On, tracing.Off} {

@@ -39,7 +39,7 @@ type goroutineID uint64
 func gainedGoroutines(l *look, before map[goroutineID]bool) (items []item) {
 	all := origin.Goroutines()
 	suspects := slices.DeleteFunc(slices.Clone(all[1:]), func(g *origin.Goroutine) bool {
-		return before[goroutineID(g.ID)] || isHousekeeper(g) || l.wasJudged(goroutineID(g.ID))
+		return before[goroutineID(g.ID)] || isInfrastructure(g) || l.wasJudged(goroutineID(g.ID))
 	})
 	if l.test != nil {
 		suspects = l.test.Started(suspects, all)
@@ -59,16 +59,16 @@ func gainedGoroutines(l *look, before map[goroutineID]bool) (items []item) {
 	return items
 }
 
-// housekeepers are the standard packages whose goroutines no test has to end.
-var housekeepers = []string{"os/signal", "runtime/pprof", "runtime/trace", "testing/synctest", "internal/synctest"}
+// infrastructure are the standard packages whose goroutines no test has to end.
+var infrastructure = []string{"os/signal", "runtime/pprof", "runtime/trace", "testing/synctest", "internal/synctest"}
 
-// isHousekeeper reports whether g belongs to the runtime, the test runner or Tenure.
+// isInfrastructure reports whether g belongs to the runtime, the test runner or Tenure.
 // Tenure's own serve an entry, which is reported in their place.
-func isHousekeeper(g *origin.Goroutine) bool {
+func isInfrastructure(g *origin.Goroutine) bool {
 	switch {
 	case g.Go.Function == "": // It stands for a C thread that has called into Go.
 		return true
-	case g.Go.IsRuntime(), g.Go.IsLibrary(), slices.Contains(housekeepers, g.Go.Package()):
+	case g.Go.IsRuntime(), g.Go.IsLibrary(), slices.Contains(infrastructure, g.Go.Package()):
 		return true
 	case g.Go.IsStandard(): // A WaitGroup or a timer starts goroutines for others.
 		for _, f := range slices.Backward(g.Stack) {

@@ -3,9 +3,24 @@ package leakcheck
 import (
 	"fmt"
 
+	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/origin"
 )
+
+// A growth is a check that samples what each site holds, as its schedule says.
+type growth struct {
+	*Check
+	schedule
+	series       map[site]*series
+	workerChecks *workerChecks
+
+	borrowed func() map[uintptr]bool // is as in Borrowing, and nil outside a worker
+
+	warmSerial  chook.Serial // is ctrace's serial at the end of the warm-up
+	finalized   []item       // holds the handles and threads that finalizers have released since then
+	latestNotes []string     // are those of the latest sample
+}
 
 // MeasureGrowth calls step again and again, and reports what piles up. test is nil
 // unless it runs in parallel with others. The error is for bad arguments only.
@@ -43,12 +58,12 @@ func startGrowth(config Config, test *origin.Test) *growth {
 			"only entries, goroutines and the test's own workers were checked for growth, because the rest cannot tell parallel tests apart")
 	}
 	// The connections come first, so that they are in the baseline.
-	g.visits = beginVisits(test)
+	g.workerChecks = beginWorkerChecks(test)
 	g.start(true)
 	return g
 }
 
 func (g *growth) end() {
 	g.stop()
-	g.visits.end()
+	g.workerChecks.end()
 }

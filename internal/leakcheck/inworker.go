@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"runtime/metrics"
 	"slices"
 	"sync"
 	"time"
@@ -109,9 +108,7 @@ func uncountedMemory() int64 {
 // that ctrace has recorded.
 func countedMemory() int64 {
 	const perBlock = 96 // This allows for the allocator's header and ctrace's record.
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(samples)
-	bytes := int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+	bytes := goMemory()
 	live, _ := chook.Current.Heap()
 	for _, site := range live {
 		bytes += site.Bytes + perBlock*site.Blocks

@@ -35,19 +35,19 @@ var lostBlocks = detector{
 		case !chook.Imported:
 			return probe{gained: func(*look) ([]item, error) { return nil, untracedC(calls) }}, nil
 		case !c.intrusive:
-			return probe{}, remark("the C heap was not checked, so as not to slow the benchmarks")
+			return probe{}, noteError("the C heap was not checked, so as not to slow the benchmarks")
 		}
 		chook.Current.Begin(chook.Heap)
 		return probe{gained: gainedBlocks, end: func() { chook.Current.End(chook.Heap) }}, nil
 	},
 }
 
-// untracedC returns a remark if C has been called since there had been that many calls.
+// untracedC returns a noteError if C has been called since there had been that many calls.
 func untracedC(calls int64) error {
 	if now, _ := sys.CgoCalls(); now <= calls {
 		return nil
 	}
-	return remark(`C was called, but its heap, threads and cgo handles were not checked; for that, import _ "` + origin.Module + `lifecycle/ctrace"`)
+	return noteError(`C was called, but its heap, threads and cgo handles were not checked; for that, import _ "` + origin.Module + `lifecycle/ctrace"`)
 }
 
 func gainedBlocks(l *look) (items []item, _ error) {

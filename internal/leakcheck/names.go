@@ -33,8 +33,6 @@ func watchNames(kind Kind, dir string) (probe, error) {
 	return probe{gained: func(l *look) ([]item, error) { return gainedNames(l, kind, w) }, end: w.End}, nil
 }
 
-func gainedNothing(*look) ([]item, error) { return nil, nil }
-
 type nameID struct {
 	path string
 	file sys.FileID
@@ -61,7 +59,7 @@ func gainedNames(l *look, kind Kind, w *dirwatch.Watch) (items []item, _ error) 
 		}
 	}
 	if err == nil && len(doubtful) > 0 {
-		err = remarkOnAuthors(doubtful)
+		err = noteOnAuthors(doubtful)
 	}
 	return items, err
 }
@@ -114,10 +112,10 @@ func isTestsTempDir(dir string, maker origin.Signature) bool {
 	})
 }
 
-func remarkOnAuthors(files []dirwatch.File) remark {
+func noteOnAuthors(files []dirwatch.File) noteError {
 	which := plain.Text(files[0].Path)
 	if len(files) > 1 {
 		which += " and " + units.Count(int64(len(files)-1), "more name")
 	}
-	return remark(fmt.Sprintf("%s appeared during the check, and may be another program's: %v", which, files[0].Doubt))
+	return noteError(fmt.Sprintf("%s appeared during the check, and may be another program's: %v", which, files[0].Doubt))
 }

@@ -64,5 +64,5 @@ func TestCheckersOwnMemoryIsToldFromTheSteps(t *testing.T) {
 // lookWith calls fn from inside the driver.
 func (c *Check) lookWith(fn func()) {
 	c.probes = []activeProbe{{detector: new(detector), probe: probe{gained: func(*look) ([]item, error) { fn(); return nil, nil }}}}
-	c.look(quiet, nil)
+	c.look(sparesCollector, nil)
 }

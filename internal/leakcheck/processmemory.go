@@ -17,7 +17,7 @@ var processMemory = detector{
 	kinds: map[Kind]wording{
 		ProcessMemory: {"process", "growing", "find the leak in that program, or replace it now and then with a pool's MaxUses or sim.RestartAbove", failing},
 	},
-	begin: func(*Check) (probe, error) { return probe{gained: measureProcesses}, nil },
+	begin: withoutBaseline(measureProcesses),
 }
 
 // measureProcesses gives its items no count, because new processes are new entries. Of a

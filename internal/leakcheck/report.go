@@ -166,9 +166,7 @@ func (l Leak) weight() units.Usage {
 	u := l.Usage
 	switch l.Kind {
 	case Scope:
-	case Entry:
-		u.Resources = 0
-	case CHeap:
+	case Entry, CHeap:
 		u.Resources = 0
 	case TempFile: // Its size is not that of a mapping.
 		u = units.Usage{Bytes: l.bytes()}

@@ -10,20 +10,6 @@ import (
 	"github.com/tenure/tenure/internal/wait"
 )
 
-// A growth is a check that samples what each site holds, as its schedule says.
-type growth struct {
-	*Check
-	schedule
-	series map[site]*series
-	visits *visits
-
-	borrowed func() map[uintptr]bool // is as in Borrowing, and nil outside a worker
-
-	warmSerial  chook.Serial // is ctrace's serial at the end of the warm-up
-	finalized   []item       // holds the handles and threads that finalizers have released since then
-	latestNotes []string     // are those of the latest sample
-}
-
 // A series is what one site holds at each sample.
 type series struct {
 	site
@@ -38,8 +24,8 @@ type series struct {
 // sample measures everything after a collection, so that garbage does not count, nor
 // what finalizers free.
 func (g *growth) sample(n int) {
-	g.countedInWorkers = g.visits.sample(sampleRequest{Config: g.config, Stacks: tracing.Enabled()})
-	before := g.lookAndExplain(quiet)
+	g.countedInWorkers = g.workerChecks.sample(sampleRequest{Config: g.config, Stacks: tracing.Enabled()})
+	before := g.lookWithLines(sparesCollector)
 	if !g.alone() {
 		g.record(before.items, n, n)
 		g.latestNotes = before.notes
@@ -48,7 +34,7 @@ func (g *growth) sample(n int) {
 	if slices.ContainsFunc(before.items, isHiddenByCollector) {
 		// What another goroutine is about to close must not pass for a finalizer's work.
 		_ = wait.Sleep(2*time.Millisecond, wait.Exits{}) // It cannot fail with no exits.
-		before = g.lookAndExplain(quiet)
+		before = g.lookWithLines(sparesCollector)
 	}
 	_, ranBefore := finalizers()
 	if !g.wants(&goHeap) {
@@ -58,14 +44,14 @@ func (g *growth) sample(n int) {
 	inGo := g.look(func(d *detector) bool { return d == &goHeap }, nil)
 	_, ran := finalizers()
 	defer g.pauseProfile()()
-	after := g.lookAndExplain(func(d *detector) bool { return d != &goHeap })
+	after := g.lookWithLines(func(d *detector) bool { return d != &goHeap })
 
 	left := after.seenSet()
 	if ran != ranBefore {
 		g.recordFinalized(slices.DeleteFunc(before.items, func(it item) bool { return it.id == nil || left[it.id] }), n)
 	}
 	// The number of a descriptor that has been closed may next come from another line.
-	maps.DeleteFunc(g.explained, func(id any, _ chook.Stack) bool { return !left[id] })
+	maps.DeleteFunc(g.foundLines, func(id any, _ chook.Stack) bool { return !left[id] })
 	g.record(slices.Concat(after.items, inGo.items), n, n)
 	g.latestNotes = slices.Concat(after.notes, inGo.notes)
 	if n == g.warm {
@@ -74,11 +60,11 @@ func (g *growth) sample(n int) {
 	}
 }
 
-func (g *growth) lookAndExplain(chosen func(*detector) bool) *findings {
+func (g *growth) lookWithLines(chosen func(*detector) bool) *findings {
 	f := g.look(chosen, nil)
 	f.items = withoutBorrowed(f.items, g.borrowed)
 	defer g.pauseProfile()()
-	g.explain(f)
+	g.findLines(f)
 	return f
 }
 

@@ -15,7 +15,7 @@ var scopes = detector{
 		Scope: {"scope", "left open", "defer its Close where it is made, or let Scope.Run or NewTestScope close it", failing},
 		Entry: {"entry", "left in an older scope", "close it when done, or give it to a shorter scope; if it is kept on purpose, pass IgnoreScope", failing},
 	},
-	begin: func(*Check) (probe, error) { return probe{gained: gainedEntries}, nil },
+	begin: withoutBaseline(gainedEntries),
 }
 
 // gainedEntries reports a scope that was left open with what it holds, and not its
@@ -47,6 +47,15 @@ func gainedEntries(l *look) (items []item, _ error) {
 		items = append(items, it)
 	}
 	return items, nil
+}
+
+// blames returns the test of whether an entry is this check's to report.
+func (l *look) blames() func(*origin.Record) bool {
+	blames := func(r *origin.Record) bool { return r.Stamp > l.since }
+	if l.test != nil {
+		blames = l.test.Blames(l.live, l.since)
+	}
+	return func(r *origin.Record) bool { return !r.Judged() && blames(r) }
 }
 
 // describeEntry counts a shared value only if it is not among those counted.

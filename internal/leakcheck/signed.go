@@ -74,8 +74,10 @@ func isLibrarys(maker origin.Signature) bool {
 	return first < 0 || frames[first].IsLibrary()
 }
 
-// tellsApart reports whether a detector is of use to this check beside other tests.
-func (c *Check) tellsApart(d *detector) bool { return d.perTest || d.signed && syshook.On && !c.growth }
+// worksInParallel reports whether a detector is of use to this check beside other tests.
+func (c *Check) worksInParallel(d *detector) bool {
+	return d.perTest || d.signed && syshook.On && !c.growth
+}
 
 // answersFor reports whether an item is this check's to report. What no test answers for is
 // left to the check around them all.

@@ -19,7 +19,7 @@ var threads = detector{
 			"C thread", "still running", "stop it, or close whatever started it; a pool that is kept for life, as OpenMP's is, needs nothing", noted,
 		},
 	},
-	begin: func(*Check) (probe, error) { return probe{gained: gainedThreads}, nil },
+	begin: withoutBaseline(gainedThreads),
 }
 
 type threadID chook.Serial

@@ -10,7 +10,7 @@ import (
 // Supported returns an error if the options name, in Also, a kind that this system cannot look for.
 func (c *Config) Supported() error {
 	for _, kind := range c.Also {
-		if isUnavailable(kind) && c.standing(kind) != onRequest {
+		if isUnavailable(kind) && c.severity(kind) != onRequest {
 			return fmt.Errorf("%w: this system cannot look for leaks of kind %q; pass it to Also only on Linux", errors.ErrUnsupported, kind)
 		}
 	}
@@ -30,7 +30,7 @@ func (c *Check) unchecked() []string {
 			continue
 		}
 		for kind := range d.kinds {
-			if c.config.standing(kind) == failing {
+			if c.config.severity(kind) == failing {
 				kinds = append(kinds, string(kind))
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/tracing"
@@ -29,18 +28,18 @@ func Watch(ctx context.Context, config Config, duration time.Duration) (Report, 
 	if err := config.Supported(); err != nil {
 		return Report{}, err
 	}
-	visits := beginVisits(nil) // The connections come first, so that every look sees them.
-	awaitWorkers := visits.ask(sampleRequest{Config: config, Watch: duration})
+	workerChecks := beginWorkerChecks(nil) // The connections come first, so that every look sees them.
+	awaitWorkers := workerChecks.ask(sampleRequest{Config: config, Watch: duration})
 	found, err := startWatch(config, nil).run(ctx, duration)
 	awaitWorkers(ctx)
-	visits.end()
+	workerChecks.end()
 	if err == nil {
 		err = ctx.Err()
 	}
 	if err != nil {
 		return Report{}, err
 	}
-	return visits.addTo(found).report(&config), nil
+	return workerChecks.addTo(found).report(&config), nil
 }
 
 // A watch is a growth check for a live program. It has no steps and cannot wait for a quiet
@@ -70,27 +69,19 @@ func startWatch(config Config, borrowed func() map[uintptr]bool) *watch {
 		traced: tracing.Enabled(), borrowed: borrowed,
 		sites: map[site]*watchedSite{}, classes: map[site]*levels{},
 	}
-	w.notes = config.unknownKinds()
-	w.config.Also = append(slices.Clip(config.Also), countedInGrowth()...)
-	chook.Current.Begin(chook.Objects)
-	w.undo = append(w.undo, func() { chook.Current.End(chook.Objects) })
+	w.completeConfig()
+	w.traceC()
 	w.beginProbes()
 	w.beginHeaps()
 	w.beginMemory()
 	return w
 }
 
-func (w *watch) end() {
-	for _, undo := range slices.Backward(w.undo) {
-		undo()
-	}
-}
-
 // run takes the looks, ends the watch, and judges it.
 func (w *watch) run(ctx context.Context, duration time.Duration) (conclusion, error) {
 	// Looks may take this share of one processor. Past that, a window gets only the fewest.
 	const share, fewest = 0.03, 2
-	defer w.end()
+	defer w.stop()
 	if duration < time.Second {
 		w.notes = append(w.notes, "a watch of less than a second sees only what grows very fast; watch for longer")
 	}
@@ -138,5 +129,5 @@ func (w *watch) conclude() conclusion {
 		own, remarks := w.memory.concludeOwn(t, found, w.heapGrowth(t))
 		found, notes = slices.Concat(found, own, w.memory.grownPrograms(t, &w.config)), append(notes, remarks...)
 	}
-	return conclusion{withoutEchoes(&w.config, found), append(notes, w.unwatched()...)}
+	return conclusion{withoutSecondary(&w.config, found), append(notes, w.unwatched()...)}
 }

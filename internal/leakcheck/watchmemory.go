@@ -49,7 +49,7 @@ func (w *watch) beginMemory() {
 func (m *watchedMemory) sample(n int) {
 	status, _ := procfs.StatusOf(procfs.Self) // The detectors say if there is no /proc.
 	m.own[n], m.addressSpace[n] = status.Anonymous+status.Swapped, status.AddressSpace
-	m.inGo[n] = readMetric("/memory/classes/total:bytes") - readMetric("/memory/classes/heap/released:bytes")
+	m.inGo[n] = goMemory()
 	// Go counts pages that it has yet to touch, and touching them is no growth outside it.
 	m.outsideGo[n], m.kept[n] = max(m.own[n]-m.inGo[n], 0), m.keptNow
 	for pid, p := range m.programs {

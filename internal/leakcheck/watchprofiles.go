@@ -21,7 +21,7 @@ func (w *watch) beginHeaps() {
 			kind: GoHeap, rate: int64(heapdump.ProfileRate()), read: readGoHeap, caveats: w.collector.caveats, sites: map[heapSite]*heapLevels{},
 		})
 	}
-	if w.config.standing(CHeap) == onRequest || cHeap.unavailable {
+	if w.config.severity(CHeap) == onRequest || cHeap.unavailable {
 		return
 	}
 	if err := w.beginCHeap(); err != nil {
@@ -68,6 +68,11 @@ func readMetric(name string) int64 {
 	sample := []metrics.Sample{{Name: name}}
 	metrics.Read(sample)
 	return int64(sample[0].Value.Uint64())
+}
+
+// goMemory returns what the runtime has taken from the system, and not given back.
+func goMemory() int64 {
+	return readMetric("/memory/classes/total:bytes") - readMetric("/memory/classes/heap/released:bytes")
 }
 
 // readGoHeap describes the heap as a recent collection has left it.

@@ -13,7 +13,7 @@ import (
 // and takes a minute to have passed.
 func WatchInSteps(config Config, step func(look int)) Report {
 	w := startWatch(config, nil)
-	defer w.end()
+	defer w.stop()
 	for n, at := range everyMinute() {
 		step(n)
 		w.collectIfDue(at.elapsed)

@@ -13,15 +13,10 @@ import (
 	"github.com/tenure/tenure/internal/sys"
 )
 
-func fileOf(fd int) (_ sys.FileID, isOpen bool) {
-	var st unix.Stat_t
-	err := unix.Fstat(fd, &st)
-	return sys.IDOf(&st), err == nil
-}
-
 func opened(fd int, o Opening) {
-	var isOpen bool
-	if o.file, isOpen = fileOf(fd); isOpen {
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) == nil { // Another goroutine may have closed it already.
+		o.file = sys.IDOf(&st)
 		openings.put(fd, o)
 	}
 }

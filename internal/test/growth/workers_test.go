@@ -1,4 +1,4 @@
-//go:build cgo && linux && !tenure_posix && !asan && !msan && !tenure_posix
+//go:build cgo && linux && !tenure_posix && !asan && !msan
 
 package growth
 

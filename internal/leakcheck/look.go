@@ -4,13 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
+	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/wait"
 )
 
-// find looks in an order that lets no step hide what another would find. The
+// find takes the verdict. It looks in an order that lets no step hide what another would find. The
 // collector comes last, since it closes forgotten files and frees the clues.
 func (c *Check) find() *findings {
 	c.endProfile()
@@ -20,11 +23,12 @@ func (c *Check) find() *findings {
 		c.notes = append(c.notes, "the collector was let run, because C memory had grown by 256 MiB; it may have closed forgotten files unseen")
 	}
 	f := c.lookPatiently()
-	c.explain(f)
+	defer c.pauseProfile()()
+	c.findLines(f)
 	c.excuseFinalized(f)
-	last := c.look(collecting, f.items)
+	last := c.look(runsCollector, f.items)
 	f.items, f.notes, f.seen = append(f.items, last.items...), append(f.notes, last.notes...), append(f.seen, last.seen...)
-	for _, it := range c.takeSwept() {
+	for _, it := range c.takeCollectedByOthers() {
 		f.items, f.seen = append(f.items, it), append(f.seen, it.id)
 	}
 	if c.test != nil {
@@ -41,14 +45,16 @@ func (c *Check) lookPatiently() *findings {
 	defer wait.Here().AfterFunc(c.config.Patience, outOfPatience.Set)()
 	var first map[any]bool
 	for pause := 100 * time.Microsecond; ; pause *= 2 {
-		f := c.look(quiet, nil)
+		resume := c.pauseProfile()
+		f := c.look(sparesCollector, nil)
+		resume()
 		if first == nil {
 			first = f.seenSet()
 		} else if c.test.IsCommands() {
-			f.keepStrangersTo(first)
+			f.dropLatecomers(first)
 		}
 		if len(c.config.Functions) > 0 {
-			c.explain(f) // What is ignored is not worth a wait.
+			c.findLines(f) // What is ignored is not worth a wait.
 		}
 		if !c.isWorthWaiting(f) || c.config.Patience <= 0 || outOfPatience.IsSet() {
 			return f
@@ -59,10 +65,13 @@ func (c *Check) lookPatiently() *findings {
 
 func (c *Check) isWorthWaiting(f *findings) bool {
 	leaked := slices.DeleteFunc(slices.Clone(f.items), func(it item) bool {
-		return c.config.standing(it.kind) != failing || it.forgotten || c.untilExit && !isLost(it)
+		return c.config.severity(it.kind) != failing || it.forgotten || c.untilExit && !isLost(it)
 	})
-	if f.unsettled || len(leaked) == 0 || c.config.Forgives == nil {
-		return f.unsettled && !c.untilExit || len(leaked) > 0
+	switch {
+	case len(leaked) == 0:
+		return f.unsettled && !c.untilExit
+	case f.unsettled || c.config.Forgives == nil:
+		return true
 	}
 	return !c.config.Forgives(leaksOf(leaked))
 }
@@ -70,7 +79,7 @@ func (c *Check) isWorthWaiting(f *findings) bool {
 // excuseFinalized runs the collector if a finalizer might release something that has
 // been found, and makes whatever it does release a matter of kind Collected.
 func (c *Check) excuseFinalized(f *findings) {
-	finalizable := func(it item) bool { return c.config.standing(it.kind) == failing && c.isFinalizable(it.kind) }
+	finalizable := func(it item) bool { return c.config.severity(it.kind) == failing && c.isFinalizable(it.kind) }
 	if !c.alone() || !slices.ContainsFunc(f.items, finalizable) || !c.collect() {
 		return
 	}
@@ -94,15 +103,41 @@ func (it item) asCollected() item {
 	return it
 }
 
-func quiet(d *detector) bool      { return !d.collects }
-func collecting(d *detector) bool { return d.collects }
+// These choose the detectors of a look.
+func sparesCollector(d *detector) bool { return !d.collects }
+func runsCollector(d *detector) bool   { return d.collects }
+
+// A look is one pass over the detectors. It holds what several of them need.
+type look struct {
+	*Check
+	live  []*origin.Record
+	owned func() *ownership
+	// signed returns the test of whether a maker is this check's test.
+	signed      func() func(origin.Signature) bool
+	idleDialers func() map[uint64]bool
+
+	children func() ([]procfs.Process, error)
+
+	// These are for a detector that collects.
+	earlier      []item // is what the others have found
+	runCollector func()
+}
+
+func (c *Check) newLook() *look {
+	l := &look{Check: c, live: origin.Live(), runCollector: func() { c.collect() }}
+	l.owned = sync.OnceValue(func() *ownership { return ownedBy(l.live) })
+	l.signed = sync.OnceValue(func() func(origin.Signature) bool { return c.test.Signed(c.since) })
+	l.idleDialers = sync.OnceValue(idleDialers)
+	l.children = sync.OnceValues(func() ([]procfs.Process, error) { return procfs.Children(procfs.Self) })
+	return l
+}
 
 // look asks the chosen detectors once, and keeps what is to be reported.
 func (c *Check) look(chosen func(*detector) bool, earlier []item) *findings {
 	f, l, alone := new(findings), c.newLook(), c.alone()
 	l.earlier = earlier
 	for _, p := range c.probes {
-		if !chosen(p.detector) || !alone && !c.tellsApart(p.detector) {
+		if !chosen(p.detector) || !alone && !c.worksInParallel(p.detector) {
 			continue
 		}
 		var items []item
@@ -110,7 +145,7 @@ func (c *Check) look(chosen func(*detector) bool, earlier []item) *findings {
 		if err == nil {
 			items, err = p.gained(l)
 		}
-		var partly remark
+		var partly noteError
 		switch {
 		case errors.As(err, &partly):
 			f.note(string(partly))
@@ -133,7 +168,7 @@ func (c *Check) look(chosen func(*detector) bool, earlier []item) *findings {
 	return f
 }
 
-// A remark is an error by which a detector says, in its own words, what it could not see.
-type remark string
+// A noteError is an error by which a detector says, in its own words, what it could not see.
+type noteError string
 
-func (r remark) Error() string { return string(r) }
+func (r noteError) Error() string { return string(r) }

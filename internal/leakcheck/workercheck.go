@@ -23,106 +23,106 @@ var (
 	errSilent  = fmt.Errorf("no answer came in %v", samplePatience)
 )
 
-// A visit is the owner's end of the check inside one worker.
-type visit struct {
+// A workerCheck is the owner's end of the check inside one worker.
+type workerCheck struct {
 	Peer
 	conn    io.ReadWriteCloser
 	replies *json.Decoder
 	latest  sampleReply
-	err     error // is why the visit has been given up
+	err     error // is why it has been given up
 }
 
-// visits are those of one growth check.
-type visits struct {
-	list   []*visit
+// workerChecks are those of one growth check or watch.
+type workerChecks struct {
+	list   []*workerCheck
 	test   *origin.Test
 	joined int // is how many workers there had ever been at the start
 }
 
-func beginVisits(test *origin.Test) *visits {
+func beginWorkerChecks(test *origin.Test) *workerChecks {
 	list, joined := peersOf(test)
-	vs := &visits{test: test, joined: joined}
+	ws := &workerChecks{test: test, joined: joined}
 	for _, p := range list {
-		v := &visit{Peer: p}
-		v.conn, v.err = p.Invite()
-		v.replies = json.NewDecoder(v.conn)
-		vs.list = append(vs.list, v)
+		w := &workerCheck{Peer: p}
+		w.conn, w.err = p.Invite()
+		w.replies = json.NewDecoder(w.conn)
+		ws.list = append(ws.list, w)
 	}
-	return vs
+	return ws
 }
 
-func (vs *visits) end() {
-	for _, v := range vs.list {
-		v.hangUp()
+func (ws *workerChecks) end() {
+	for _, w := range ws.list {
+		w.hangUp()
 	}
 }
 
 // hangUp also ends the worker's check, once the worker notices.
-func (v *visit) hangUp() {
-	if v.conn != nil {
-		_ = v.conn.Close() // Nothing that was written matters now.
-		v.conn = nil
+func (w *workerCheck) hangUp() {
+	if w.conn != nil {
+		_ = w.conn.Close() // Nothing that was written matters now.
+		w.conn = nil
 	}
 }
 
 // sample has all workers take their next sample at once, and returns the memory that each
 // has counted, by process id.
-func (vs *visits) sample(request sampleRequest) (counted map[int]int64) {
-	vs.ask(request)(context.Background())
+func (ws *workerChecks) sample(request sampleRequest) (counted map[int]int64) {
+	ws.ask(request)(context.Background())
 	counted = map[int]int64{}
-	for _, v := range vs.list {
-		counted[v.PID] = v.latest.Counted
+	for _, w := range ws.list {
+		counted[w.PID] = w.latest.Counted
 	}
 	return counted
 }
 
 // ask sends all workers a request. The caller must call await, which returns when each has
 // replied or been given up.
-func (vs *visits) ask(request sampleRequest) (await func(context.Context)) {
+func (ws *workerChecks) ask(request sampleRequest) (await func(context.Context)) {
 	var replied []*wait.Event
-	results := make([]error, len(vs.list))
-	for i, v := range vs.list {
+	results := make([]error, len(ws.list))
+	for i, w := range ws.list {
 		done := &wait.Event{Remote: true}
 		replied = append(replied, done)
-		if v.err != nil {
+		if w.err != nil {
 			done.Set()
 			continue
 		}
 		go func(conn io.Writer) {
 			defer done.Set()
-			results[i] = v.exchange(conn, request)
-		}(v.conn)
+			results[i] = w.exchange(conn, request)
+		}(w.conn)
 	}
 	return func(ctx context.Context) {
 		deadline := wait.Now() + samplePatience
-		for i, v := range vs.list {
-			if givenUp := v.await(ctx, replied[i], deadline); givenUp != nil {
-				v.err = givenUp
-				v.hangUp()
+		for i, w := range ws.list {
+			if givenUp := w.await(ctx, replied[i], deadline); givenUp != nil {
+				w.err = givenUp
+				w.hangUp()
 				_ = wait.For(replied[i], wait.Exits{}) // Hanging up has ended the exchange.
-			} else if v.err == nil {
-				v.err, deadline = results[i], wait.Now()+samplePatience
+			} else if w.err == nil {
+				w.err, deadline = results[i], wait.Now()+samplePatience
 			}
 		}
 	}
 }
 
-func (v *visit) exchange(conn io.Writer, request sampleRequest) error {
+func (w *workerCheck) exchange(conn io.Writer, request sampleRequest) error {
 	err := json.NewEncoder(conn).Encode(request)
 	if err == nil {
-		err = v.replies.Decode(&v.latest)
+		err = w.replies.Decode(&w.latest)
 	}
 	return err
 }
 
 // await returns an error if the reply is not going to come.
-func (v *visit) await(ctx context.Context, replied *wait.Event, deadline time.Duration) error {
+func (w *workerCheck) await(ctx context.Context, replied *wait.Event, deadline time.Duration) error {
 	const recheck = 100 * time.Millisecond
 	for wait.For(replied, wait.Exits{Context: ctx, Timeout: recheck}) != nil {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if p, err := procfs.Stat(v.PID); err == nil && p.State == 'T' {
+		if p, err := procfs.Stat(w.PID); err == nil && p.State == 'T' {
 			return errStopped
 		}
 		if wait.Now() > deadline {

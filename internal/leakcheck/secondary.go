@@ -8,20 +8,20 @@ import (
 	"github.com/tenure/tenure/internal/units"
 )
 
-// withoutEchoes takes out the memory that another leak takes with it, so that one cause is
-// one entry. It also takes out the records of kinds that are turned off.
-func withoutEchoes(config *Config, found []grown) (kept []grown) {
+// withoutSecondary takes out secondary leaks, the memory that another leak takes with it, so
+// that one cause is one entry. It also takes out the records of kinds that are turned off.
+func withoutSecondary(config *Config, found []grown) (kept []grown) {
 	for _, f := range found {
 		isOff := f.series.kind == GoHeap && slices.ContainsFunc(config.Without, f.isRecordOf)
-		if !isOff && !slices.ContainsFunc(found, f.echoes) {
+		if !isOff && !slices.ContainsFunc(found, f.isSecondaryTo) {
 			kept = append(kept, f)
 		}
 	}
 	return foldedByCall(kept)
 }
 
-// echoes reports whether f is memory that comes with the leak of cause.
-func (f grown) echoes(cause grown) bool {
+// isSecondaryTo reports whether f is memory that comes with the leak of cause.
+func (f grown) isSecondaryTo(cause grown) bool {
 	switch {
 	case !f.series.kind.isHeap() || cause.Kind == Doubling || cause.Kind == ProcessMemory:
 		return false
@@ -37,7 +37,7 @@ func (f grown) echoes(cause grown) bool {
 }
 
 // isRecordOf reports whether f, in the Go heap, is what Tenure or Go keeps for each thing
-// of a kind. That tells an echo even where its cause has no stack.
+// of a kind. That tells a secondary leak even where its cause has no stack.
 func (f grown) isRecordOf(kind Kind) bool {
 	inner := f.Stack
 	if i := slices.IndexFunc(inner, isUsers); i >= 0 {

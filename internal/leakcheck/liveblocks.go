@@ -21,10 +21,14 @@ var cHeap = detector{
 func liveCBlocks(*look) (items []item, _ error) {
 	live, olderFreed := chook.Current.Heap()
 	for _, site := range olderFreed {
-		items = append(items, item{kind: CHeap, count: -int(site.Blocks), usage: units.Usage{Bytes: -site.Bytes}, stack: site.Stack})
+		items = append(items, blocksItem(-site.Blocks, -site.Bytes, site.Stack))
 	}
 	for _, site := range live {
-		items = append(items, item{kind: CHeap, count: int(site.Blocks), usage: units.Usage{Bytes: site.Bytes}, stack: site.Stack})
+		items = append(items, blocksItem(site.Blocks, site.Bytes, site.Stack))
 	}
 	return items, nil
+}
+
+func blocksItem(blocks, bytes int64, stack chook.Stack) item {
+	return item{kind: CHeap, count: int(blocks), usage: units.Usage{Bytes: bytes}, stack: stack}
 }

@@ -1,4 +1,4 @@
-//go:build cgo && linux && !tenure_posix && !asan && !msan && !tenure_posix
+//go:build cgo && linux && !tenure_posix && !asan && !msan
 
 package growth
 
@@ -108,7 +108,7 @@ func TestWhatFinalizersFreeIsANote(t *testing.T) {
 		},
 		"cgo.Handle of a int": func(n int) { runtime.AddCleanup(new([64]byte), cgo.Handle.Delete, cgo.NewHandle(n)) },
 	} {
-		assert.Regexp(t, `(?s)^no leaks, but 1 note.*each step adds 1 object left to the collector.*`+want+`.*cheap_test.go`,
+		assert.Regexp(t, `(?s)^no leaks, but 1 note.*each step adds 1 object left to the collector.*`+want+`.*blocks_test.go`,
 			measure(step, lifecycle.Steps(80)).String())
 		only(t, measure(step, lifecycle.Steps(80), lifecycle.Also(lifecycle.LeakCollected)), lifecycle.LeakCollected)
 	}
@@ -122,7 +122,7 @@ func TestHandleIsOneEntryWithItsLine(t *testing.T) {
 		h.Delete()
 	}
 	only(t, r, lifecycle.LeakHandle)
-	assert.Contains(t, r.String(), "cheap_test.go")
+	assert.Contains(t, r.String(), "blocks_test.go")
 
 	made = made[:0]
 	r = measure(func(int) { made = append(made, cgo.NewHandle(nil)) }, lifecycle.Steps(400), lifecycle.IgnoreKind(lifecycle.LeakHandle))

@@ -9,29 +9,29 @@ import (
 )
 
 // addTo adds what the workers have concluded to the owner's conclusion.
-func (vs *visits) addTo(c conclusion) conclusion {
+func (ws *workerChecks) addTo(c conclusion) conclusion {
 	var found []grown
 	var notes []string
 	workersOf := map[string][]int{}
-	note := func(v *visit, text string) {
+	note := func(w *workerCheck, text string) {
 		if workersOf[text] == nil {
 			notes = append(notes, text)
 		}
-		workersOf[text] = withIndex(workersOf[text], v.Index)
+		workersOf[text] = withIndex(workersOf[text], w.Index)
 	}
-	for _, v := range vs.list {
-		if v.err != nil {
-			note(v, "growth was not checked, because "+reasonOf(v.err).Error())
+	for _, w := range ws.list {
+		if w.err != nil {
+			note(w, "growth was not checked, because "+reasonOf(w.err).Error())
 			continue
 		}
-		c.Grown = slices.DeleteFunc(c.Grown, v.accountsFor)
-		for _, f := range v.latest.Conclusion.Grown {
-			f.Workers = []int{v.Index}
+		c.Grown = slices.DeleteFunc(c.Grown, w.accountsFor)
+		for _, f := range w.latest.Conclusion.Grown {
+			f.Workers = []int{w.Index}
 			found = mergeSite(found, f)
 		}
-		for _, text := range v.latest.Conclusion.Notes {
+		for _, text := range w.latest.Conclusion.Notes {
 			if !slices.Contains(c.Notes, text) {
-				note(v, text)
+				note(w, text)
 			}
 		}
 	}
@@ -39,7 +39,7 @@ func (vs *visits) addTo(c conclusion) conclusion {
 	for _, text := range notes {
 		c.Notes = append(c.Notes, strings.TrimPrefix(inWorkers(workersOf[text]), ", ")+", "+text)
 	}
-	if vs.haveMissedSome() {
+	if ws.haveMissedSome() {
 		c.Notes = append(c.Notes, "workers that started during the check were not looked inside; start them before it")
 	}
 	return c
@@ -54,24 +54,24 @@ func reasonOf(err error) error {
 	return err
 }
 
-func (vs *visits) haveMissedSome() bool {
-	now, joined := peersOf(vs.test)
-	if vs.test == nil {
-		return joined != vs.joined
+func (ws *workerChecks) haveMissedSome() bool {
+	now, joined := peersOf(ws.test)
+	if ws.test == nil {
+		return joined != ws.joined
 	}
 	return slices.ContainsFunc(now, func(p Peer) bool {
-		return !slices.ContainsFunc(vs.list, func(v *visit) bool { return v.PID == p.PID })
+		return !slices.ContainsFunc(ws.list, func(w *workerCheck) bool { return w.PID == p.PID })
 	})
 }
 
 // accountsFor reports whether f is the growth of the worker's process, and the worker has
 // said what that consists of. The race detector multiplies memory, so a part will do.
-func (v *visit) accountsFor(f grown) bool {
-	if f.Kind != ProcessMemory || !slices.ContainsFunc(f.Names, func(name string) bool { return strings.HasPrefix(name, v.Path+"/") }) {
+func (w *workerCheck) accountsFor(f grown) bool {
+	if f.Kind != ProcessMemory || !slices.ContainsFunc(f.Names, func(name string) bool { return strings.HasPrefix(name, w.Path+"/") }) {
 		return false
 	}
 	var bytes int64
-	for _, inside := range v.latest.Conclusion.Grown {
+	for _, inside := range w.latest.Conclusion.Grown {
 		if inside.Kind != Collected {
 			bytes += inside.Usage.Bytes
 		}
