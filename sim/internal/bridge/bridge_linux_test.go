@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -31,6 +32,14 @@ func FuzzStartIsRefusedOrReadFaithfully(f *testing.F) {
 		text := testenv.Must(json.Marshal(start))
 		assert.Equal(t, text, testenv.Must(json.Marshal(testenv.Must(ParseStart(text)))))
 	})
+}
+
+func TestWriteToAPythonThatHasGoneIsNoError(t *testing.T) {
+	for _, errno := range []unix.Errno{unix.EPIPE, unix.ECONNRESET, unix.ENOTCONN} {
+		restore := sys.Inject(func(string) error { return errno })
+		assert.NoError(t, (&Link{control: -1}).WriteLine(Hello{}))
+		restore()
+	}
 }
 
 func TestAcceptLeavesNothingWhicheverCallFails(t *testing.T) {

@@ -73,8 +73,9 @@ func (s socket) sendFDs(fds ...int) error {
 	}))
 }
 
+// unlessGone drops the error of a write whose reader has gone. macOS may say ENOTCONN.
 func unlessGone(err error) error {
-	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.ENOTCONN) {
 		return nil
 	}
 	return err

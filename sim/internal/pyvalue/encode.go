@@ -30,8 +30,10 @@ func encode(path string, v reflect.Value, depth int) (any, error) {
 	if depth > maxDepth {
 		return nil, fmt.Errorf("%.80s is nested over %d deep; it must not hold itself", path, maxDepth)
 	}
-	if m, ok := v.Interface().(encoding.TextMarshaler); ok {
-		text, err := m.MarshalText()
+	if hasText(v.Type()) {
+		addressable := reflect.New(v.Type())
+		addressable.Elem().Set(v)
+		text, err := addressable.Interface().(encoding.TextMarshaler).MarshalText()
 		return string(text), err
 	}
 	switch {
@@ -69,11 +71,14 @@ func (x Float) MarshalJSON() ([]byte, error) {
 	return []byte(text), nil
 }
 
-var textMarshaler = reflect.TypeFor[encoding.TextMarshaler]()
+// hasText reports whether t, or a pointer to it, has MarshalText.
+func hasText(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]())
+}
 
 func encodeList(path string, v reflect.Value, depth int) (_ any, err error) {
 	inner, element := layout.Peel(v.Type().Elem())
-	if dtype := npy.Descr(element); dtype != "" && !element.Implements(textMarshaler) {
+	if dtype := npy.Descr(element); dtype != "" && !hasText(element) {
 		// An array in a value has no address, so the elements are copied to where they have one.
 		packed := reflect.MakeSlice(reflect.SliceOf(v.Type().Elem()), v.Len(), v.Len())
 		reflect.Copy(packed, v)

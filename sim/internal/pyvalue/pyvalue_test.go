@@ -3,6 +3,7 @@ package pyvalue
 import (
 	"encoding/json"
 	"math"
+	"math/big"
 	"net/netip"
 	"testing"
 
@@ -75,6 +76,11 @@ func TestEncodeTagsWhatJSONCannotSay(t *testing.T) {
 		"Key": {"$array": "AQI=", "dtype": "|u1", "shape": [2]}, "Data": {"$bytes": "Aw=="},
 		"Grid": {"$array": "BAU=", "dtype": "|u1", "shape": [1, 2]}, "Names": {"6": "six"}, "Next": null, "Address": "127.0.0.1"}, null, 2]`, text)
 	assert.Contains(t, text, "2e+00", "Python must read a float")
+}
+
+func TestTextMethodsOnAPointerCountInBothDirections(t *testing.T) {
+	value := testenv.Must(Decode[struct{ Count big.Int }]("config", []byte(`{"count": "12"}`)))
+	assert.Equal(t, map[string]any{"Count": "12"}, testenv.Must(Encode("result", value)))
 }
 
 func TestEncodeRefusesWhatCannotCross(t *testing.T) {
