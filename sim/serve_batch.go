@@ -28,7 +28,7 @@ func (sb *servedBatch[A, O]) answerAll(ss *session) error {
 			return nil
 		}
 		ctx := ss.begin(request)
-		result, err := sb.do(ctx, ss.link, request.Op())
+		result, err := sb.do(ctx, request.Op(), ss.link.ReadCall)
 		if ctx.Err() != nil {
 			sb.killSent()
 		}
@@ -44,7 +44,7 @@ func (sb *servedBatch[A, O]) answerAll(ss *session) error {
 	}
 }
 
-func (sb *servedBatch[A, O]) do(ctx context.Context, link *bridge.Link, op bridge.Op) (_ any, err error) {
+func (sb *servedBatch[A, O]) do(ctx context.Context, op bridge.Op, readCall func() (bridge.Call, error)) (_ any, err error) {
 	defer errs.Catch(&err) // The user's MarshalText and UnmarshalText run here.
 	switch op {
 	case bridge.OpReset:
@@ -56,7 +56,11 @@ func (sb *servedBatch[A, O]) do(ctx context.Context, link *bridge.Link, op bridg
 	case bridge.OpReceive:
 		return nil, sb.receive(ctx)
 	case bridge.OpCall:
-		return sb.call(ctx, link)
+		call, err := readCall()
+		if err != nil {
+			return nil, err
+		}
+		return sb.call(ctx, call)
 	}
 	return nil, fmt.Errorf("there is no request %d in version %d of the protocol", op, bridge.Version)
 }
@@ -150,11 +154,7 @@ func (sb *servedBatch[A, O]) killSent() {
 	}
 }
 
-func (sb *servedBatch[A, O]) call(ctx context.Context, link *bridge.Link) (any, error) {
-	call, err := link.ReadCall()
-	if err != nil {
-		return nil, err
-	}
+func (sb *servedBatch[A, O]) call(ctx context.Context, call bridge.Call) (any, error) {
 	k := sb.batch.kind
 	k.mu.Lock()
 	m := k.methods[call.Method]

@@ -1,7 +1,7 @@
 package wire
 
 import (
-	"math/rand/v2"
+	"errors"
 	"net/netip"
 	"os"
 	"reflect"
@@ -28,7 +28,7 @@ var sample = tree{
 	ByName: map[string][2]string{"a": {"b", ""}, "": {}}, When: time.Date(2020, 1, 2, 3, 4, 5, 6, time.UTC), Empty: make([]struct{}, 3),
 }
 
-func encode[T any](t *testing.T, v T) (*Codec, []byte, error) {
+func encode[T any](t testing.TB, v T) (*Codec, []byte, error) {
 	c, err := For(reflect.TypeFor[T](), false)
 	require.NoError(t, err)
 	var e Encoder
@@ -46,16 +46,45 @@ func TestValueArrivesEqual(t *testing.T) {
 	assert.Empty(t, d.Buf)
 }
 
-func TestGarbledMessageIsAnErrorAtWorst(t *testing.T) {
+func TestMessageThatIsCutShortIsAnError(t *testing.T) {
 	c, buf, _ := encode(t, sample)
 	for n := range buf {
 		assert.ErrorIs(t, c.Decode(&Decoder{Buf: buf[:n]}, unsafe.Pointer(new(tree))), errGarbled)
 	}
-	random := rand.New(rand.NewPCG(1, 1))
-	for range 2000 {
-		garbled := slices.Clone(buf)
-		garbled[random.IntN(len(buf))] = byte(random.Uint32())
-		assert.NotPanics(t, func() { _ = c.Decode(&Decoder{Buf: garbled}, unsafe.Pointer(new(tree))) })
+}
+
+func FuzzMessageIsRefusedOrTravelsOnUnchanged(f *testing.F) {
+	c, buf, _ := encode(f, sample)
+	f.Add(buf)
+	for i := range buf {
+		f.Add(slices.Concat(buf[:i], []byte{^buf[i]}, buf[i+1:]))
+	}
+	f.Fuzz(func(t *testing.T, message []byte) {
+		var first, second tree
+		if err := c.Decode(&Decoder{Buf: message}, unsafe.Pointer(&first)); err != nil {
+			require.ErrorIs(t, err, errGarbled)
+			return
+		}
+		_, again, err := encode(t, first)
+		if err != nil {
+			require.ErrorContains(t, err, "zone offset") // Package time reads some that it will not write.
+			return
+		}
+		require.NoError(t, c.Decode(&Decoder{Buf: again}, unsafe.Pointer(&second)))
+		_, last, _ := encode(t, second)
+		require.Len(t, last, len(again)) // The order of a map varies.
+		require.Equal(t, []any{first.Name, first.ByName, first.When.Unix()}, []any{second.Name, second.ByName, second.When.Unix()})
+	})
+}
+
+func BenchmarkRoundTrip(b *testing.B) {
+	c, buf, _ := encode(b, sample)
+	b.ReportAllocs()
+	for b.Loop() {
+		e := Encoder{Buf: buf[:0]}
+		if errors.Join(c.Encode(&e, unsafe.Pointer(&sample)), c.Decode(&Decoder{Buf: e.Buf}, unsafe.Pointer(new(tree)))) != nil {
+			b.Fatal("the sample did not travel")
+		}
 	}
 }
 
