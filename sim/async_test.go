@@ -79,6 +79,9 @@ func TestOthersInAWorkerMayBeResetOrCalledWhileOneIsUnderWay(t *testing.T) {
 }
 
 func TestFailedEnvironmentsAreReceivedWithTheirError(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	for name, c := range map[string]struct {
 		action  int32
 		workers int

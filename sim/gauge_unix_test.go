@@ -18,6 +18,9 @@ import (
 )
 
 func TestLeakingWorkerIsReplacedAndNoEpisodeIsCutShort(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	want := trajectory(t, started(t, 4, settings{}), 60)
 	for leak, limit := range measurableLeaks {
 		b := started(t, 4, settings{Leak: leak}, workers(1), sim.RestartAbove(limit))

@@ -222,6 +222,9 @@ func TestServedMethods(t *testing.T) {
 }
 
 func TestServedResultsWaitUntilPythonHasTakenThem(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	c := served(t, 2, sim.NextStep)
 	c.header.Count = 1
 	require.Nil(t, c.ask(bridge.OpSend, hang, 3))
@@ -248,6 +251,9 @@ func TestServedRequestCanBeCancelled(t *testing.T) {
 }
 
 func TestServeEndsWithPythonAndNotWithASignal(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	for _, n := range []int{0, 2} {
 		c := served(t, n, sim.NextStep)
 		for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {

@@ -30,6 +30,7 @@ func TestMain(m *testing.M) {
 	testenv.Play(serving)
 	worker.Main()
 	testenv.ShareSettings()
+	testenv.OverlapWaits()
 	lifecycle.VerifyTestMain(m)
 }
 
@@ -200,6 +201,9 @@ func TestAutomaticResetIsGymnasiums(t *testing.T) {
 }
 
 func TestFailureTakesOnlyThoseBesideIt(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	for name, c := range map[string]struct {
 		action  int32
 		workers int
@@ -312,6 +316,9 @@ func TestBadInputIsAnErrorAndStepsNothing(t *testing.T) {
 }
 
 func TestEverySystemCallMayFail(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {

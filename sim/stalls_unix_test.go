@@ -63,6 +63,9 @@ func startCounted(t *testing.T, n int, fault int32, opts ...sim.Option) (batch, 
 }
 
 func TestStoppedWorkersCostTheirNeighboursNothing(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	// The first round is the one that lends the arrays.
 	b, census := startCounted(t, 4, 0, workers(4), sim.StepTimeout(time.Second))
 	stopped := []int{int(census[2].Load()), int(census[3].Load())}

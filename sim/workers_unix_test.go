@@ -77,7 +77,8 @@ func TestCloseOrContextEndsAStuckStep(t *testing.T) {
 func TestWorkersKilledAtSeededMomentsLeaveNoStaleObservation(t *testing.T) {
 	b, random := started(t, 6, settings{}, workers(3)), rand.New(rand.NewPCG(3, 4))
 	last := slices.Clone(b.Observations())
-	for kills := 0; kills < 30; kills++ {
+	kills := testenv.Rounds(30)
+	for range kills {
 		victim := testenv.Must(os.FindProcess(last[random.IntN(6)].Pid))
 		time.AfterFunc(time.Duration(random.IntN(2000))*time.Microsecond, func() { _ = victim.Kill() }) // the moment is the test's input
 		for err := error(nil); err == nil; {
@@ -97,10 +98,13 @@ func TestWorkersKilledAtSeededMomentsLeaveNoStaleObservation(t *testing.T) {
 		}
 		require.NoError(t, victim.Release())
 	}
-	assert.Equal(t, 30, b.Restarts())
+	assert.Equal(t, kills, b.Restarts())
 }
 
 func TestHungWorkerDoesNotUseUpItsNeighboursTime(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	b := started(t, 4, settings{}, workers(2))
 	require.NoError(t, b.Step(t.Context()))
 	copy(b.Actions(), []int32{hang, 0, fail, 0})

@@ -31,6 +31,7 @@ var roles = map[string]func([]string){}
 
 func TestMain(m *testing.M) {
 	testenv.Play(roles)
+	testenv.OverlapWaits()
 	lifecycle.VerifyTestMain(m)
 }
 
@@ -154,6 +155,9 @@ type failingWriter struct{}
 func (failingWriter) Write([]byte) (int, error) { return 0, io.ErrShortWrite }
 
 func TestTroubleWithTheCallersStreamsNeverHangs(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	eachMode(t, func(t rig) {
 		cmd := program("count")
 		cmd.Stdout = failingWriter{}
@@ -224,6 +228,9 @@ func TestForgottenProcessIsOneLeak(t *testing.T) {
 }
 
 func TestCancelMayCloseTheProcess(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cmd, closed := withContext(ctx, program("sleep")), make(chan error)
 	r := newRig(t)

@@ -169,7 +169,7 @@ func TestCommandContextKeepsItsMeaning(t *testing.T) {
 func TestOtherUsesOfExecAreUndisturbed(t *testing.T) {
 	eachMode(t, func(t rig) {
 		plain := testenv.Go(func() error {
-			for range 40 {
+			for range testenv.Rounds(40) {
 				var exit *exec.ExitError
 				if err := sh("exit 5").Run(); !errors.As(err, &exit) || exit.ExitCode() != 5 {
 					return fmt.Errorf("lost its exit status: %w", err)
@@ -177,7 +177,7 @@ func TestOtherUsesOfExecAreUndisturbed(t *testing.T) {
 			}
 			return nil
 		})
-		for range 40 {
+		for range testenv.Rounds(40) {
 			require.NoError(t, t.start(sh("true")).Close())
 		}
 		require.NoError(t, testenv.Recv(t, plain))

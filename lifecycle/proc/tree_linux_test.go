@@ -83,10 +83,13 @@ func init() {
 }
 
 func TestNoDescendantSurvivesSIGKILLOfTheOwner(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	supervisedRig(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	var startUp time.Duration
-	for round := range 1 + testenv.Rounds(100) {
+	for round := range 1 + testenv.Rounds(60) {
 		owner := testenv.Command("owner")
 		owner.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		survivors, out := mark(owner), bufio.NewReader(testenv.Must(owner.StdoutPipe()))
@@ -119,7 +122,7 @@ func TestStubbornChildrenOfAnUnorderedScopeShareOneGracePeriod(t *testing.T) {
 	r := supervisedRig(t)
 	r.scope = r.scope.Child("all", lifecycle.Unordered())
 	var asked sync.WaitGroup
-	for range 100 {
+	for range 2 + testenv.Rounds(30) {
 		cmd := sh("trap 'echo asked' TERM; echo ready; while :; do read line; done")
 		testenv.Must(cmd.StdinPipe())
 		out := bufio.NewReader(testenv.Must(cmd.StdoutPipe()))

@@ -29,6 +29,9 @@ func TestNilAndZeroValuesGiveAnErrorOrNothing(t *testing.T) {
 }
 
 func TestWaitHearsOfOutputThatCloseHasDropped(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	r, out := newRig(t), testenv.NewBlockedWriter()
 	defer out.Unblock()
 	cmd := program("abandon")

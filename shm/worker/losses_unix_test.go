@@ -70,6 +70,9 @@ type writerFunc func([]byte) (int, error)
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestOutputThatIsDroppedIsReported(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	blocked := testenv.NewBlockedWriter()
 	defer blocked.Unblock()
 	for want, out := range map[string]io.Writer{
@@ -83,6 +86,9 @@ func TestOutputThatIsDroppedIsReported(t *testing.T) {
 }
 
 func TestCrashIsExplainedThoughTheWriterBlocks(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	out := testenv.NewBlockedWriter()
 	defer out.Unblock()
 	_, w := started(t, worker.Output(out))
@@ -103,6 +109,9 @@ func TestNoGraceStillLetsAnIdleWorkerCloseItsScope(t *testing.T) {
 }
 
 func TestIdleWorkerThatCannotCloseItsScopeIsReported(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	_, w := started(t, worker.Grace(0))
 	require.NoError(t, w.Process().Signal(syscall.SIGSTOP))
 	testenv.AwaitStop(t, w.Process().Pid())

@@ -17,6 +17,9 @@ import (
 )
 
 func TestDeadlineOverAnArrayCancelsOnlyItsCallsAndTheyAreReported(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	s, w := started(t)
 	store, episode := testenv.Must(shm.NewStore(s, 1<<20)), s.Child("episode")
 	kept, recalled := newFlags(s, shm.In(store)), newFlags(episode, shm.In(store))

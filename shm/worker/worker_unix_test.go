@@ -45,6 +45,7 @@ func TestMain(m *testing.M) {
 	}
 	worker.Main()
 	testenv.ShareSettings()
+	testenv.OverlapWaits()
 	lifecycle.VerifyTestMain(m)
 }
 
@@ -138,7 +139,7 @@ func TestMessagesOfAnySizeFromManyGoroutines(t *testing.T) {
 	for seed := range uint64(6) {
 		wg.Go(func() {
 			random := rand.New(rand.NewPCG(seed, 0))
-			for range 200 {
+			for range testenv.Rounds(200) {
 				in := bytes.Repeat([]byte{byte(random.Uint32()), 1, 2}, random.IntN(1<<random.IntN(18)))
 				switch random.IntN(3) {
 				case 0:
@@ -363,12 +364,18 @@ func TestBadInputIsAnErrorAtTheCall(t *testing.T) {
 }
 
 func TestEverySystemCallMayFail(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error { return second(worker.StartTeam(s, 1, pinned)) }, nil)
 }
 
 func TestSentCallsLostWithAHungWorkerAreReported(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	for _, stopped := range []bool{false, true} {
 		s, w := started(t, worker.Grace(0))
 		f := newFlags(s)

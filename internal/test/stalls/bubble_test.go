@@ -58,6 +58,9 @@ var starters = map[string]func(context.Context, *lifecycle.Scope) (use func() er
 }
 
 func TestWhatABubbleStartsInAnOuterScopeOrPoolOutlastsIt(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	for name, start := range starters {
 		t.Run(name, func(t *testing.T) {
 			inOuterScopes(t, func(t *testing.T, s *lifecycle.Scope) {

@@ -46,6 +46,9 @@ func TestEachKindOfResourceSaysWhoClosedIt(t *testing.T) {
 }
 
 func TestTheUseOfALeaseIsKnownToItsClose(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	s := tracedScope(t)
 	borrower := s.Child("borrower")
 	lease := testenv.Must(newPool(s, pool.Config[int]{}).Get(t.Context(), borrower))

@@ -28,6 +28,7 @@ func TestMain(m *testing.M) {
 	}
 	worker.Main()
 	testenv.ShareSettings()
+	testenv.OverlapWaits()
 	lifecycle.VerifyTestMain(m)
 }
 
@@ -91,18 +92,28 @@ func (s *scene) resume() {
 	}
 }
 
-// runRows runs each row against each of its exits, in both places.
+// runRows runs the rows at the same time, each in a process of its own.
 func runRows(t *testing.T, rows []row) {
-	for _, r := range rows {
-		for _, way := range exits {
-			if r.exits&way.exit == 0 {
+	testenv.Parallel(t)
+	for i, r := range rows {
+		t.Run(r.call+"/"+r.stall, func(t *testing.T) {
+			if testenv.Aside(t) {
+				r.runExits(t, i)
+			}
+		})
+	}
+}
+
+// runExits runs the nth row against each of its exits, in both places. Under -short the places take turns.
+func (r *row) runExits(t *testing.T, nth int) {
+	for i, way := range exits {
+		for k, place := range []string{"goroutine", "thread"} {
+			if r.exits&way.exit == 0 || testing.Short() && (nth+i+k)%2 == 1 {
 				continue
 			}
-			for _, place := range []string{"goroutine", "thread"} {
-				t.Run(r.call+"/"+r.stall+"/"+way.name+"/"+place, func(t *testing.T) {
-					r.run(&scene{T: t, exit: way.exit, want: way.want, onThread: place == "thread"})
-				})
-			}
+			t.Run(way.name+"/"+place, func(t *testing.T) {
+				r.run(&scene{T: t, exit: way.exit, want: way.want, onThread: place == "thread"})
+			})
 		}
 	}
 }
@@ -168,14 +179,18 @@ func stalledCall(call func() error) error { return call() }
 // callIsWaiting reports whether the call under test is blocked in package wait, or
 // asleep on a futex that another process shares.
 func callIsWaiting() bool {
-	stacks := make([]byte, 1<<20)
-	for stack := range bytes.SplitSeq(stacks[:runtime.Stack(stacks, true)], []byte("\n\n")) {
+	for stack := range bytes.SplitSeq(allStacks(), []byte("\n\n")) {
 		if above, _, found := bytes.Cut(stack, []byte("stalls.stalledCall(")); found {
 			return bytes.Contains(above, []byte("/internal/wait.")) || bytes.Contains(above, []byte("/internal/futex."))
 		}
 	}
 	return false
 }
+
+var stackBuffer = make([]byte, 1<<20)
+
+// allStacks returns the stack of every goroutine. The result is valid until the next call.
+func allStacks() []byte { return stackBuffer[:runtime.Stack(stackBuffer, true)] }
 
 // second drops the first of two results.
 func second(_ any, err error) error { return err }

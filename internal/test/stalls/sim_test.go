@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -63,9 +62,9 @@ var stallingMethod = sim.DefineMethod(stalling, "stall", func(stallingEnv, int) 
 // batch returns one environment in a worker, reset, with that worker's pid.
 func (s *scene) batch(hangIn string, opts ...worker.Option) (b *sim.Batch[int, int], pid int) {
 	testenv.Native(s)
-	// The steps before the stall must not meet the timeout.
 	b = testenv.Must(stalling.Start(s.ctx, s.scope, 1, hangIn, sim.Workers(1, append(opts, worker.Output(nil))...), sim.StepTimeout(10*s.timeout)))
-	testenv.Check(b.Reset(s.ctx, 0))
+	// On a busy machine the first reset, which maps the arrays, may meet the timeout.
+	testenv.Until(s, "it has been reset", func() bool { return b.Reset(s.ctx, 0) == nil })
 	return b, b.Observations()[0]
 }
 
@@ -158,10 +157,7 @@ func TestSim(t *testing.T) {
 }
 
 // callStackHas reports whether any goroutine is inside the named function.
-func callStackHas(function string) bool {
-	stacks := make([]byte, 1<<20)
-	return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte(function))
-}
+func callStackHas(function string) bool { return bytes.Contains(allStacks(), []byte(function)) }
 
 func TestClosingAnEnvironmentHasGraceAndIsNamedWhenItTakesLonger(t *testing.T) {
 	testenv.Native(t)

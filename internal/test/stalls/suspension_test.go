@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -92,8 +91,7 @@ func TestSuspensionCountsTowardNoLimit(t *testing.T) {
 		results[name] = testenv.Go(func() error { return stalledCall(call) })
 	}
 	testenv.Until(t, "every call has begun", func() bool {
-		stacks := make([]byte, 1<<20)
-		return bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("stalls.stalledCall(")) == len(calls)
+		return bytes.Count(allStacks(), []byte("stalls.stalledCall(")) == len(calls)
 	})
 	require.NoError(t, exec.Command("sh", "-c", fmt.Sprintf("kill -STOP $PPID; sleep %g; kill -CONT $PPID", limit.Seconds())).Run())
 

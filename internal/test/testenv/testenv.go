@@ -142,7 +142,7 @@ func Alone(t *testing.T, prepare func(*exec.Cmd)) bool {
 		return true
 	}
 	Native(t)
-	args := []string{"-test.v", "-test.run=^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"}
+	args := []string{"-test.v", fmt.Sprint("-test.short=", testing.Short()), "-test.run=^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"}
 	for _, arg := range os.Args {
 		if strings.HasPrefix(arg, "-test.gocoverdir=") {
 			args = append(args, arg)
