@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/tenure/tenure/internal/wait"
@@ -30,7 +31,8 @@ func (b *Batch[A, O]) execute(ctx context.Context, envs []int, resets bool) {
 		defer cancel()
 	}
 	b.ask(envs)
-	for _, p := range b.busy {
+	// The host that was asked last tends to finish last, so one sleep often does for all.
+	for _, p := range slices.Backward(b.busy) {
 		p.busy = false
 		if err := p.finish(ctx); err != nil {
 			b.lose(p, err)

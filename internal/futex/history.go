@@ -42,8 +42,9 @@ const (
 // A history is what a process has learnt of spinning. Its goroutines may overwrite one
 // another's entries, which costs no more than one wrong guess.
 type history struct {
-	latest atomic.Int64 // is when a wait was last seen to be under way
-	spins  [notAtAll]backoff
+	latest    atomic.Int64 // is when a wait was last seen to be under way
+	spins     [notAtAll]backoff
+	longLooks backoff
 
 	usualYield atomic.Int64 // is a running mean of the yields that were not late
 	owed       atomic.Int32 // counts the spins that have yet to pay for the latest late yield

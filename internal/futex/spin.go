@@ -25,7 +25,7 @@ func Spin(ready func() bool) bool {
 	}
 	now := goroutine.Now()
 	how := recent.plan(now)
-	done := look(ready)
+	done := look(ready, shortLook) || how == yielding && recent.lookLong(ready)
 	if done || how == notAtAll {
 		return done
 	}
@@ -37,7 +37,7 @@ func Spin(ready func() bool) bool {
 		if how == yielding {
 			yield()
 		}
-		before, done := now, ready() || how == holding && look(ready)
+		before, done := now, ready() || how == holding && look(ready, shortLook)
 		now = goroutine.Now()
 		recent.waitedUntil(now)
 		if how == yielding && !recent.yielded(before, now) {
@@ -53,9 +53,24 @@ func Spin(ready func() bool) bool {
 	return false
 }
 
-// look polls for a fraction of a microsecond, in case the other side is about to be done.
-func look(ready func() bool) bool {
-	const times = 128
+// These count the polls of a look: for a fraction of a microsecond, and for about one.
+const shortLook, longLook = 128, 1024
+
+// lookLong saves both sides their yields if the other is quick, and on another processor.
+func (h *history) lookLong(ready func() bool) bool {
+	switch {
+	case h.longLooks.skip():
+	case look(ready, longLook):
+		h.longLooks.succeeded()
+		return true
+	default:
+		h.longLooks.failed()
+	}
+	return false
+}
+
+// look polls, in case the other side is about to be done.
+func look(ready func() bool, times int) bool {
 	for range times {
 		if ready() {
 			return true

@@ -43,7 +43,6 @@ const ringSize = 32 << 10
 // A ring is a pipe with one writer and one reader.
 type ring struct {
 	written, read counter
-	knownRead     counter // is the writer's copy of read, which leaves that cache line with the reader
 	data          [ringSize]byte
 }
 
@@ -52,11 +51,7 @@ func (r *ring) used() uint64 { return r.written.Load() - r.read.Load() }
 // put writes what fits of p, and returns the rest.
 func (r *ring) put(p []byte) (rest []byte) {
 	written := r.written.Load()
-	room := func() int { return ringSize - int(min(written-r.knownRead.Load(), ringSize)) }
-	if room() < len(p) {
-		r.knownRead.Store(r.read.Load())
-	}
-	n := min(len(p), room())
+	n := min(len(p), ringSize-int(min(written-r.read.Load(), ringSize)))
 	copy(r.data[:], p[copy(r.data[written%ringSize:], p[:n]):n])
 	r.written.Store(written + uint64(n))
 	return p[n:]
