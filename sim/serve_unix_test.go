@@ -251,22 +251,26 @@ func TestServedRequestCanBeCancelled(t *testing.T) {
 }
 
 func TestServeEndsWithPythonAndNotWithASignal(t *testing.T) {
-	if !testenv.Aside(t) {
-		return
-	}
-	for _, n := range []int{0, 2} {
-		c := served(t, n, sim.NextStep)
-		for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
-			require.NoError(t, c.program.Process.Signal(signal))
-		}
-		require.Nil(t, c.ask(bridge.OpStep, 0, 0))
-		column[int32](c, "actions")[0] = hang
-		c.request(bridge.OpStep)
-		if err := c.hangUp(); n == 0 {
-			assert.Contains(t, c.stderr.String(), "still at work")
-		} else {
-			assert.NoError(t, err)
-		}
+	testenv.Parallel(t)
+	for name, n := range map[string]int{"in process": 0, "in workers": 2} {
+		t.Run(name, func(t *testing.T) {
+			if !testenv.Aside(t) {
+				return
+			}
+			c := served(t, n, sim.NextStep)
+			for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+				require.NoError(t, c.program.Process.Signal(signal))
+			}
+			require.Nil(t, c.ask(bridge.OpStep, 0, 0))
+			column[int32](c, "actions")[0] = hang
+			c.request(bridge.OpStep)
+			err := c.hangUp()
+			if n == 0 {
+				assert.Contains(t, c.stderr.String(), "still at work")
+			} else {
+				assert.NoError(t, err)
+			}
+		})
 	}
 }
 

@@ -321,7 +321,11 @@ func TestEverySystemCallMayFail(t *testing.T) {
 	}
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
+	where := someWorkers
+	if testenv.Race {
+		where = nil // It would take ten seconds to start a worker for each call, and every other build does that.
+	}
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {
-		return second(walker.Start(t.Context(), s, 1, settings{}, someWorkers, sim.AutoReset(sim.SameStep)))
+		return second(walker.Start(t.Context(), s, 1, settings{}, where, sim.AutoReset(sim.SameStep)))
 	}, nil)
 }

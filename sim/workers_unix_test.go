@@ -59,6 +59,9 @@ func TestEnvironmentsInOneWorkerShareAModel(t *testing.T) {
 }
 
 func TestCloseOrContextEndsAStuckStep(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	for _, want := range []error{lifecycle.ErrClosed, context.Canceled} {
 		b := started(t, 1, settings{}, workers(1))
 		b.Action(0)[0] = hang
@@ -75,6 +78,9 @@ func TestCloseOrContextEndsAStuckStep(t *testing.T) {
 }
 
 func TestWorkersKilledAtSeededMomentsLeaveNoStaleObservation(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	b, random := started(t, 6, settings{}, workers(3)), rand.New(rand.NewPCG(3, 4))
 	last := slices.Clone(b.Observations())
 	kills := testenv.Rounds(30)

@@ -38,6 +38,9 @@ func exercise(t *testing.T, s *lifecycle.Scope, team *worker.Team) {
 }
 
 func TestWorkersMadeOutsideABubbleWorkInsideAndAfter(t *testing.T) {
+	if !testenv.Aside(t) {
+		return
+	}
 	s, _ := started(t)
 	for _, s := range []*lifecycle.Scope{s, s.Child("thread", lifecycle.OnThread())} {
 		team := testenv.Must(worker.StartTeam(s, 2, worker.Timeout(time.Hour), worker.Output(io.Discard)))

@@ -9,7 +9,7 @@ import (
 
 // OverlapWaits is for the TestMain of a package that uses [Aside]. It lets more tests run at
 // once than there are processors, unless -parallel says otherwise.
-func OverlapWaits() { Check(flag.Set("test.parallel", "6")) }
+func OverlapWaits() { Check(flag.Set("test.parallel", "10")) }
 
 // Aside is [Alone] for a test that spends its time waiting. It runs beside others of its
 // kind, and yet has every leak check, since its process has no other test. Where
