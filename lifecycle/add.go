@@ -73,7 +73,7 @@ func (s *scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 		return Handle{}, false, s.closedError()
 	}
 	if s.budget != nil {
-		if over := s.charge(x.weight().cost); over != nil {
+		if over := s.charge(x); over != nil {
 			s.mu.Unlock()
 			return Handle{}, false, over.explain()
 		}

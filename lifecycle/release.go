@@ -96,7 +96,7 @@ func (c *closer) end(s *scope, e *entry) {
 		return
 	}
 	if s.budget != nil && e.kind != kindScope {
-		s.refund(e.weight())
+		s.refund(x)
 	}
 	if e != &s.self {
 		s.unlink(e)

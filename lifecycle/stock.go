@@ -24,58 +24,49 @@ var stocks [shards]stock
 
 func (s *scope) stock() *stock { return &stocks[shardOf(uintptr(unsafe.Pointer(s)))] }
 
-// charge adds the cost of a new entry to every limit over s, or to none. s is locked, and has a budget.
-func (s *scope) charge(cost Usage) *overrun {
-	if s.stock().take(s.budget, cost.amounts()) {
+// charge adds the cost of a new entry, whose extras are x, to every limit over s or to none.
+// s is locked, and has a budget.
+func (s *scope) charge(x *extras) *overrun {
+	if s.stock().post(s.budget, x, -1) {
 		return nil
 	}
-	return s.budget.charge(weight{cost: cost})
+	return s.budget.charge(x.weight())
 }
 
-// refund takes w off every limit over s, which is locked and has a budget.
-func (s *scope) refund(w weight) {
+// refund undoes charge.
+func (s *scope) refund(x *extras) {
 	k := s.stock()
-	if w.shared == nil && k.give(s.budget, w.cost.amounts()) {
+	if k.post(s.budget, x, 1) {
 		return
 	}
 	budgets.Lock()
 	defer budgets.Unlock()
-	s.budget.drop(w)
+	s.budget.drop(x.weight())
 	if !s.sealed || s.budget.scope != s { // Otherwise nothing more can be charged.
 		k.assign(s.budget)
 		s.budget.hadStock.Store(true)
 	}
 }
 
-// take reports whether the stock was b's, and has paid for cost.
-func (k *stock) take(b *budget, cost units.Amounts) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.budget != b {
-		return false
+// post adds the cost of an entry to the stock, sign times. It reports false, and changes nothing,
+// if the stock is not b's, if it would be overdrawn, or if the value is shared.
+func (k *stock) post(b *budget, x *extras, sign int64) bool {
+	cost := units.Amounts{units.Resources: 1}
+	if x != nil {
+		cost = x.cost.atLeastOne().amounts()
 	}
-	for f, n := range cost {
-		if n > 0 && n > k.held[f] {
-			return false
+	k.mu.Lock()
+	ok := k.budget == b && (x == nil || x.shared == nil)
+	for f := range units.FieldCount {
+		ok = ok && (sign > 0 || cost[f] <= max(k.held[f], 0))
+	}
+	if ok {
+		for f := range units.FieldCount {
+			k.held[f] += sign * cost[f]
 		}
 	}
-	for f, n := range cost {
-		k.held[f] -= n
-	}
-	return true
-}
-
-// give reports whether the stock was b's, and has kept the refund.
-func (k *stock) give(b *budget, refund units.Amounts) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.budget != b {
-		return false
-	}
-	for f, n := range refund {
-		k.held[f] += n
-	}
-	return true
+	k.mu.Unlock()
+	return ok
 }
 
 // assign returns what the stock holds to its budget, and makes it b's. budgets is locked.
