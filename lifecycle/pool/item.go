@@ -59,11 +59,8 @@ type item[T any] struct {
 	interrupted bool      // says that Config.Interrupt has been called
 	shutdown    *shutdown // is the escalation, if there has been one
 
-	// ended says who has ended the latest lease to end, while tracing.
-	ended struct {
-		epoch uint64
-		by    error
-	}
+	endedBelow atomic.Uint64 // is above the epoch of every lease that has ended, and may be read without mu
+	endedBy    error         // is ErrClosed, which while tracing says who ended the latest of those
 
 	// epoch goes up whenever the value changes hands, so that neither an old Lease
 	// nor an old deadline reaches it.
@@ -182,7 +179,7 @@ func (it *item[T]) recall() error {
 
 	it.mu.Lock()
 	if it.state == lent {
-		it.state = returning // The lease was detached, and its release will never run.
+		it.endLease() // The lease was detached, and its release will never run.
 	}
 	it.mu.Unlock()
 	it.awaitUsers()

@@ -22,19 +22,15 @@ type Lease[T any] struct {
 	handle lifecycle.Handle
 }
 
-// current reports whether the lease has yet to end. Its item is locked.
-func (l Lease[T]) current() bool { return l.item.state == lent && l.item.epoch == l.epoch }
+// current reports whether the lease, which is not zero, has yet to end.
+func (l Lease[T]) current() bool { return l.epoch >= l.item.endedBelow.Load() }
 
 // Value returns the value, or the zero T once the lease has ended. Nothing
 // guards it: if another goroutine may close the pool or the lease, call
 // [Lease.Use] instead.
 func (l Lease[T]) Value() (v T) {
-	if it := l.item; it != nil {
-		it.mu.Lock()
-		if l.current() {
-			v = it.value
-		}
-		it.mu.Unlock()
+	if l.item != nil && l.current() {
+		v = l.item.value
 	}
 	return v
 }
@@ -54,8 +50,8 @@ func (l Lease[T]) Use(fn func(T) error) error {
 	it.mu.Lock()
 	if !l.current() {
 		err := lifecycle.ErrClosed
-		if it.ended.by != nil && it.ended.epoch == l.epoch {
-			err = it.ended.by
+		if it.endedBelow.Load() == l.epoch+1 {
+			err = it.endedBy
 		}
 		it.mu.Unlock()
 		return it.pool.fail("use lease of", err)
@@ -141,10 +137,7 @@ func (it *item[T]) Close() error {
 		it.mu.Unlock()
 		return nil
 	}
-	it.state = returning
-	if tracing.Enabled() {
-		it.ended.epoch, it.ended.by = it.epoch, unexported.ClosedHere()
-	}
+	it.endLease()
 	if it.uses == config.MaxUses {
 		it.unfit.Store(true)
 	}
@@ -157,6 +150,12 @@ func (it *item[T]) Close() error {
 
 	lease.SetInterrupt(it.escalator(epoch)) // The borrower's deadline now reaches the value.
 	return wait.OffThread(it.finishReturn)
+}
+
+// endLease shuts every copy of the current lease out of the value. The item is locked.
+func (it *item[T]) endLease() {
+	it.state, it.endedBy = returning, unexported.ClosedHere()
+	it.endedBelow.Store(it.epoch + 1)
 }
 
 // finishReturn waits for the users, resets the value, and puts it back. If any of
