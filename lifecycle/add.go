@@ -40,7 +40,7 @@ func (s *scope) adopt(e *entry, name string, target io.Closer, opts []OwnOption,
 	case err != nil && callerKeeps:
 		return Handle{}, errs.Op("add", s.pathTo(name), err)
 	case err != nil:
-		released := releaseError(s.pathTo(name), wait.Finish(releaseOn(s.thread, target)))
+		released := callError("close", s.pathTo(name), wait.Finish(releaseOn(s.thread, target)))
 		return Handle{}, multierr.Append(errs.Op("add", s.pathTo(name), err), released)
 	case opening:
 		return reservation{s, h.entry()}.commit("add", callerKeeps)

@@ -30,7 +30,7 @@ func (s *scope) place() wait.Place {
 // bubbles. If not, a release may need the channels of one.
 func (h Handle) allMadeOutside() bool {
 	w := walk{todo: []Handle{h}}
-	for v, ok := w.next(); ok; v, ok = w.next() {
+	for v := range w.visits {
 		if !v.madeOutside {
 			return false
 		}

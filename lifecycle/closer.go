@@ -121,10 +121,6 @@ func (c *closer) work() {
 		switch e := c.stack.top(); {
 		case e != nil:
 			c.step(e.lock(), e)
-		case c.next.entry() != nil && c.group != nil:
-			h := c.next
-			c.next = Handle{}
-			c.closeFirstIfLive(h)
 		case c.next.entry() != nil:
 			c.begin()
 		case len(c.postponed) > 0 && c.group == nil:
@@ -141,31 +137,31 @@ func (c *closer) work() {
 // that cannot end before this one has.
 func (c *closer) begin() {
 	h := c.next
+	c.next = Handle{}
+	if c.group != nil { // The group's boss has already looked for what is in the way.
+		c.closeFirstIfLive(h)
+		return
+	}
 	if c.traced() && c.refusesOwnUse(h) {
-		c.next = Handle{}
 		return
 	}
 	if s := h.lockIfIndependent(); s != nil {
-		c.next = Handle{}
 		c.claim(s, h.entry())
 		return
 	}
-	blocker, stuck := c.findBlocker(h)
-	if stuck {
-		if c.postpone(h, blocker) {
-			c.next = Handle{}
-		}
+	if blocker, stuck := c.findBlocker(h); stuck {
+		c.postpone(h, blocker)
 		return
 	}
-	switch s := h.entry().lock(); {
+	s := h.entry().lock()
+	switch {
 	case !h.live():
 		s.mu.Unlock()
-		c.next = Handle{}
 		c.takeUnreported(h.entry())
 	case h.entry().claimedBy == 0:
-		c.next = Handle{}
 		c.claim(s, h.entry())
 	default:
+		c.next = h
 		c.awaitClaimant(s, h) // A blocker that this finds is found again next time.
 	}
 }

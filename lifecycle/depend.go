@@ -114,7 +114,7 @@ func (h Handle) dependOn(hs []Handle) error {
 		}
 	}
 
-	var locks lockSet
+	locks := lockSet{}
 	locks.addOwner(h.entry())
 	if !h.open() {
 		locks.unlock()

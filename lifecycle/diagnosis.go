@@ -106,7 +106,7 @@ func (c *closer) warnIfStuck() (stop func() bool) {
 // stuck returns the resources that the close of h is waiting for.
 func (h Handle) stuck() (list []visit) {
 	w := walk{todo: []Handle{h}, follow: (*entry).mayBlock}
-	for v, ok := w.next(); ok; v, ok = w.next() {
+	for v := range w.visits {
 		if v.claimedBy != 0 && v.entry().kind != kindScope && !v.hasDependents {
 			list = append(list, v)
 		}

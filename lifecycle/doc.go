@@ -49,6 +49,6 @@
 //
 // With tracing on, each entry records its creation stack, errors say who closed or
 // holds a thing, and memory that has been given back stays unreadable for a while.
-// Tracing is on in test binaries (under -bench,
-// only while a check runs) and off elsewhere. TENURE_TRACE=1 or 0 overrides.
+// Tracing is on in test binaries (under -bench, only while a check runs) and off
+// elsewhere. TENURE_TRACE=1 or 0 overrides that.
 package lifecycle

@@ -44,18 +44,13 @@ type verbatim struct{ error }
 
 func (v verbatim) Unwrap() error { return v.error }
 
-// asVerbatim takes the mark off an error. One that has been wrapped since is no longer the library's own.
-func asVerbatim(err error) (_ error, marked bool) {
-	v, marked := err.(verbatim) //nolint:errorlint // See above.
-	return v.error, marked
-}
-
-// releaseError is what a Close returns for the error of a release.
-func releaseError(path string, err error) error {
-	if v, ok := asVerbatim(err); ok {
-		return v
+// callError gives the path to an error of an open or release function, or else takes off the mark of
+// Verbatim. An error that has been wrapped since it was marked is no longer the library's own.
+func callError(op, path string, err error) error {
+	if v, marked := err.(verbatim); marked { //nolint:errorlint // See above.
+		return v.error
 	}
-	return errs.Op("close", path, err)
+	return errs.Op(op, path, err)
 }
 
 // unwindError describes why a function did not return, given what recover said.

@@ -24,6 +24,20 @@ func (h Handle) live() bool { return h.entry().gen == h.gen }
 // open reports whether h's entry exists and has not begun to close.
 func (h Handle) open() bool { return h.live() && h.entry().state == stateOpen }
 
+// ifLive calls fn with h's entry locked, and reports false if there is no such entry.
+func (h Handle) ifLive(fn func(*entry)) bool {
+	if h.entry() == nil {
+		return false
+	}
+	s := h.entry().lock()
+	defer s.mu.Unlock()
+	live := h.live()
+	if live {
+		fn(h.entry())
+	}
+	return live
+}
+
 // Close releases the entry ahead of its scope, after any that depend on it, and
 // the scope forgets it. It waits for users of the entry, and for a close that
 // is already under way. Only the call that ran the release returns its error.
@@ -108,13 +122,10 @@ func (h Handle) SetCost(u Usage) error {
 	if err := u.validate(); err != nil {
 		return h.fail("set cost of", err)
 	}
-	s := h.entry().lock()
-	if !h.live() {
-		s.mu.Unlock()
+	var over *overrun
+	if !h.ifLive(func(e *entry) { over = e.scope().budget.reprice(e, u.atLeastOne()) }) {
 		return h.fail("set cost of", ErrClosed)
 	}
-	over := s.budget.reprice(h.entry(), u.atLeastOne())
-	s.mu.Unlock()
 	return h.fail("set cost of", over.explain())
 }
 
@@ -123,17 +134,11 @@ func (h Handle) SetCost(u Usage) error {
 // usually quick the cost of the option. It does nothing to a scope, to a shared
 // value or to a closed entry.
 func (h Handle) SetInterrupt(fn func()) {
-	if h.entry() == nil || h.entry().kind == kindScope || fn == nil {
-		return
-	}
-	s := h.entry().lock()
-	defer s.mu.Unlock()
-	if !h.live() {
-		return
-	}
-	if x := h.entry().extras(); x.interrupt == nil && x.shared == nil {
-		x.interrupt = &interrupter{fn: fn}
-	}
+	h.ifLive(func(e *entry) {
+		if fn != nil && e.kind != kindScope && e.extras().interrupt == nil && e.more.shared == nil {
+			e.more.interrupt = &interrupter{fn: fn}
+		}
+	})
 }
 
 // Backing lists the kernel objects behind an entry.
@@ -148,16 +153,13 @@ type Backing struct {
 // [Snapshot] shows the memory of the processes. It is optional, and does
 // nothing to a closed entry.
 func (h Handle) SetBacking(b Backing) {
-	if h.entry() == nil {
-		return
-	}
-	s := h.entry().lock()
-	defer s.mu.Unlock()
-	if !h.live() || len(b.PIDs) == 0 && h.entry().origin == nil && (h.entry().more == nil || h.entry().more.backing == nil) {
-		return // Nobody will ask.
-	}
-	start := uintptr(unsafe.Pointer(unsafe.SliceData(b.Memory)))
-	h.entry().extras().backing = &origin.Backing{
-		FDs: slices.Clone(b.FDs), PIDs: slices.Clone(b.PIDs), Start: start, End: start + uintptr(cap(b.Memory)),
-	}
+	h.ifLive(func(e *entry) {
+		if len(b.PIDs) == 0 && e.origin == nil && (e.more == nil || e.more.backing == nil) {
+			return // Nobody will ask.
+		}
+		start := uintptr(unsafe.Pointer(unsafe.SliceData(b.Memory)))
+		e.extras().backing = &origin.Backing{
+			FDs: slices.Clone(b.FDs), PIDs: slices.Clone(b.PIDs), Start: start, End: start + uintptr(cap(b.Memory)),
+		}
+	})
 }

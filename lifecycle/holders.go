@@ -57,13 +57,11 @@ func (b *budget) sample(f units.Field) *census {
 	budgets.Lock()
 	heaviest := b.heaviest
 	budgets.Unlock()
-	if heaviest.entry() != nil {
-		guard := heaviest.entry().lock()
-		if heaviest.live() && heaviest.entry().isWithin(b.scope) {
-			c.count(heaviest.entry())
+	heaviest.ifLive(func(e *entry) {
+		if e.scope().isWithin(b.scope) {
+			c.count(e)
 		}
-		guard.mu.Unlock()
-	}
+	})
 	left := sampleSize
 	b.scope.newestResources(sampleSize, func(e *entry) bool {
 		if e.handle() != heaviest {
@@ -75,15 +73,6 @@ func (b *budget) sample(f units.Field) *census {
 	return c
 }
 
-// isWithin reports whether e, which is locked, lies in s or in a descendant.
-func (e *entry) isWithin(s *scope) bool {
-	owner := e.parent()
-	for owner != nil && owner != s {
-		owner = owner.self.parent()
-	}
-	return owner != nil
-}
-
 // explainShortage adds advice to an error that means the kernel has run out.
 func (s *scope) explainShortage(err error) error {
 	root := func() *scope {
@@ -92,7 +81,8 @@ func (s *scope) explainShortage(err error) error {
 		}
 		return s
 	}
-	switch {
+	switch _, marked := err.(verbatim); { //nolint:errorlint // This is as in callError.
+	case marked:
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
 		return fmt.Errorf("%w%s; close what is no longer needed, or %s", err, root().largestHolders(units.FDs), sys.Remedy.Descriptors)
 	case errors.Is(err, syscall.ENOMEM):

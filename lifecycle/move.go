@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -17,26 +18,23 @@ var topology sync.Mutex
 // A lockSet is the scopes that the holder of topology has locked.
 type lockSet map[*scope]bool
 
-func (l *lockSet) add(s *scope) {
-	if *l == nil {
-		*l = lockSet{}
-	}
-	if !(*l)[s] {
-		(*l)[s] = true
+func (l lockSet) add(s *scope) {
+	if !l[s] {
+		l[s] = true
 		s.mu.Lock()
 	}
 }
 
 // addOwner locks the scope that guards e. That can change even now, if e has ended
 // and its memory is being reused.
-func (l *lockSet) addOwner(e *entry) {
+func (l lockSet) addOwner(e *entry) {
 	for s := (*scope)(nil); s != e.scope(); l.add(s) {
 		s = e.scope()
 	}
 }
 
 // addOpen locks the entries hs, and returns the first that is not open.
-func (l *lockSet) addOpen(hs []Handle) (closed Handle, ok bool) {
+func (l lockSet) addOpen(hs []Handle) (closed Handle, ok bool) {
 	for _, h := range hs {
 		l.addOwner(h.entry())
 		if !h.open() {
@@ -46,11 +44,10 @@ func (l *lockSet) addOpen(hs []Handle) (closed Handle, ok bool) {
 	return Handle{}, true
 }
 
-func (l *lockSet) unlock() {
-	for s := range *l {
+func (l lockSet) unlock() {
+	for s := range l {
 		s.mu.Unlock()
 	}
-	*l = nil
 }
 
 var errIntoItself = errors.New("a scope cannot move into itself or its descendant; choose a scope outside it")
@@ -79,23 +76,18 @@ func move(h Handle, dst *scope) error {
 	topology.Lock()
 	defer topology.Unlock()
 	if dst != nil && h.needs(dst.Handle()) {
-		for s := dst; s != nil; s = s.self.parent() {
-			if &s.self == h.entry() {
-				return errIntoItself
-			}
+		if e := h.entry(); e.kind == kindScope && dst.isWithin(e.asScope()) {
+			return errIntoItself
 		}
 		return errCycle
 	}
-	var locks lockSet
+	locks := lockSet{}
 	over, err := locks.move(h, dst)
 	locks.unlock()
-	if over != nil {
-		return over.explain()
-	}
-	return err
+	return cmp.Or(err, over.explain())
 }
 
-func (l *lockSet) move(h Handle, dst *scope) (*overrun, error) {
+func (l lockSet) move(h Handle, dst *scope) (*overrun, error) {
 	e := h.entry()
 	l.addOwner(e)
 	if !h.open() {
@@ -142,7 +134,7 @@ func (l *lockSet) move(h Handle, dst *scope) (*overrun, error) {
 }
 
 // rebudget carries the charges of e, and of all within it, to other limits.
-func (l *lockSet) rebudget(e *entry, from, to *budget) *overrun {
+func (l lockSet) rebudget(e *entry, from, to *budget) *overrun {
 	var weights []weight
 	var scopes []*scope
 	for todo := []*entry{e}; len(todo) > 0; {

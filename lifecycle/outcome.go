@@ -18,9 +18,9 @@ type outcome struct {
 	errs      []error
 	recovered any      // is the first panic
 	postponed []Handle // were left to another close
-	complete  bool     // says that nothing more will be added
 
 	hasDeadline bool        // says that this is a Shutdown, which reports a wait in its error
+	complete    atomic.Bool // says that nothing more will be added
 	warned      atomic.Bool // says that a wait has been reported on stderr
 }
 
@@ -78,16 +78,10 @@ func (o *outcome) report(into *error) error {
 	return err
 }
 
-func (o *outcome) markComplete() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.complete = true
-}
-
 func (o *outcome) exhausted() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.complete && len(o.errs) == 0
+	return o.complete.Load() && len(o.errs) == 0
 }
 
 // leaveUnreported leaves o for whoever next closes s.

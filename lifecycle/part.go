@@ -87,7 +87,7 @@ func handOver(h Handle, parent *gate) (given bool, err error) {
 	}
 	cyclic, needs := edgesFor(h, to)
 
-	var locks lockSet
+	locks := lockSet{}
 	defer locks.unlock()
 	locks.addOwner(&child.entry)
 	locks.addOwner(&parent.entry)
@@ -130,14 +130,12 @@ func handOver(h Handle, parent *gate) (given bool, err error) {
 // dependencies of child that parent can take on without one.
 func edgesFor(child, parent Handle) (cyclic map[*edge]bool, needs []Handle) {
 	var inward, outward []*edge
-	s := child.entry().lock()
-	if x := child.entry().more; x != nil {
-		outward = append(outward, x.needs...)
-		for d := x.dependents; d != nil; d = d.older {
+	child.ifLive(func(e *entry) {
+		outward = append(outward, e.extras().needs...)
+		for d := e.more.dependents; d != nil; d = d.older {
 			inward = append(inward, d)
 		}
-	}
-	s.mu.Unlock()
+	})
 	cyclic = map[*edge]bool{}
 	for _, d := range inward {
 		cyclic[d] = d.dependent.needs(parent)

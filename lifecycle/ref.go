@@ -133,10 +133,7 @@ func Acquire[T any](s *Scope, name string, open func() (T, error), release func(
 	returned = true
 	if err != nil {
 		late := reserved.cancel()
-		if v, ok := asVerbatim(err); ok {
-			return nil, multierr.Append(v, late)
-		}
-		return nil, multierr.Append(errs.Op("open", in.pathTo(name), in.explainShortage(err)), late)
+		return nil, multierr.Append(callError("open", in.pathTo(name), in.explainShortage(err)), late)
 	}
 	if _, err := reserved.commit("open", false); err != nil {
 		return nil, err

@@ -17,7 +17,8 @@ func (c *closer) clearOfUsers(s *scope, e *entry) bool {
 	interrupt, inUse := e.interrupter(), false
 	if e.kind == kindRef {
 		g := e.gate()
-		if g.shut() && interrupt != nil {
+		underUsers := g.shut()
+		if underUsers && interrupt != nil {
 			interrupt.due.Store(true)
 		}
 		inUse = g.inUse()
@@ -71,7 +72,7 @@ func releaseOn(t *wait.Thread, target io.Closer) error {
 func (c *closer) noteRelease(e *entry, err error) {
 	c.rest = wait.Rest(err)
 	if c.rest == nil && err != nil {
-		c.outcome().add(releaseError(e.path(), err))
+		c.outcome().add(callError("close", e.path(), err))
 	}
 }
 

@@ -23,7 +23,7 @@ type Scope struct {
 	state unsafe.Pointer // is a *scope
 }
 
-// noScope stands for a nil or zero Scope. It is never changed.
+// noScope stands for a nil or zero Scope. It stays empty.
 var noScope scope
 
 func (s *Scope) inner() *scope {
@@ -314,6 +314,14 @@ func (s *scope) isSealed() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.sealed
+}
+
+// isWithin reports whether s is other, or one of its descendants.
+func (s *scope) isWithin(other *scope) bool {
+	for s != nil && s != other {
+		s = s.self.parent()
+	}
+	return s != nil
 }
 
 func (s *scope) pathTo(name string) string {

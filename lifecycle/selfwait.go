@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/tenure/tenure/internal/wait"
@@ -26,10 +27,7 @@ type claimWait struct {
 
 // publish lists w until the returned function is called.
 func (w *claimWait) publish() (withdraw func()) {
-	var heldUp []wait.Task
-	for task := range w.task.HeldUpBy {
-		heldUp = append(heldUp, task)
-	}
+	heldUp := slices.Collect(w.task.HeldUpBy)
 	claimWaits.Lock()
 	defer claimWaits.Unlock()
 	for _, task := range heldUp {
@@ -127,7 +125,7 @@ func (s *scope) anyMayBlock() bool {
 // call of Close returns.
 func (c *closer) findBlocker(h Handle) (blocker Handle, found bool) {
 	w := walk{todo: []Handle{h}, follow: (*entry).mayBlock}
-	for v, ok := w.next(); ok; v, ok = w.next() {
+	for v := range w.visits {
 		// The last blocker is likely to be the next, when each of many releases
 		// closes the same scope, so it is tried before that scope is searched.
 		for _, v := range [...]visit{v, v.blocker.visit()} {
@@ -152,33 +150,29 @@ func (c *closer) holds(e *entry) bool {
 	return c.stack.contains(e)
 }
 
-// postpone leaves the closing of h to the claimant of blocker. It reports false
-// if that claim has ended meanwhile.
-func (c *closer) postpone(h, blocker Handle) bool {
+// postpone leaves the closing of h to the claimant of blocker. If that claim
+// has ended meanwhile, c is to begin on h again.
+func (c *closer) postpone(h, blocker Handle) {
 	c.outcome().notePostponed(h)
-	s := h.entry().lock()
-	unclaimed := h.live() && h.entry().claimedBy == 0
-	if unclaimed {
-		h.entry().state = stateClosing
-	}
-	if h.live() {
-		h.entry().extras().blocker = blocker
-	}
-	s.mu.Unlock()
+	unclaimed := false
+	h.ifLive(func(e *entry) {
+		unclaimed, e.extras().blocker = e.claimedBy == 0, blocker
+		if unclaimed {
+			e.state = stateClosing
+		}
+	})
 	if !unclaimed {
-		return true // Its claimant will finish it.
+		return // Its claimant will finish it.
 	}
 	if h.entry().kind == kindScope {
 		h.entry().asScope().seal(c.cause, c.by)
 	}
-	s = blocker.entry().lock()
-	defer s.mu.Unlock()
-	if !blocker.live() || blocker.entry().claimedBy == 0 {
-		return false
-	}
-	x := blocker.entry().extras()
-	x.postponed = append(x.postponed, h)
-	return true
+	c.next = h
+	blocker.ifLive(func(e *entry) {
+		if e.claimedBy != 0 {
+			c.next, e.extras().postponed = Handle{}, append(e.extras().postponed, h)
+		}
+	})
 }
 
 // abandon gives up every claim, because going on means waiting for blocker. The
@@ -198,7 +192,7 @@ func (c *closer) abandon(blocker Handle) {
 	}
 	if c.group != nil {
 		c.group.noteBlocker(blocker)
-	} else if !c.postpone(bottom, blocker) {
-		c.next = bottom
+	} else {
+		c.postpone(bottom, blocker)
 	}
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 	"unsafe"
@@ -26,23 +27,20 @@ func share(h Handle, twin *entry, dst *scope, copyValue func()) error {
 	born := origin.New()
 	topology.Lock()
 	defer topology.Unlock()
-	var locks lockSet
+	locks := lockSet{}
 	over, err := locks.share(h, twin, dst)
 	if over == nil && err == nil {
 		copyValue()
 		twin.register(born)
 	}
 	locks.unlock()
-	if over != nil {
-		err = over.explain()
-	}
-	if err != nil {
+	if err := cmp.Or(err, over.explain()); err != nil {
 		return fmt.Errorf("with %s: %w", dst.Path(), h.explain(err))
 	}
 	return nil
 }
 
-func (l *lockSet) share(h Handle, twin *entry, dst *scope) (*overrun, error) {
+func (l lockSet) share(h Handle, twin *entry, dst *scope) (*overrun, error) {
 	src := h.entry().scope()
 	l.add(src)
 	l.add(dst)

@@ -70,7 +70,7 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 		started.Set()
 		defer over.Set()
 		defer closed.Set()
-		defer out.markComplete()
+		defer out.complete.Store(true)
 		defer job.End()
 		c := closer{self: job.Worker, by: by, out: out, next: in.Handle()}
 		c.persist()
@@ -111,7 +111,7 @@ func (s *scope) interruptAll(out *outcome) {
 	var targets []visit
 	owners := map[*shared]int64{}
 	w := walk{todo: []Handle{s.Handle()}, follow: func(e *entry) bool { return e.more != nil || e.kind == kindScope }}
-	for v, ok := w.next(); ok; v, ok = w.next() {
+	for v := range w.visits {
 		if v.onDeadline != nil {
 			v.onDeadline()
 		}

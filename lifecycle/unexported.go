@@ -9,7 +9,7 @@ import (
 
 func init() {
 	unexported.GiveUpOn = func(ctx context.Context) any { return OwnOption{giveUp: ctx} }
-	unexported.OnDeadline = func(h any, fn func()) { h.(Handle).setOnDeadline(fn) }
+	unexported.OnDeadline = func(h any, fn func()) { h.(Handle).ifLive(func(e *entry) { e.extras().onDeadline = fn }) }
 	unexported.ClosedError = func(entry any) error { return handleOf(entry).closedError() }
 	unexported.Closer = func(entry any) (string, uint32) {
 		h := handleOf(entry)
@@ -25,11 +25,3 @@ func init() {
 }
 
 func handleOf(entry any) Handle { return entry.(interface{ Handle() Handle }).Handle() }
-
-func (h Handle) setOnDeadline(fn func()) {
-	s := h.entry().lock()
-	defer s.mu.Unlock()
-	if h.live() {
-		h.entry().extras().onDeadline = fn
-	}
-}

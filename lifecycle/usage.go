@@ -93,12 +93,8 @@ func (t *tally) count(w weight) Usage {
 // and an empty scope gives the zero Usage. It takes time in proportion to the
 // number of entries. A sum that is too large for its field stops at the largest value.
 func (s *Scope) Usage() (sum Usage) {
-	in := s.inner()
-	if in.missing() {
-		return sum
-	}
 	var t tally
-	for e := range in.resources {
+	for e := range s.inner().resources {
 		sum.add(t.count(e.weight()), 1)
 	}
 	return sum

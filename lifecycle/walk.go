@@ -21,19 +21,12 @@ type visit struct {
 }
 
 func (h Handle) visit() (v visit) {
-	if h.entry() == nil {
-		return v
-	}
-	e := h.entry()
-	guard := e.lock()
-	defer guard.mu.Unlock()
-	if !h.live() {
-		return v
-	}
-	v = visit{Handle: h, state: e.state, claimedBy: e.claimedBy, hasDependents: e.hasDependents(), madeOutside: e.madeOutside}
-	if x := e.more; x != nil {
-		v.interrupt, v.onDeadline, v.shared, v.blocker = x.interrupt, x.onDeadline, x.shared, x.blocker
-	}
+	h.ifLive(func(e *entry) {
+		v = visit{Handle: h, state: e.state, claimedBy: e.claimedBy, hasDependents: e.hasDependents(), madeOutside: e.madeOutside}
+		if x := e.more; x != nil {
+			v.interrupt, v.onDeadline, v.shared, v.blocker = x.interrupt, x.onDeadline, x.shared, x.blocker
+		}
+	})
 	return v
 }
 
@@ -47,34 +40,24 @@ type walk struct {
 
 	// With a limit, the walk is cut short once it has looked at that many neighbours.
 	limit, looked int
-
-	seen map[Handle]bool
-	last Handle // has been visited, but its neighbours are not in todo yet
 }
 
-// next returns the next visit. The neighbours of an entry are looked at only by the
-// call after its own, so a walk that stops at a large scope does not pay for them.
-func (w *walk) next() (v visit, ok bool) {
-	if w.last.entry() != nil {
-		if w.seen == nil {
-			w.seen = map[Handle]bool{}
-		}
-		w.seen[w.last] = true
-		w.queueNeighbours(w.last)
-		w.last = Handle{}
-	}
+// visits yields each live entry once. It looks at the neighbours of an entry only after that
+// has been yielded, so a walk that stops at a large scope does not pay for them.
+func (w *walk) visits(yield func(visit) bool) {
+	seen := map[Handle]bool{}
 	for len(w.todo) > 0 && !w.cutShort() {
 		h := w.todo[len(w.todo)-1]
 		w.todo = w.todo[:len(w.todo)-1]
-		if w.seen[h] {
+		if seen[h] {
 			continue
 		}
-		if v = h.visit(); v.entry() != nil {
-			w.last = h
-			return v, true
+		seen[h] = true
+		if v := h.visit(); v.entry() != nil && !yield(v) {
+			return
 		}
+		w.queueNeighbours(h)
 	}
-	return visit{}, false
 }
 
 func (w *walk) cutShort() bool { return w.limit > 0 && w.looked >= w.limit }
@@ -89,25 +72,23 @@ func (w *walk) look(h Handle, wanted bool) bool {
 }
 
 func (w *walk) queueNeighbours(h Handle) {
-	e := h.entry()
-	guard := e.lock()
-	live := h.live()
-	if live && w.upward {
-		w.queueAbove(e)
-	} else if live && e.more != nil {
-		for d := e.more.dependents; d != nil && w.look(d.dependent, true); {
-			d = d.older
-		}
-	}
-	guard.mu.Unlock()
-
-	if live && !w.upward && e.kind == kindScope {
-		s := e.asScope()
+	if w.upward {
+		h.ifLive(w.queueAbove)
+	} else if h.ifLive(w.queueDependents) && h.entry().kind == kindScope {
+		s := h.entry().asScope()
 		s.mu.Lock()
 		for in := s.newest; in != nil && w.look(in.handle(), w.follow == nil || w.follow(in)); {
 			in = in.older
 		}
 		s.mu.Unlock()
+	}
+}
+
+func (w *walk) queueDependents(e *entry) {
+	if e.more != nil {
+		for d := e.more.dependents; d != nil && w.look(d.dependent, true); {
+			d = d.older
+		}
 	}
 }
 
@@ -134,7 +115,7 @@ func (h Handle) needs(other Handle) bool {
 			upward   bool
 		}{{h, other, false}, {other, h, true}} {
 			w := walk{todo: []Handle{way.from}, upward: way.upward, limit: limit}
-			for v, ok := w.next(); ok; v, ok = w.next() {
+			for v := range w.visits {
 				if v.Handle == way.to {
 					return true
 				}

@@ -85,10 +85,7 @@ func (c *checker) freeFix(d *duty, pointer string) *fix {
 // hoistFix gives a variable to memory that is passed straight to a function.
 func (c *checker) hoistFix(d *duty) *fix {
 	user, ok := c.parent[d.value.expr].(*ast.CallExpr)
-	s := c.statement(d.call)
-	if branch, ok := c.parent[s].(*ast.IfStmt); ok && branch.Init == s {
-		s = branch
-	}
+	s := c.outerStatement(d.call)
 	if !ok || d.step.cyclic || is[*ast.GoStmt](s) || c.source(s).hasGoto || !c.canMoveBefore(d.call, s) {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 )
 
 // An index is the package's syntax, arranged so that no check has to walk it.
@@ -135,12 +136,7 @@ func (c *checker) addExpression(e ast.Expr) {
 }
 
 func position[N ast.Node](list []N, n ast.Node) int {
-	for i := range list {
-		if ast.Node(list[i]) == n {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(list, func(other N) bool { return ast.Node(other) == n })
 }
 
 // target returns what the given result of e is assigned to, or nil.
@@ -193,11 +189,18 @@ func (c *checker) statement(n ast.Node) ast.Stmt {
 	return nil
 }
 
-// siblings returns the list of statements that s is in, or nil.
-func (c *checker) siblings(s ast.Stmt) []ast.Stmt { return listHolding(c.parent[s], s) }
+// outerStatement is statement, but gives the if statement for one that is its init.
+func (c *checker) outerStatement(n ast.Node) ast.Stmt {
+	s := c.statement(n)
+	if branch, ok := c.parent[s].(*ast.IfStmt); ok && branch.Init == s {
+		return branch
+	}
+	return s
+}
 
-func listHolding(parent, s ast.Node) []ast.Stmt {
-	switch parent := parent.(type) {
+// siblings returns the list of statements that s is in, or nil.
+func (c *checker) siblings(s ast.Stmt) []ast.Stmt {
+	switch parent := c.parent[s].(type) {
 	case *ast.BlockStmt:
 		return parent.List
 	case *ast.CaseClause:

@@ -98,10 +98,7 @@ func (c *checker) deferring(call *ast.CallExpr) *ast.DeferStmt {
 	if !ok {
 		return nil
 	}
-	s := c.statement(call)
-	if branch, ok := c.parent[s].(*ast.IfStmt); ok && branch.Init == s {
-		s = branch
-	}
+	s := c.outerStatement(call)
 	// An earlier return would make the call conditional, as in a rollback.
 	if c.parent[s] != literal.Body || c.graph(literal).firstReturn < s.Pos() {
 		return nil

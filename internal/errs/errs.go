@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime/debug"
+	"syscall"
 )
 
 var (
@@ -63,4 +64,11 @@ func Catch(err *error) {
 	if recovered := recover(); recovered != nil {
 		*err = &Panic{recovered, debug.Stack()}
 	}
+}
+
+// Killed is the signal that has ended a process of the library's own.
+type Killed syscall.Signal
+
+func (k Killed) Error() string {
+	return fmt.Sprintf("killed by signal %d (%v)", int(k), syscall.Signal(k))
 }

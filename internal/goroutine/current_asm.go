@@ -2,7 +2,10 @@
 
 package goroutine
 
-import "sync"
+import (
+	"math/bits"
+	"sync"
+)
 
 // Current returns the calling goroutine's ID: the address of the runtime's
 // record of it.
@@ -38,39 +41,29 @@ type lineageIndices struct {
 // lineageWords finds where the runtime keeps those two numbers, rather than assume
 // it. They are the words that agree with the traceback in each of a few goroutines.
 var lineageWords = sync.OnceValue(func() lineageIndices {
-	const generations = 4
-	var selves, creators [recordWords]int
+	var selves, creators uint64 = 1<<recordWords - 1, 1<<recordWords - 1 // These have a bit for each word that may be the one.
 	done := make(chan struct{})
-	var descend func(left int)
-	descend = func(left int) {
+	var descend func(generations int)
+	descend = func(generations int) {
 		self, creator := lineageFromTraceback()
-		for i := range recordWords {
-			switch word(i) {
-			case self:
-				selves[i]++
-			case creator:
-				creators[i]++
-			}
-		}
-		if left > 1 {
-			go descend(left - 1)
+		selves, creators = selves&wordsHolding(self), creators&wordsHolding(creator)
+		if generations > 1 {
+			go descend(generations - 1)
 		} else {
 			close(done)
 		}
 	}
-	go descend(generations)
+	go descend(4)
 	<-done
+	found := bits.OnesCount64(selves) == 1 && bits.OnesCount64(creators) == 1
+	return lineageIndices{bits.TrailingZeros64(selves), bits.TrailingZeros64(creators), found}
+})
 
-	var at lineageIndices
-	var nSelves, nCreators int
+func wordsHolding(n uint64) (set uint64) {
 	for i := range recordWords {
-		if selves[i] == generations {
-			at.self, nSelves = i, nSelves+1
-		}
-		if creators[i] == generations {
-			at.creator, nCreators = i, nCreators+1
+		if word(i) == n {
+			set |= 1 << i
 		}
 	}
-	at.found = nSelves == 1 && nCreators == 1
-	return at
-})
+	return set
+}

@@ -4,6 +4,7 @@ package unexported
 
 import (
 	"context"
+	"syscall"
 	"time"
 )
 
@@ -30,6 +31,15 @@ var (
 
 	// BeginUse lists the caller as a user of a lifecycle.Handle, until it calls end.
 	BeginUse func(handle any) (end func())
+)
+
+// Package proc sets these. Each returns a proc.Option.
+var (
+	// StandIns has Process.Signal send the value in place of each key.
+	StandIns func(map[syscall.Signal]syscall.Signal) (option any)
+
+	// OnCPU binds the command to one processor.
+	OnCPU func(cpu int) (option any)
 )
 
 // Package worker sets these.

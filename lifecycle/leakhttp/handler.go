@@ -90,10 +90,10 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if name == "watch" {
 		running, most, busy = &h.watches, 1, "another watch is running"
 	}
-	if !enter(running, most) {
+	defer running.Add(-1)
+	if running.Add(1) > most {
 		return refuse(http.StatusTooManyRequests, "%s; try again later", busy)
 	}
-	defer running.Add(-1)
 
 	// The server's own limit would cut a watch short, and without one a client that does not
 	// read would keep its place for good. Not every ResponseWriter has deadlines.
@@ -109,14 +109,4 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", contentType)
 	_, _ = body.WriteTo(w) // If this fails, nobody is left to tell.
 	return nil
-}
-
-// enter adds one to running, unless that has reached most.
-func enter(running *atomic.Int32, most int32) bool {
-	for n := running.Load(); n < most; n = running.Load() {
-		if running.CompareAndSwap(n, n+1) {
-			return true
-		}
-	}
-	return false
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/tenure/tenure/internal/errs"
@@ -56,18 +57,13 @@ func (c *Config[T]) validate() error {
 }
 
 // call runs fn, and puts name on its error or its panic.
-func call(name string, fn func() error) error {
-	var err, caught error
-	func() {
-		defer errs.Catch(&caught)
-		err = fn()
+func call(name string, fn func() error) (err error) {
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = &panicError{name, &errs.Panic{Value: recovered, Stack: debug.Stack()}}
+		}
 	}()
-	if caught != nil {
-		named := &panicError{name: name}
-		errors.As(caught, &named.Panic)
-		return named
-	}
-	if err != nil {
+	if err := fn(); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil

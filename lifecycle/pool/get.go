@@ -44,12 +44,17 @@ func (p *Pool[T]) Get(ctx context.Context, borrower *lifecycle.Scope) (Lease[T],
 			}
 			return it.lend(borrower)
 		}
-		fit, err := it.check(ctx, borrower)
-		if err != nil {
-			return Lease[T]{}, p.fail("get from", err)
+		if p.config.Check != nil && !it.unfit.Load() {
+			if err := it.runCheck(ctx, borrower); err != nil {
+				it.giveBack()
+				return Lease[T]{}, p.fail("get from", err)
+			}
 		}
-		if fit {
+		if !it.unfit.Load() {
 			return it.lend(borrower)
+		}
+		if err := it.discardForGet(p.exits(ctx, borrower)); err != nil {
+			return Lease[T]{}, p.fail("get from", err)
 		}
 	}
 }
@@ -57,22 +62,6 @@ func (p *Pool[T]) Get(ctx context.Context, borrower *lifecycle.Scope) (Lease[T],
 // exits returns the ways out of every wait in Get.
 func (p *Pool[T]) exits(ctx context.Context, borrower *lifecycle.Scope) wait.Exits {
 	return wait.Exits{Context: ctx, Owners: [2]wait.Owner{p.home, borrower}}
-}
-
-// check tests an idle value, and discards it unless it is fit to lend. An error
-// means that Get must give up. Unless it is fit, the caller no longer has the item.
-func (it *item[T]) check(ctx context.Context, borrower *lifecycle.Scope) (fit bool, err error) {
-	p := it.pool
-	if p.config.Check != nil && !it.unfit.Load() {
-		if err := it.runCheck(ctx, borrower); err != nil {
-			it.giveBack()
-			return false, err
-		}
-	}
-	if it.unfit.Load() {
-		return false, it.discardForGet(p.exits(ctx, borrower))
-	}
-	return true, nil
 }
 
 // runCheck calls Config.Check, and marks the value unfit if it fails or is cut
