@@ -17,7 +17,7 @@ import (
 
 func TestStrictCLibraryNeverAborts(t *testing.T) {
 	device := checked(t).Child("device", lifecycle.OnThread())
-	for seed := range uint64(50) {
+	for seed := range uint64(testenv.Rounds(50)) {
 		buffers := device.Child("buffers") // older than the client, so only DependsOn keeps the order
 		client := testenv.Must(lifecycle.Acquire(device, "client", strictlib.NewClient, strictlib.Object.Destroy))
 		var wg sync.WaitGroup

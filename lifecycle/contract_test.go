@@ -141,7 +141,7 @@ func TestRule3ReleaseClosesScopeThatAnotherGoroutineIsClosing(t *testing.T) {
 func TestRule3ReleasesThatCloseEachOthersScopes(t *testing.T) {
 	for _, opts := range [][]lifecycle.ScopeOption{nil, {lifecycle.Unordered()}, {lifecycle.OnThread()}} {
 		root := checked(t)
-		for range 100 {
+		for range testenv.Rounds(100) {
 			scopes, j := []*lifecycle.Scope{root.Child("x", opts...), root.Child("y", opts...)}, new(journal)
 			var both sync.WaitGroup
 			both.Add(2)

@@ -133,7 +133,7 @@ func followModel(t *testing.T, part *lifecycle.Scope, seed uint64) {
 		}
 		return nil
 	}
-	for step := range 1500 {
+	for step := range max(testenv.Rounds(1500), 500) {
 		s, name := pick(random, scopes), fmt.Sprint(step)
 		if random.IntN(4) == 0 {
 			s = root

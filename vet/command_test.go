@@ -34,6 +34,9 @@ func write(t *testing.T, path, text string) {
 }
 
 func TestFixesEditTheUsersFilesAndSatisfyGoVet(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds the command")
+	}
 	needLibrary(t)
 	tool := filepath.Join(t.TempDir(), "tenurevet")
 	run(t, ".", "go", "build", "-o", tool, "./cmd/tenurevet")

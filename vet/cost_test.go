@@ -34,6 +34,9 @@ var shapes = []struct {
 
 // Allocations stand for work here, since unlike time they do not depend on the machine's load.
 func TestCostGrowsNoFasterThanTheFunction(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it analyses functions of thousands of lines")
+	}
 	var imports importer
 	for _, result := range analysed(t) {
 		imports = append(imports, result.Pass.Pkg.Imports()...)
