@@ -33,7 +33,8 @@ type block struct {
 //go:norace
 func (b block) eachPointer(fn func(offset uintptr)) {
 	for b.pointers.number() != 0 {
-		if offset := b.pointers.number(); offset+wordSize <= uintptr(len(b.data)) {
+		offset, size := b.pointers.number(), uintptr(len(b.data))
+		if offset < size && size-offset >= wordSize {
 			fn(offset)
 		}
 	}
@@ -57,8 +58,9 @@ func (d *Dump) walk(v visitor) bool {
 	r := reader(d.data[len(header):])
 	var rec, skipped record
 	for len(r) > 0 {
-		tag := r.number()
-		if tag == tagEnd || tag >= uintptr(len(layouts)) {
+		tag := int(r[0])
+		r = r[1:]
+		if tag == tagEnd || tag >= len(layouts) {
 			return tag == tagEnd && len(r) == 0
 		}
 		r.read(layouts[tag], &rec)

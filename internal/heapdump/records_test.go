@@ -30,6 +30,8 @@ func FuzzADumpIsWholeOnlyWithItsEnd(f *testing.F) {
 		assert.True(f, (&Dump{append([]byte(header), seed...)}).walk(visitor{}))
 		f.Add(seed)
 	}
+	f.Add([]byte{0x80, 0x80})                                 // A number that is cut short is no end.
+	f.Add(encode(tagObject, 0x1000, words, 1, -1, 0, tagEnd)) // This offset wraps around.
 	f.Fuzz(func(t *testing.T, records []byte) {
 		d := &Dump{append([]byte(header), records...)}
 		d.Words(func(uintptr, bool) {})
