@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -134,8 +133,8 @@ func (b *build) trimCache(inUse string) {
 func (b *build) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(b.goCommand, args...)
 	cmd.Stderr, cmd.Env = os.Stderr, os.Environ()
-	for _, name := range slices.Sorted(maps.Keys(b.changed)) {
-		cmd.Env = append(cmd.Env, name+"="+b.changed[name])
+	for name, value := range b.changed {
+		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	return cmd
 }

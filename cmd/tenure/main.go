@@ -4,7 +4,7 @@
 //
 //	tenure test [flags] [packages]
 //	tenure run [flags] PACKAGE [ARGS]
-//	tenure watch [-for DURATION] PID
+//	tenure watch [flags] PID
 //
 // Each takes -h. The manual is docs/command.md.
 package main
@@ -23,7 +23,7 @@ const usage = `Tenure finds the leaks of a Go module or of a live program, with 
 
   tenure test [flags] [packages]      run the tests, and fail those that leak
   tenure run [flags] PACKAGE [ARGS]   run a program, and report when it exits
-  tenure watch [-for DURATION] PID    show what grows in a running process
+  tenure watch [flags] PID            show what grows in a running process
 
 Each takes -h.
 `

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -25,7 +24,6 @@ type options struct {
 
 func newOptions(name, synopsis string) *options {
 	o := &options{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), synopsis: synopsis, config: leakcheck.Defaults()}
-	o.SetOutput(io.Discard)
 	o.config.Also = []leakcheck.Kind{leakcheck.Goroutine, leakcheck.TempFile}
 	o.Func("also", "count these `kinds` as leaks, which are otherwise notes: left-to-collector, running-thread", addKinds(&o.config.Also))
 	o.Func("ignore-kind", "do not look for these `kinds`, such as goroutine,temp-file", addKinds(&o.config.Without))

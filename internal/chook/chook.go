@@ -4,6 +4,9 @@ package chook
 
 import "github.com/tenure/tenure/internal/origin"
 
+// Import is the line that links ctrace, for advice.
+var Import = `import _ "` + origin.Module + `lifecycle/ctrace"`
+
 // A Stack leads from a hooked call out through C, and on into the Go code that called it.
 type Stack = []origin.Frame
 

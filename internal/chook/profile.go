@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io"
 	"runtime"
-
-	"github.com/tenure/tenure/internal/origin"
 )
 
 // RateVariable is the environment variable that sets the rate of the C heap's profile.
@@ -56,7 +54,7 @@ func FindProfiler() (Profiler, error) {
 	case runtime.GOOS != "linux":
 		return nil, unsupported("that takes ctrace, which needs Linux")
 	}
-	return nil, unsupported(`the program lacks import _ "` + origin.Module + `lifecycle/ctrace"`)
+	return nil, unsupported("the program lacks " + Import)
 }
 
 type unsupported string

@@ -7,6 +7,7 @@ package heapdump
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -24,6 +25,12 @@ const (
 	header   = "go1.7 heap dump\n"
 	wordSize = unsafe.Sizeof(uintptr(0))
 )
+
+// FileName begins the name of the file that a dump is in: a memfd on Linux, and a temporary
+// file elsewhere, which only its owner can read and which goes when it is closed.
+const FileName = "tenure-heap-dump"
+
+var errTooLarge = errors.New("it does not fit in the address space")
 
 // Take stops the world while it copies the heap, garbage included. The caller must close the result.
 func Take() (*Dump, error) { return take(writeAlone) }

@@ -48,30 +48,25 @@ type activeProbe struct {
 }
 
 // checks lists the checks that are running.
-var checks struct {
+var checks = struct {
 	sync.Mutex
 	running map[*Check]bool
-}
+}{running: map[*Check]bool{}}
 
 // Start begins a check of the whole process.
 func Start(config Config) *Check {
-	c := &Check{config: config}
-	c.start(true)
-	return c
+	return (&Check{config: config}).start(true)
 }
 
 // StartForMain is Start for all the tests of a package.
 func StartForMain(config Config) *Check {
-	c := &Check{config: config}
-	c.start(!tracing.Benchmarking()) // Benchmarks run as a program would.
-	return c
+	return (&Check{config: config}).start(!tracing.Benchmarking()) // Benchmarks run as a program would.
 }
 
 // StartForTest begins a check of one test, which the caller has identified. What it
 // sees is not reported again by a check around it.
 func StartForTest(config Config, test *origin.Test) *Check {
-	c := &Check{config: config, test: test}
-	c.start(true)
+	c := (&Check{config: config, test: test}).start(true)
 	if test.MadeEntriesEarlier {
 		c.notes = append(c.notes, "AssertNoLeaks was called after the test had begun to open things, so the kernel layer "+
 			"has no baseline for them; call it on the first line, without defer")
@@ -83,7 +78,7 @@ func StartForTest(config Config, test *origin.Test) *Check {
 func (c *Check) alone() bool { return c.test == nil || !c.test.Parallel() }
 
 // start takes the baselines. Unless intrusive, it leaves tracing and the collector be.
-func (c *Check) start(intrusive bool) {
+func (c *Check) start(intrusive bool) *Check {
 	defer c.pauseProfile()()
 	alone := c.alone()
 	if intrusive {
@@ -91,6 +86,7 @@ func (c *Check) start(intrusive bool) {
 		c.undo = append(c.undo, tracing.EndCheck)
 	}
 	c.since, c.intrusive, c.profiled = origin.Now(), intrusive, c.growth
+	c.foundLines, c.judgedByOthers = map[any][]origin.Frame{}, map[any]bool{}
 	c.completeConfig()
 	// With the hooks, only what C has made could be hidden by a finalizer.
 	if alone && intrusive && !c.untilExit && (!syshook.On || chook.Imported) {
@@ -119,10 +115,8 @@ func (c *Check) start(intrusive bool) {
 	}
 	checks.Lock()
 	defer checks.Unlock()
-	if checks.running == nil {
-		checks.running = map[*Check]bool{}
-	}
 	checks.running[c] = true
+	return c
 }
 
 // traceC has ctrace record descriptors, mappings and threads until the check stops.
@@ -195,9 +189,6 @@ func markJudged(ids []any) {
 			continue
 		}
 		for other := range checks.running {
-			if other.judgedByOthers == nil {
-				other.judgedByOthers = map[any]bool{}
-			}
 			other.judgedByOthers[id] = true
 		}
 	}

@@ -73,9 +73,6 @@ func (c *Check) findLines(f *findings) {
 	if len(wanted) > 0 && c.profiled {
 		found = c.follow(wanted)
 	}
-	if c.foundLines == nil {
-		c.foundLines = map[any][]origin.Frame{}
-	}
 	for i := range f.items {
 		it := &f.items[i]
 		if len(it.stack) > 0 || len(it.clue) == 0 {
@@ -240,7 +237,7 @@ func howToGetLines() string {
 		}
 	}
 	if !chook.Imported && OnLinux {
-		ways += `; if C made it, import _ "` + origin.Module + `lifecycle/ctrace"`
+		ways += "; if C made it, " + chook.Import
 	}
 	return ways
 }

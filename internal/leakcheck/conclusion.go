@@ -97,11 +97,15 @@ func (g *growth) grownOf(s *series) grown {
 
 // withRates returns leak with what it has gained since the warm-up.
 func (s schedule) withRates(leak Leak, count, bytes int64) Leak {
-	count, bytes = max(count, 0), max(bytes, 0)
-	leak.Stack = chook.NameStatics(leak.Stack)
-	leak.Count, leak.Usage = int(max(count, 1)), units.Usage{Bytes: bytes}
-	leak.PerStep, leak.BytesPerStep = float64(count)/float64(s.measured()), float64(bytes)/float64(s.measured())
+	leak.PerStep, leak.BytesPerStep = leak.setGain(count, bytes, float64(s.measured()))
 	return leak
+}
+
+// setGain makes l an entry of a report on growth, and returns its rates over so many steps or seconds.
+func (l *Leak) setGain(count, bytes int64, over float64) (countRate, byteRate float64) {
+	count, bytes = max(count, 0), max(bytes, 0)
+	l.Stack, l.Count, l.Usage = chook.NameStatics(l.Stack), int(max(count, 1)), units.Usage{Bytes: bytes}
+	return float64(count) / over, float64(bytes) / over
 }
 
 // leftToCollector returns what finalizers have released since the warm-up.

@@ -20,9 +20,7 @@ func isLost(it item) bool {
 
 // StartForProgram begins a check of a whole program, to be ended by FinishAtExit.
 func StartForProgram(config Config) *Check {
-	c := &Check{config: config, untilExit: true}
-	c.start(true)
-	return c
+	return (&Check{config: config, untilExit: true}).start(true)
 }
 
 // FinishAtExit is Finish for a process that is about to end. It tells what has been lost from

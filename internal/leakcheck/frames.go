@@ -70,12 +70,15 @@ func (l Leak) Culprit() origin.Frame {
 func (l Leak) TestFunction() string {
 	for _, f := range slices.Backward(l.Stack) {
 		name := f.TopFunction()
-		isEntry := slices.ContainsFunc([]string{"Test", "Benchmark", "Fuzz", "Example"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		if isEntry && f.InTestFile() && name != "TestMain" {
+		if hasAnyPrefix(name, "Test", "Benchmark", "Fuzz", "Example") && f.InTestFile() && name != "TestMain" {
 			return name
 		}
 	}
 	return ""
+}
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
 }
 
 // isUsers takes package unix for a part of the standard library, as its users do.

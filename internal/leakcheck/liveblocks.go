@@ -2,7 +2,6 @@ package leakcheck
 
 import (
 	"github.com/tenure/tenure/internal/chook"
-	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -11,7 +10,7 @@ var cHeap = detector{
 	what: "C heap blocks", unavailable: !OnLinux, growthOnly: true, collects: true, kinds: lostBlocks.kinds,
 	begin: func(c *Check) (probe, error) {
 		if !chook.Imported {
-			c.notes = append(c.notes, `the C heap was not checked; for that, import _ "`+origin.Module+`lifecycle/ctrace"`)
+			c.notes = append(c.notes, "the C heap was not checked; for that, "+chook.Import)
 		}
 		chook.Current.Begin(chook.OlderFrees)
 		return probe{gained: liveCBlocks, end: func() { chook.Current.End(chook.OlderFrees) }}, nil

@@ -47,7 +47,7 @@ func untracedC(calls int64) error {
 	if now, _ := sys.CgoCalls(); now <= calls {
 		return nil
 	}
-	return noteError(`C was called, but its heap, threads and cgo handles were not checked; for that, import _ "` + origin.Module + `lifecycle/ctrace"`)
+	return noteError("C was called, but its heap, threads and cgo handles were not checked; for that, " + chook.Import)
 }
 
 func gainedBlocks(l *look) (items []item, _ error) {

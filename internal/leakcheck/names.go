@@ -102,8 +102,7 @@ func isTestsTempDir(dir string, maker origin.Signature) bool {
 	}
 	const digits = "0123456789"
 	name := filepath.Base(dir)
-	isTests := slices.ContainsFunc([]string{"Test", "Benchmark", "Fuzz"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	if !isTests || strings.TrimRight(name, digits) == name {
+	if !hasAnyPrefix(name, "Test", "Benchmark", "Fuzz") || strings.TrimRight(name, digits) == name {
 		return false
 	}
 	entries, _ := os.ReadDir(dir) // It may be on its way out.

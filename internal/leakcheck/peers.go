@@ -20,19 +20,16 @@ type Peer struct {
 }
 
 // peers lists the workers that are alive.
-var peers struct {
+var peers = struct {
 	sync.Mutex
 	live   map[int]*Peer // is by process id
 	joined int           // counts all that there have been
-}
+}{live: map[int]*Peer{}}
 
 // Join makes growth checks look inside a worker, until leave is called.
 func Join(p Peer) (leave func()) {
 	peers.Lock()
 	defer peers.Unlock()
-	if peers.live == nil {
-		peers.live = map[int]*Peer{}
-	}
 	peers.live[p.PID] = &p
 	peers.joined++
 	return func() {

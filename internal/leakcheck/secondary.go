@@ -2,7 +2,6 @@ package leakcheck
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/units"
@@ -44,9 +43,7 @@ func (f grown) isRecordOf(kind Kind) bool {
 		inner = inner[:i]
 	}
 	under := func(prefixes ...string) bool {
-		return slices.ContainsFunc(inner, func(frame origin.Frame) bool {
-			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(frame.Function, prefix) })
-		})
+		return slices.ContainsFunc(inner, func(frame origin.Frame) bool { return hasAnyPrefix(frame.Function, prefixes...) })
 	}
 	switch kind {
 	case Entry, Scope:
@@ -66,10 +63,8 @@ func (f grown) isRecordOf(kind Kind) bool {
 
 // usersLine returns the innermost frame of the user's Go code.
 func usersLine(stack []origin.Frame) (line origin.Frame, known bool) {
-	if i := slices.IndexFunc(stack, isUsers); i >= 0 {
-		return stack[i], true
-	}
-	return origin.Frame{}, false
+	line = Leak{Stack: stack}.Culprit()
+	return line, isUsers(line)
 }
 
 // sameFunction reports whether the user's code made two things in one Go function, and if

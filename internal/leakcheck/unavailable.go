@@ -10,16 +10,12 @@ import (
 // Supported returns an error if the options name, in Also, a kind that this system cannot look for.
 func (c *Config) Supported() error {
 	for _, kind := range c.Also {
-		if isUnavailable(kind) && c.severity(kind) != onRequest {
+		lacksKind := func(d *detector) bool { return d.unavailable && d.kinds[kind] != wording{} }
+		if slices.ContainsFunc(detectors, lacksKind) && c.severity(kind) != onRequest {
 			return fmt.Errorf("%w: this system cannot look for leaks of kind %q; pass it to Also only on Linux", errors.ErrUnsupported, kind)
 		}
 	}
 	return nil
-}
-
-// isUnavailable reports whether a kind is one that this system cannot look for.
-func isUnavailable(kind Kind) bool {
-	return slices.ContainsFunc(detectors, func(d *detector) bool { return d.unavailable && d.kinds[kind] != wording{} })
 }
 
 // unchecked returns a note of the kinds that this check would look for on Linux.

@@ -3,9 +3,6 @@ package leakcheck
 import (
 	"slices"
 	"time"
-
-	"github.com/tenure/tenure/internal/chook"
-	"github.com/tenure/tenure/internal/units"
 )
 
 // A watch has a window for each sample of a curve. The first is warm-up.
@@ -103,10 +100,6 @@ func (t timeline) gained(l *levels) int64 { return t.gain(t.floors(l)) }
 
 // grownBy returns a site that has gained so much since the warm-up.
 func (t timeline) grownBy(leak Leak, class string, count, bytes int64) grown {
-	count, bytes = max(count, 0), max(bytes, 0)
-	seconds := float64(t.measured()) / 1000
-	leak.Stack = chook.NameStatics(leak.Stack)
-	leak.Count, leak.Usage = int(max(count, 1)), units.Usage{Bytes: bytes}
-	leak.PerSecond, leak.BytesPerSecond = float64(count)/seconds, float64(bytes)/seconds
+	leak.PerSecond, leak.BytesPerSecond = leak.setGain(count, bytes, float64(t.measured())/1000)
 	return grown{Leak: leak, Class: class, series: &series{site: site{kind: leak.Kind}}}
 }

@@ -46,10 +46,8 @@ func (ws *workerChecks) addTo(c conclusion) conclusion {
 }
 
 func reasonOf(err error) error {
-	for _, sign := range []error{io.EOF, io.ErrUnexpectedEOF, syscall.EPIPE, syscall.ECONNRESET} {
-		if errors.Is(err, sign) {
-			return errEnded
-		}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
+		return errEnded
 	}
 	return err
 }

@@ -130,8 +130,6 @@ ct_block ct_take_block(uintptr_t start, uint64_t serial) {
   return taken;
 }
 
-void ct_forget_block(uintptr_t start, uint64_t serial) { ct_take_block(start, serial); }
-
 size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since) {
   size_t n = 0;
   ct_inside = 1;

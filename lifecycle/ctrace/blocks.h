@@ -7,8 +7,6 @@
 
 // ct_insert_block does nothing with a block that has no site.
 void ct_insert_block(ct_block b);
-// ct_take_block removes the block at start, if it has that serial or that is zero, and returns it.
-ct_block ct_take_block(uintptr_t start, uint64_t serial);
 // ct_quarantine takes a block that has been freed, and returns the one to free in its place, if any.
 void *ct_quarantine(void *p, size_t size);
 // ct_note_collected records that a finalizer has freed a block.

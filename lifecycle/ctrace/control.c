@@ -156,36 +156,4 @@ char *ct_demangle(const char *name) {
   return text;
 }
 
-#else
-
-// Go calls none of these, but refers to them.
-int ct_heap_is_glibcs(void) { return 0; }
-void ct_leave_low_heap(void) {}
-uintptr_t ct_return_into_go(void) { return 0; }
-void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]) {}
-uint64_t ct_switch(int objects, ct_heap_level heap) { return 0; }
-size_t ct_table_bytes(void) { return 0; }
-char *ct_demangle(const char *name) { return NULL; }
-ct_site *ct_newest_site(void) { return NULL; }
-void ct_count_blocks(void) {}
-ct_amount ct_older_frees(const ct_site *site) { return (ct_amount){0}; }
-ct_site *ct_descriptor_site(int fd) { return NULL; }
-ct_site *ct_file_site(uint64_t device, uint64_t inode) { return NULL; }
-ct_site *ct_only_launcher(uint64_t since) { return NULL; }
-size_t ct_copy_mappings(ct_mapping *to, size_t room, int gos) { return 0; }
-size_t ct_copy_threads(ct_thread *to, size_t room) { return 0; }
-int ct_read_registers(int tid, uintptr_t to[CT_MAX_REGISTERS], uintptr_t *sp) { return 0; }
-size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since) { return 0; }
-size_t ct_copy_collected(ct_collected *to, size_t room) { return 0; }
-void ct_forget_block(uintptr_t start, uint64_t serial) {}
-int64_t ct_live_bytes(void) { return 0; }
-uintptr_t ct_prepare_heap_walk(uintptr_t *program_break) { return 0; }
-uintptr_t ct_slab_before(uintptr_t slab) { return 0; }
-uintptr_t ct_stack_end(void) { return 0; }
-uintptr_t ct_libc_data(void) { return 0; }
-void ct_set_sample_rate(size_t rate, uint64_t seed) {}
-size_t ct_copy_tallies(ct_tally *to, size_t room) { return 0; }
-uintptr_t ct_sample_tables(size_t *size) { return 0; }
-int ct_heap_totals(size_t *in_use, size_t *kept) { return 0; }
-
 #endif

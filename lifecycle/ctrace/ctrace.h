@@ -108,42 +108,50 @@ enum { CT_MAX_REGISTERS = 34 };
 // How much of the heap is recorded.
 typedef enum { CT_NO_HEAP, CT_HEAP, CT_HEAP_AND_OLDER_FREES } ct_heap_level;
 
-// These are for Go. Each ct_copy function returns how many there are, which may be more than room.
-int ct_heap_is_glibcs(void);
-void ct_leave_low_heap(void);
-uintptr_t ct_return_into_go(void);
-void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]);
-uint64_t ct_switch(int objects, ct_heap_level heap);
-size_t ct_table_bytes(void);
-char *ct_demangle(const char *name);
+// Where the tracer does not work, Go refers to its functions but calls none, so they may be missing.
+#if CT_WORKS
+#define FOR_GO
+#else
+#define FOR_GO __attribute__((weak))
+#endif
 
-ct_site *ct_newest_site(void);
+// Each ct_copy function returns how many there are, which may be more than room.
+FOR_GO int ct_heap_is_glibcs(void);
+FOR_GO void ct_leave_low_heap(void);
+FOR_GO uintptr_t ct_return_into_go(void);
+FOR_GO void ct_learn_go(uintptr_t return_address, const uintptr_t finalizer_code[4]);
+FOR_GO uint64_t ct_switch(int objects, ct_heap_level heap);
+FOR_GO size_t ct_table_bytes(void);
+FOR_GO char *ct_demangle(const char *name);
+
+FOR_GO ct_site *ct_newest_site(void);
 // ct_count_blocks sets the field live of every site. Only one thread at a time may call it.
-void ct_count_blocks(void);
-ct_amount ct_older_frees(const ct_site *site);
-ct_site *ct_descriptor_site(int fd);
-ct_site *ct_file_site(uint64_t device, uint64_t inode);
-ct_site *ct_only_launcher(uint64_t since);
-size_t ct_copy_mappings(ct_mapping *to, size_t room, int gos);
-size_t ct_copy_threads(ct_thread *to, size_t room);
-int ct_read_registers(int tid, uintptr_t to[CT_MAX_REGISTERS], uintptr_t *sp);
+FOR_GO void ct_count_blocks(void);
+FOR_GO ct_amount ct_older_frees(const ct_site *site);
+FOR_GO ct_site *ct_descriptor_site(int fd);
+FOR_GO ct_site *ct_file_site(uint64_t device, uint64_t inode);
+FOR_GO ct_site *ct_only_launcher(uint64_t since);
+FOR_GO size_t ct_copy_mappings(ct_mapping *to, size_t room, int gos);
+FOR_GO size_t ct_copy_threads(ct_thread *to, size_t room);
+FOR_GO int ct_read_registers(int tid, uintptr_t to[CT_MAX_REGISTERS], uintptr_t *sp);
 
-size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since);
-size_t ct_copy_collected(ct_collected *to, size_t room);
-void ct_forget_block(uintptr_t start, uint64_t serial);
-int64_t ct_live_bytes(void);
-uintptr_t ct_prepare_heap_walk(uintptr_t *program_break);
+FOR_GO size_t ct_copy_blocks(ct_block *to, size_t room, uint64_t since);
+FOR_GO size_t ct_copy_collected(ct_collected *to, size_t room);
+// ct_take_block removes the block at start, if it has that serial or that is zero, and returns it.
+FOR_GO ct_block ct_take_block(uintptr_t start, uint64_t serial);
+FOR_GO int64_t ct_live_bytes(void);
+FOR_GO uintptr_t ct_prepare_heap_walk(uintptr_t *program_break);
 // The tracer keeps its records in slabs of this size. The slab before zero is the newest.
 enum { CT_SLAB = 1 << 18 };
-uintptr_t ct_slab_before(uintptr_t slab);
-uintptr_t ct_stack_end(void);
-uintptr_t ct_libc_data(void);
+FOR_GO uintptr_t ct_slab_before(uintptr_t slab);
+FOR_GO uintptr_t ct_stack_end(void);
+FOR_GO uintptr_t ct_libc_data(void);
 
-void ct_set_sample_rate(size_t rate, uint64_t seed);
-size_t ct_copy_tallies(ct_tally *to, size_t room);
-uintptr_t ct_sample_tables(size_t *size);
+FOR_GO void ct_set_sample_rate(size_t rate, uint64_t seed);
+FOR_GO size_t ct_copy_tallies(ct_tally *to, size_t room);
+FOR_GO uintptr_t ct_sample_tables(size_t *size);
 // ct_heap_totals asks glibc for the bytes in use and those that are free, and reports if it could.
-int ct_heap_totals(size_t *in_use, size_t *kept);
+FOR_GO int ct_heap_totals(size_t *in_use, size_t *kept);
 
 // System V segments are listed among the files, under this device and their id.
 #define CT_SYSV_DEVICE 0xffffffffULL

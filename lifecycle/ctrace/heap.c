@@ -248,7 +248,9 @@ HOOK int posix_memalign(void **p, size_t align, size_t size) {
 }
 
 #define ALLOCATOR(name, params, args)                                                              \
-  HOOK void *name params { return allocated(cleared(NEXT(name) args, 0, size), size, #name, CALLER); }
+  HOOK void *name params {                                                                         \
+    return allocated(cleared(NEXT(name) args, 0, size), size, #name, CALLER);                      \
+  }
 
 ALLOCATOR(aligned_alloc, (size_t align, size_t size), (align, size))
 ALLOCATOR(memalign, (size_t align, size_t size), (align, size))

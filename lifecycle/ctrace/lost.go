@@ -71,11 +71,7 @@ func (t *tracer) search(query chook.Search, suspects *[]uint64, round int) (_ []
 	case round >= roundsBesideC || round >= roundsAlone && !othersRun:
 		return t.groups(s, query), true, nil
 	}
-	*suspects = (*suspects)[:0]
-	for b := range s.Unreached() {
-		*suspects = append(*suspects, b.Serial)
-	}
-	slices.Sort(*suspects)
+	*suspects = s.Unreached()
 	return nil, false, nil
 }
 
@@ -167,7 +163,7 @@ func (t *tracer) groups(s *reach.Search, query chook.Search) (groups []chook.Gro
 		}
 		abandoned.Add(s, b)
 		if query.Forget {
-			C.ct_forget_block(C.uintptr_t(b.Start), C.uint64_t(b.Serial))
+			C.ct_take_block(C.uintptr_t(b.Start), C.uint64_t(b.Serial))
 		}
 	}
 	return groups

@@ -77,9 +77,6 @@ func (s *stacks) name(site *C.ct_site, remember bool) chook.Stack {
 	if stack, ok := s.known[site]; ok {
 		return stack
 	}
-	if s.known == nil {
-		s.known, s.symbols = map[*C.ct_site]chook.Stack{}, symbols{}
-	}
 	inGo := goFrames(site.in_go)
 	inC, final := s.cFrames(site.in_c)
 	if len(inGo) > 0 && len(inC) > 0 && isStub(inC[len(inC)-1]) {

@@ -27,7 +27,7 @@ func install() {
 		return
 	}
 	chook.NameStatics = nameStatics
-	t := new(tracer)
+	t := &tracer{stacks: stacks{known: map[*C.ct_site]chook.Stack{}, symbols: symbols{}}}
 	chook.Current, chook.SeesHeap = t, C.ct_heap_is_glibcs() != 0
 	if !chook.SeesHeap {
 		chook.Problem = "ctrace does not see the C heap or private anonymous mappings: another allocator has replaced glibc's malloc"
@@ -118,6 +118,34 @@ func (t *tracer) Threads(since chook.Serial) (list []chook.Thread) {
 	}
 	slices.SortFunc(list, func(a, b chook.Thread) int { return cmp.Compare(a.Serial, b.Serial) })
 	return list
+}
+
+func (t *tracer) Heap() (live, olderFreed []chook.HeapSite) {
+	t.counting.Lock()
+	defer t.counting.Unlock()
+	add := func(list *[]chook.HeapSite, site *C.ct_site, amount C.ct_amount) {
+		if amount.blocks > 0 {
+			*list = append(*list, chook.HeapSite{Blocks: int64(amount.blocks), Bytes: int64(amount.bytes), Stack: t.of(site)})
+		}
+	}
+	C.ct_count_blocks()
+	for site := C.ct_newest_site(); site != nil; site = site.older {
+		add(&live, site, site.live)
+		add(&olderFreed, site, C.ct_older_frees(site))
+	}
+	return live, olderFreed
+}
+
+func (*tracer) LiveBytes() int64 { return int64(C.ct_live_bytes()) }
+
+func (t *tracer) Collected(since chook.Serial) (groups []chook.Group) {
+	for _, c := range copied(func(to *C.ct_collected, room C.size_t) C.size_t { return C.ct_copy_collected(to, room) }) {
+		if serial := chook.Serial(c.serial); serial > since {
+			site := chook.HeapSite{Blocks: int64(c.blocks), Bytes: int64(c.bytes), Stack: t.of(c.site)}
+			groups = append(groups, chook.Group{HeapSite: site, Roots: int(c.roots), Serial: serial})
+		}
+	}
+	return groups
 }
 
 // TableBytes is for benchmarks: the memory that the tracer itself has mapped.

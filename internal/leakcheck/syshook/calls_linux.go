@@ -3,7 +3,6 @@
 package syshook
 
 import (
-	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -28,13 +27,13 @@ type hook struct {
 
 // hooks is indexed by the number of the system call.
 var hooks = func() (all [512]hook) {
-	for _, trap := range slices.Concat(legacyOpeners, []int{
+	for _, trap := range []int{
 		unix.SYS_SOCKET, unix.SYS_ACCEPT, unix.SYS_ACCEPT4, unix.SYS_DUP, unix.SYS_EPOLL_CREATE1, unix.SYS_EVENTFD2,
 		unix.SYS_SIGNALFD4, unix.SYS_TIMERFD_CREATE, unix.SYS_INOTIFY_INIT1, unix.SYS_FANOTIFY_INIT, unix.SYS_MEMFD_CREATE,
 		unix.SYS_MEMFD_SECRET, unix.SYS_PIDFD_OPEN, unix.SYS_PIDFD_GETFD, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD,
 		unix.SYS_IO_URING_SETUP, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_MQ_OPEN, unix.SYS_OPEN_TREE, unix.SYS_FSOPEN,
 		unix.SYS_FSMOUNT, unix.SYS_FSPICK,
-	}) {
+	} {
 		all[trap].after = returnedDescriptor
 	}
 	// These return a descriptor for some of their commands.

@@ -2,12 +2,12 @@ package syshook
 
 import "golang.org/x/sys/unix"
 
-// Newer architectures lack these calls, and Go makes them only when a program asks by number.
-
-var legacyOpeners = []int{unix.SYS_EPOLL_CREATE, unix.SYS_EVENTFD, unix.SYS_SIGNALFD, unix.SYS_INOTIFY_INIT}
-
+// addLegacyHooks adds the calls that newer architectures lack. Go makes them only when a program asks by number.
 func addLegacyHooks(all *[512]hook) {
 	const here = unix.AT_FDCWD
+	for _, trap := range []int{unix.SYS_EPOLL_CREATE, unix.SYS_EVENTFD, unix.SYS_SIGNALFD, unix.SYS_INOTIFY_INIT} {
+		all[trap].after = returnedDescriptor
+	}
 	all[unix.SYS_DUP2] = all[unix.SYS_DUP3]
 	all[unix.SYS_PIPE] = all[unix.SYS_PIPE2]
 	all[unix.SYS_OPEN] = hook{p: 1, after: func(c call) { openedPath(c, here, uint64(c.args[1])) }}

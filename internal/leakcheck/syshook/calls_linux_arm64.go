@@ -1,7 +1,4 @@
 package syshook
 
-// This architecture has none of the older calls.
-
-var legacyOpeners []int
-
+// addLegacyHooks has nothing to add, since this architecture has none of the older calls.
 func addLegacyHooks(*[512]hook) {}

@@ -3,11 +3,7 @@
 // build nothing does, and every answer is empty.
 package syshook
 
-import (
-	"sync"
-
-	"github.com/tenure/tenure/internal/origin"
-)
+import "github.com/tenure/tenure/internal/origin"
 
 // On says that the hooks are in place. It is set before the first check.
 var On bool
@@ -42,53 +38,4 @@ func Starters() func(goroutine uint64) origin.Stack {
 		patched.EachStarter(func(goroutine uint64, pcs [32]uintptr, n int) { all[goroutine] = pcs[:n] })
 	}
 	return func(goroutine uint64) origin.Stack { return origin.StackOf(all[goroutine]) }
-}
-
-// A table maps what has been made to its maker.
-type table[K comparable, V any] struct {
-	mu    sync.Mutex
-	byKey map[K]V
-}
-
-func (t *table[K, V]) get(key K) V {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.byKey[key]
-}
-
-func (t *table[K, V]) put(key K, value V) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.byKey == nil {
-		t.byKey = map[K]V{}
-	}
-	t.byKey[key] = value
-}
-
-func (t *table[K, V]) take(key K) V {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	value := t.byKey[key]
-	delete(t.byKey, key)
-	return value
-}
-
-var (
-	segments table[int, origin.Signature]
-	handles  table[uintptr, origin.Signature]
-)
-
-// Segment returns the maker of a System V segment.
-func Segment(id int) origin.Signature { return segments.get(id) }
-
-// Handle returns the maker of a cgo.Handle.
-func Handle(h uintptr) origin.Signature { return handles.get(h) }
-
-// HandleChanged is the hook of cgo.NewHandle and Handle.Delete.
-func HandleChanged(h uintptr, live bool) {
-	if live {
-		handles.put(h, sign())
-	} else {
-		handles.take(h)
-	}
 }

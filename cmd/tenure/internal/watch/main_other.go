@@ -9,7 +9,6 @@ import (
 
 // Main says that the command needs Linux.
 func Main([]string) (exitCode int) {
-	const exitMisuse = 2
 	fmt.Fprintln(os.Stderr, "tenure watch: this command needs Linux, since it reads /proc; here, call lifecycle.Watch or serve leakhttp inside the program")
-	return exitMisuse
+	return 2 // That is the code for misuse.
 }

@@ -5,7 +5,6 @@ package watch
 import (
 	"cmp"
 	"os"
-	"os/signal"
 	"runtime"
 	"strings"
 
@@ -62,14 +61,8 @@ func (s *screen) leave() {
 	}
 }
 
-// notify has the signals that call for a new table sent to c.
-func (*screen) notify(c chan<- os.Signal) { signal.Notify(c, unix.SIGWINCH, unix.SIGTSTP) }
-
-// handle acts on one of those signals. After Ctrl-Z it returns when the process is continued.
-func (s *screen) handle(sig os.Signal) {
-	if sig != unix.SIGTSTP {
-		return
-	}
+// suspend acts on Ctrl-Z, and returns when the process is continued.
+func (s *screen) suspend() {
 	s.leave()
 	// Sent to this very thread, the signal takes effect before another table can be drawn.
 	runtime.LockOSThread()

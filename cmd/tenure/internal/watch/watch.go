@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"syscall"
 	"time"
 )
 
@@ -17,13 +18,6 @@ import (
 type view interface {
 	show(target, *history) error
 	finish(target, *history, report) error
-}
-
-// A window is a view that takes over a terminal, and is shown again after each of its signals.
-type window interface {
-	notify(chan<- os.Signal)
-	handle(os.Signal)
-	leave()
 }
 
 // An ending is why a watch stopped.
@@ -77,11 +71,11 @@ func (w *watcher) run(ctx context.Context, opts options) (ending, error) {
 		deadline = time.After(opts.duration)
 	}
 	signals := make(chan os.Signal, 2)
-	win, isWindow := w.view.(window)
-	if isWindow {
-		win.notify(signals)
+	terminal, onTerminal := w.view.(*screen)
+	if onTerminal {
+		signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTSTP) // Each calls for a new table.
 		defer signal.Stop(signals)
-		defer win.leave()
+		defer terminal.leave()
 	}
 
 	end, err := w.sample()
@@ -92,7 +86,9 @@ func (w *watcher) run(ctx context.Context, opts options) (ending, error) {
 		case <-polls.C:
 			end = w.target.ended()
 		case sig := <-signals:
-			win.handle(sig)
+			if sig == syscall.SIGTSTP {
+				terminal.suspend()
+			}
 			err = w.view.show(w.target, &w.history)
 		case <-deadline:
 		case <-ctx.Done():

@@ -8,15 +8,15 @@ import (
 	"slices"
 )
 
-// Unreached lists the suspects that have not been reached.
-func (s *Search) Unreached() iter.Seq[*Block] {
-	return func(yield func(*Block) bool) {
-		for i := range s.blocks {
-			if s.owners[i] != reached && !yield(&s.blocks[i]) {
-				return
-			}
+// Unreached returns the serials of the suspects that have not been reached, in order.
+func (s *Search) Unreached() (serials []uint64) {
+	for i := range s.blocks {
+		if s.owners[i] != reached {
+			serials = append(serials, s.blocks[i].Serial)
 		}
 	}
+	slices.Sort(serials)
+	return serials
 }
 
 // Lost lists the suspects that have not been reached, each with its root: a block that leads
