@@ -142,6 +142,7 @@ func TestAModuleThatUsesTenureHasItsScopesKnown(t *testing.T) {
 }
 
 func TestAPassIsCachedUntilTheSettingsChange(t *testing.T) {
+	slow(t)
 	m := newModule(t, "", "1.21")
 	m.write("m_test.go", "package m\n\nimport (\n\"syscall\"\n\"testing\"\n)\n\nfunc TestDup(t *testing.T) { syscall.Dup(0) }\n")
 	m.goCommand("test", ".")

@@ -64,6 +64,9 @@ func TestLeakOnceAnEpisodeIsFoundForEachKind(t *testing.T) {
 			continue
 		}
 		for _, steps := range []int{600, 1200} {
+			if testing.Short() && steps != 600 && kind != lifecycle.LeakGoHeap {
+				continue
+			}
 			r := growthOf(func(n int) {
 				if n%200 == 0 {
 					leak()

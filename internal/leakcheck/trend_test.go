@@ -70,9 +70,12 @@ func TestLeakInEpisodesOfUnevenLengthIsMostlyFound(t *testing.T) {
 }
 
 func TestSawtoothIsNeitherLeakNorDoubling(t *testing.T) {
-	s := newSchedule(1200)
+	s, phases := newSchedule(1200), 50
+	if testing.Short() {
+		phases = 5
+	}
 	for period := 2; period <= 850; period++ {
-		for phase := 0; phase < period; phase += 1 + period/50 {
+		for phase := 0; phase < period; phase += 1 + period/phases {
 			saw := func(step int) int { return 64 * ((step + phase) % period) }
 			require.False(t, isLeak(s, saw), "period %d, phase %d", period, phase)
 			require.False(t, s.isDoubling(sampled(s, saw)), "period %d, phase %d", period, phase)

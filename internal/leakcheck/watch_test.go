@@ -99,14 +99,16 @@ type watchCase struct {
 }
 
 func watchFindsEach(t *testing.T, cases []watchCase) {
-	for _, c := range cases {
+	for i, c := range cases {
 		t.Run(string(c.kind), func(t *testing.T) {
 			s, config := watched(t), leakcheck.Defaults()
 			r := watchHolding(s, config, c.hold, rising)
 			require.Len(t, r.Leaks, 1, r.String())
 			assert.Equal(t, c.kind, r.Leaks[0].Kind)
 			assert.Regexp(t, c.text, r.String())
-
+			if testing.Short() && i > 0 {
+				return
+			}
 			r = watchHolding(s, config, c.hold, func(look int) int { return 10 + min(look, 36-look) })
 			assert.Empty(t, r.Leaks, r.String())
 		})

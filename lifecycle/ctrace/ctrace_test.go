@@ -74,10 +74,21 @@ func onlyGrowth(t *testing.T, step func()) lifecycle.Leak {
 
 func TestOneSmallBlockAStepIsFoundForEveryAllocator(t *testing.T) {
 	library := load(t, "fixture.c")
-	for kind, call := range []string{"malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "valloc", "malloc < strdup", "posix_memalign"} {
-		leak := onlyGrowth(t, func() { library.Call("leak_block", kind) })
-		assert.Equal(t, call+" < hidden_allocator < leak_block < C.call", functions(leak))
-		assert.Equal(t, []any{lifecycle.LeakCHeap, 1.0, 24.0}, []any{leak.Kind, leak.PerStep, leak.BytesPerStep})
+	calls := []string{"malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "memalign", "valloc", "malloc < strdup", "posix_memalign"}
+	const together = 3 // Where there is no search, more would be summed as the parts of one object.
+	for first := 0; first < len(calls); first += together {
+		report := testenv.Must(lifecycle.CheckGrowth(func() {
+			for i := range together {
+				library.Call("leak_block", first+i)
+			}
+		}, lifecycle.Steps(80)))
+		var found []string
+		for _, leak := range report.Leaks {
+			call, ok := strings.CutSuffix(functions(leak), " < hidden_allocator < leak_block < C.call")
+			assert.Equal(t, []any{true, lifecycle.LeakCHeap, 1.0, 24.0}, []any{ok, leak.Kind, leak.PerStep, leak.BytesPerStep}, report)
+			found = append(found, call)
+		}
+		assert.ElementsMatch(t, calls[first:first+together], found)
 	}
 	assert.Contains(t, functions(onlyGrowth(t, func() { library.Call("leak_in_thread", 0) })), "hidden_allocator < in_thread")
 

@@ -147,7 +147,11 @@ func TestWhatIsLostIsFoundWithItsLine(t *testing.T) {
 		assert.Equal(t, []any{lifecycle.LeakCHeap, 1, blocks}, []any{leak.Kind, leak.Count, leak.Usage.Resources}, name)
 		assert.Regexp(t, `TestWhatIsLostIsFoundWithItsLine.*lost_test.go:\d+\)`, report.String(), name)
 	}
-	for _, size := range []int{0, 1, 8, 16, 17, 24, 25, 1032, 5000, 1 << 20, huge} {
+	sizes := []int{0, 1, 8, 16, 17, 24, 25, 1032, 5000, 1 << 20, huge}
+	if testing.Short() {
+		sizes = []int{0, 24, 1 << 20}
+	}
+	for _, size := range sizes {
 		lost(fmt.Sprint("size ", size), 1, func() { library.Call("lose_block", size) })
 	}
 	for way, blocks := range map[string]int{
@@ -368,7 +372,7 @@ func collectorPercent() int64 {
 // This comes last, since every later search has to pass over what it loses.
 func TestALongListIsSearchedAndGrouped(t *testing.T) {
 	library := heapFixture(t)
-	const length = 100_000
+	length := testenv.Rounds(100_000)
 	assert.Empty(t, reportOf(func() { library.Call("keep_in_global", length) }).Leaks)
 	// So many blocks fill every hole in the heap, and a stray word may lead to the list's tail.
 	assert.Regexp(t, `^found 1 leak from 1 place\n\n1 C heap block not freed, holding .* blocks`, reportOf(func() { library.Call("lose_list", length) }).String())

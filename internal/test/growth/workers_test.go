@@ -72,6 +72,9 @@ func TestLeakInAWorkerIsReportedAsInProcess(t *testing.T) {
 		"file": lifecycle.LeakDescriptor, "entry": lifecycle.LeakEntry, "go": lifecycle.LeakGoHeap, "lose": lifecycle.LeakCHeap,
 		"goroutine": lifecycle.LeakGoroutine, "temporary": lifecycle.LeakTempFile,
 	} {
+		if testing.Short() && what != "file" && what != "lose" {
+			continue
+		}
 		w := testenv.Must(worker.Start(s, worker.Env("TENURE_TRACE=0")))
 		testenv.Must(load.Call(t.Context(), w, path))
 		r := measure(acting(t, what, w), lifecycle.Steps(80))
