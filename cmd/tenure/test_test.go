@@ -65,6 +65,7 @@ func TestCCodeIsCheckedWithoutAnImport(t *testing.T) {
 
 func TestTestMainAndExamplesAreCheckedAtExit(t *testing.T) {
 	m := newModule(t, "setup", "1.21")
+	t.Parallel() // Most of the time is patience.
 	found, o := m.test("-run=Example|KeepAlive")
 	marked := m.marked("setup_test.go")
 	assert.Equal(t, map[string][]string{"": slices.Concat(marked["Example"], marked["TestMain"], marked["init"])}, found, o)

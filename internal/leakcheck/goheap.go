@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/heapdump"
 	"github.com/tenure/tenure/internal/origin"
@@ -96,13 +97,17 @@ func (stacks heapStacks) liveObjects(l *look) (items []item, _ error) {
 	return items, nil
 }
 
+// profileLength is what memProfile last found. Asking for it takes as long as reading the profile.
+var profileLength atomic.Int32
+
 // memProfile returns the records of Go's heap profile that hold live objects.
 func memProfile() (records []runtime.MemProfileRecord) {
-	n, complete := runtime.MemProfile(nil, false)
-	for !complete {
+	n := int(profileLength.Load())
+	for complete := false; !complete; {
 		records = make([]runtime.MemProfileRecord, n+n/4+64)
 		n, complete = runtime.MemProfile(records, false)
 	}
+	profileLength.Store(int32(n))
 	return records[:n]
 }
 

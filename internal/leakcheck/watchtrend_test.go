@@ -29,15 +29,19 @@ func everyMinute() (taken []lookTime) {
 	return taken
 }
 
+var minutes = newTimeline(everyMinute())
+
+func isGrowth(l *levels) bool { return minutes.grows(l, 1) || minutes.growsInJumps(l, 1) }
+
 // growsIn returns in how many of 2,000 watches an amount is taken to grow.
 func growsIn(amount func(look float64, random *rand.Rand) float64) (times int) {
-	t, random := newTimeline(everyMinute()), rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
 		var l levels
 		for n := range l {
 			l[n] = int64(amount(float64(n), random))
 		}
-		if t.grows(&l, 1) || t.growsInJumps(&l, 1) {
+		if isGrowth(&l) {
 			times++
 		}
 	}
@@ -69,10 +73,11 @@ func TestLeakGrowsBeneathALoad(t *testing.T) {
 func TestASliceThatIsAppendedToGrows(t *testing.T) {
 	for _, older := range []float64{0.5, 3, 10} { // That is how long it has grown before the watch.
 		for phase := 0.0; phase < 1; phase += 0.125 {
-			capacity := func(n float64, _ *rand.Rand) float64 {
-				return 1e6 * math.Pow(1.25, math.Ceil(math.Log(older+n)/math.Log(1.25)+phase))
+			var capacity levels
+			for n := range capacity {
+				capacity[n] = int64(1e6 * math.Pow(1.25, math.Ceil(math.Log(older+float64(n))/math.Log(1.25)+phase)))
 			}
-			assert.Equal(t, 2000, growsIn(capacity), "older %v, phase %v", older, phase)
+			assert.True(t, isGrowth(&capacity), "older %v, phase %v", older, phase)
 		}
 	}
 }

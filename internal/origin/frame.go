@@ -69,7 +69,8 @@ func (f Frame) IsStandard() bool {
 	pkg := f.Package()
 	first, _, _ := strings.Cut(pkg, "/")
 	// Under -trimpath the sources have no root, and a module's files look the same.
-	dir, inSources := strings.CutPrefix(path.Dir(f.File), standardSources)
+	dir, _ := path.Split(f.File)
+	dir, inSources := strings.CutPrefix(strings.TrimSuffix(dir, "/"), standardSources)
 	return !strings.Contains(first, ".") && first != mainModuleRoot() && inSources && dir == pkg && !f.IsLibrary()
 }
 

@@ -31,6 +31,10 @@ func rateOf(f shape, noise func() float64, samples int) float64 {
 
 // forEachWatch calls check with the rates of many seeded watches of a shape, for each kind of noise and length.
 func forEachWatch(t *testing.T, shapes map[string]func(*rand.Rand) shape, check func(t *testing.T, rates []float64)) {
+	lengths := []int{50, 100, 300}
+	if testing.Short() {
+		lengths = []int{100}
+	}
 	for name, newShape := range shapes {
 		t.Run(name, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(1, 2))
@@ -41,7 +45,7 @@ func forEachWatch(t *testing.T, shapes map[string]func(*rand.Rand) shape, check 
 				func() float64 { return 8 * r.NormFloat64() },
 				func() float64 { return 500 * float64(r.IntN(10)/9) },
 			} {
-				for _, samples := range []int{50, 100, 300} {
+				for _, samples := range lengths {
 					for range 25 {
 						rates = append(rates, rateOf(newShape(r), noise, samples))
 					}
