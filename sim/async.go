@@ -183,7 +183,7 @@ func (b *Batch[A, O]) collect(ctx context.Context) (found bool) {
 	for k, i := range finished {
 		if !b.takeResult(i) {
 			longer, cancel := wait.Outlast(ctx, overtime)
-			b.evict(longer, i)
+			b.evict(longer, i, nil)
 			cancel()
 		} else if b.mode == SameStep && b.envs[i].state == ended {
 			b.planSameStepReset(i)

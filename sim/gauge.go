@@ -103,7 +103,7 @@ func (g *gauge) exceeded(envs []int) (bool, error) {
 	if !due && young == g.young() && since < g.stride && began < g.dueAt {
 		return false, nil
 	}
-	now, err := read(g.pid, g.limit)
+	now, err := measure(g.pid, g.limit)
 	if err != nil {
 		return false, err
 	}

@@ -12,9 +12,9 @@ import (
 // measuringRemedy ends the error for a worker that cannot be measured.
 const measuringRemedy = "leave that option out, or let this process read the worker's files in /proc"
 
-// read measures what limit needs. On Linux itself none of it walks the page tables, so its cost does not
+// measure reads what limit needs. On Linux itself none of it walks the page tables, so its cost does not
 // grow with the worker's memory.
-func read(pid int, limit lifecycle.Usage) (r reading, err error) {
+func measure(pid int, limit lifecycle.Usage) (r reading, err error) {
 	if limit.FDs > 0 {
 		n, err := procfs.CountDescriptors(pid)
 		if err != nil {

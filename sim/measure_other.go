@@ -12,4 +12,4 @@ import (
 
 const measuringRemedy = "leave that option out"
 
-func read(int, lifecycle.Usage) (reading, error) { return reading{}, errors.ErrUnsupported }
+func measure(int, lifecycle.Usage) (reading, error) { return reading{}, errors.ErrUnsupported }

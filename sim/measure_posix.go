@@ -13,8 +13,8 @@ import (
 // measuringRemedy ends the error for a worker that cannot be measured.
 const measuringRemedy = "limit only FDs and Bytes, or leave that option out"
 
-// read measures what limit needs. The worker's footprint counts as anonymous.
-func read(pid int, limit lifecycle.Usage) (r reading, err error) {
+// measure reads what limit needs. The worker's footprint counts as anonymous.
+func measure(pid int, limit lifecycle.Usage) (r reading, err error) {
 	if limit.Mappings > 0 {
 		return r, fmt.Errorf("%w: only Linux counts the mappings of a process", errors.ErrUnsupported)
 	}

@@ -73,10 +73,6 @@ func DefineMethod[C, A, O any, E Env[A, O], In, Out any](k *Kind[C, A, O], name 
 	return m
 }
 
-func (m *Method[A, O, In, Out]) describe(env int) string {
-	return fmt.Sprintf("calling %s on environment %d", m.name, env)
-}
-
 // run is the call itself, in the process of the environment.
 func (m *Method[A, O, In, Out]) run(r *runner[A, O], call invocation[In]) (a answer[Out], err error) {
 	member := r.member(call.Env)
@@ -163,7 +159,7 @@ func (m *Method[A, O, In, Out]) invoke(ctx context.Context, b *Batch[A, O], i in
 	e, call := &b.envs[i], invocation[In]{i, in}
 	h, inWorker := e.placement.host.(*remote[A, O])
 	if inWorker {
-		a, err = callBetweenSteps(ctx, h, h.patience(), m.describe(i), f, call)
+		a, err = callBetweenSteps(ctx, h, h.patience(), fmt.Sprintf("calling %s on environment %d", m.name, i), f, call)
 	} else {
 		a, err = m.run(e.placement.host.(*local[A, O]).runner, call)
 	}
@@ -171,7 +167,7 @@ func (m *Method[A, O, In, Out]) invoke(ctx context.Context, b *Batch[A, O], i in
 	case inWorker && isDeath(err):
 		b.lose(e.placement, err)
 	case a.Panicked:
-		b.evict(ctx, i)
+		b.evict(ctx, i, nil)
 	default:
 		return a.Out, err
 	}

@@ -233,7 +233,7 @@ func (b *Batch[A, O]) openInstance(ctx context.Context, i int) (death error) {
 		}
 	}
 	if err != nil && e.placement != nil { // Otherwise the setting has already failed it.
-		b.evictFor(ctx, i, err)
+		b.evict(ctx, i, err)
 	}
 	if e.shard.current == nil {
 		return e.failure.Err
@@ -241,11 +241,8 @@ func (b *Batch[A, O]) openInstance(ctx context.Context, i int) (death error) {
 	return nil
 }
 
-// evict closes an environment that has failed, whose state is now unknown. Its host knows why.
-func (b *Batch[A, O]) evict(ctx context.Context, i int) { b.evictFor(ctx, i, nil) }
-
-// evictFor is evict for a cause that the host may not know.
-func (b *Batch[A, O]) evictFor(ctx context.Context, i int, cause error) {
+// evict closes an environment that has failed, whose state is now unknown. cause is nil if its host knows why.
+func (b *Batch[A, O]) evict(ctx context.Context, i int, cause error) {
 	p := b.vacate(i)
 	if err := p.close(ctx, i); isDeath(err) {
 		b.lose(p, multierr.Append(cause, err), i)

@@ -43,7 +43,7 @@ func (b *Batch[A, O]) execute(ctx context.Context, envs []int, resets bool) {
 	for _, i := range envs {
 		if !b.takeResult(i) {
 			extended, cancel := extend(ctx)
-			b.evict(extended, i)
+			b.evict(extended, i, nil)
 			cancel()
 		}
 	}

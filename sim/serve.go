@@ -22,12 +22,10 @@ import (
 )
 
 // A Servable is a [*Kind] of any types.
-type Servable interface{ served() *servedKind }
-
-// A servedKind is a Kind without its types.
-type servedKind struct {
-	name  string
-	serve func(*lifecycle.Scope, *session, bridge.Start) error
+type Servable interface {
+	made() bool
+	kindName() string
+	serveBatch(*lifecycle.Scope, *session, bridge.Start) error
 }
 
 // Serve is the whole main of a program that Python's tenure.make_vec starts. It calls
@@ -66,26 +64,25 @@ func exit(code int, err error) {
 	os.Exit(code)
 }
 
-func catalogue(kinds []Servable) (map[string]*servedKind, error) {
+func catalogue(kinds []Servable) (map[string]Servable, error) {
 	if len(kinds) == 0 {
 		return nil, errors.New("there is nothing to serve; pass sim.Serve the kinds that sim.Define has made")
 	}
-	byName := map[string]*servedKind{}
-	for _, kind := range kinds {
-		if kind == nil || kind.served() == nil {
+	byName := map[string]Servable{}
+	for _, k := range kinds {
+		if k == nil || !k.made() {
 			return nil, errs.Unmade("serve", "kind", "sim.Define")
 		}
-		k := kind.served()
-		if byName[k.name] != nil {
-			return nil, fmt.Errorf("sim.Serve has two kinds named %q; give each its own name", k.name)
+		if byName[k.kindName()] != nil {
+			return nil, fmt.Errorf("sim.Serve has two kinds named %q; give each its own name", k.kindName())
 		}
-		byName[k.name] = k
+		byName[k.kindName()] = k
 	}
 	return byName, nil
 }
 
 // converse is the whole of the protocol. What Python has been told is not its error.
-func converse(s *lifecycle.Scope, link *bridge.Link, kinds map[string]*servedKind, mistake error) error {
+func converse(s *lifecycle.Scope, link *bridge.Link, kinds map[string]Servable, mistake error) error {
 	if err := link.WriteLine(bridge.Hello{Version: bridge.Version}); err != nil {
 		return err
 	}
@@ -108,7 +105,7 @@ func converse(s *lifecycle.Scope, link *bridge.Link, kinds map[string]*servedKin
 		runtime.LockOSThread() // C libraries that keep state by thread can rely on this, as in a worker.
 	}
 	return newSession(link, start.Workers == 0).run(func(ss *session) error {
-		return s.Run("served", func(s *lifecycle.Scope) error { return kinds[start.Kind].serve(s, ss, start) })
+		return s.Run("served", func(s *lifecycle.Scope) error { return kinds[start.Kind].serveBatch(s, ss, start) })
 	})
 }
 
@@ -116,12 +113,7 @@ func refuse(link *bridge.Link, err error) error {
 	return link.WriteLine(bridge.Started{Failure: failureOf(err)})
 }
 
-func (k *Kind[C, A, O]) served() *servedKind {
-	if !k.made() {
-		return nil
-	}
-	return &servedKind{k.name, k.serveBatch}
-}
+func (k *Kind[C, A, O]) kindName() string { return k.name }
 
 func (k *Kind[C, A, O]) serveBatch(s *lifecycle.Scope, ss *session, start bridge.Start) error {
 	config, err := pyvalue.Decode[C]("config", start.Config)

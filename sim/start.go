@@ -105,7 +105,7 @@ func (b *Batch[A, O]) populate(ctx context.Context, owner *lifecycle.Scope) erro
 			p.members++
 		}
 		if err == nil && ctx.Err() == nil && p.gauge != nil {
-			_, err = read(p.gauge.pid, b.limit)
+			_, err = measure(p.gauge.pid, b.limit)
 			err = explainUnmeasured(index, err)
 		}
 		if err != nil {

@@ -85,9 +85,6 @@ func (o Origin) doElsewhere(fn func() error) error {
 
 // MakeChan returns a channel that belongs where o does.
 func (o Origin) MakeChan() chan struct{} {
-	if !o.crossing() {
-		return make(chan struct{})
-	}
 	var made chan struct{}
 	_ = o.Do(func() error { made = make(chan struct{}); return nil }) // It cannot fail.
 	return made

@@ -31,12 +31,6 @@ func (s *session) kill(k killing) {
 	_ = s.process.Signal(os.Kill) // It fails only if the worker is already gone.
 }
 
-func (s *session) lockAndKill(reason error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.kill(killing{reason: reason})
-}
-
 // listen takes the worker's greeting and then its answers, until the socket fails.
 // That is the first sign of a death: the process does not count as ended before its
 // output has been taken, which a blocked Writer would put off for ever.
@@ -53,7 +47,9 @@ func (s *session) listen() {
 	// If its end has closed, it is most likely on its way out, and its exit will say why.
 	leaving := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
 	if !leaving || !s.exited.WaitUpTo(s.patience()) {
-		s.lockAndKill(fmt.Errorf("it did not answer, and was killed: %w", err))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.kill(killing{reason: fmt.Errorf("it did not answer, and was killed: %w", err)})
 	}
 }
 

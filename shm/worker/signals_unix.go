@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"unsafe"
 )
 
 // outliveJobSignals has a worker catch the signals that are meant for a whole job. It
@@ -41,3 +42,10 @@ func stopIgnoring(sig syscall.Signal) {
 
 // An action has room for the kernel's struct sigaction, which begins with the handler.
 type action [8]uintptr
+
+// sigaction sets the action for sig, unless next is nil, and returns the one before.
+func sigaction(sig syscall.Signal, next *action) (previous action) {
+	const maskSize = 8 // macOS takes no such argument, and ignores it.
+	_, _, _ = syscall.RawSyscall6(sysSigaction, uintptr(sig), uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&previous)), maskSize, 0, 0)
+	return previous
+}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 
@@ -126,7 +125,7 @@ func (l *Link) ReadCall() (call Call, err error) {
 		return call, err
 	}
 	text := make([]byte, min(int64(l.header.Length), st.Size))
-	if _, err := io.ReadFull(io.NewSectionReader(file(l.mailbox), 0, st.Size), text); err != nil {
+	if err := readFile(l.mailbox, text); err != nil {
 		return call, err
 	}
 	err = json.Unmarshal(text, &call)

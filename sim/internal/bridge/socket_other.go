@@ -11,19 +11,18 @@ var errNoBridge = fmt.Errorf("%w: serving Python needs Linux or macOS", errors.E
 
 type (
 	socket  int
-	file    int
 	watched struct {
 		socket socket
 		pidfd  int
 	}
 )
 
-func newWakeup() (int, int, error)             { return -1, -1, errNoBridge }
-func (socket) adopt() (int, error)             { return -1, errNoBridge }
-func (socket) read([]byte) (int, error)        { return 0, errNoBridge }
-func (socket) write([]byte) error              { return errNoBridge }
-func (socket) wake() error                     { return errNoBridge }
-func (socket) sendFDs(...int) error            { return errNoBridge }
-func (socket) stopReading()                    {}
-func (watched) Read([]byte) (int, error)       { return 0, errNoBridge }
-func (file) ReadAt([]byte, int64) (int, error) { return 0, errNoBridge }
+func newWakeup() (int, int, error)       { return -1, -1, errNoBridge }
+func (socket) adopt() (int, error)       { return -1, errNoBridge }
+func (socket) read([]byte) (int, error)  { return 0, errNoBridge }
+func (socket) write([]byte) error        { return errNoBridge }
+func (socket) wake() error               { return errNoBridge }
+func (socket) sendFDs(...int) error      { return errNoBridge }
+func (socket) stopReading()              {}
+func (watched) Read([]byte) (int, error) { return 0, errNoBridge }
+func readFile(int, []byte) error         { return errNoBridge }

@@ -106,16 +106,11 @@ func (w watched) Read(p []byte) (int, error) {
 	return w.socket.read(p)
 }
 
-// A file is the descriptor of a file.
-type file int
-
-func (f file) ReadAt(p []byte, offset int64) (n int, err error) {
-	err = sys.Call("pread", func() (err error) {
-		n, err = unix.Pread(int(f), p, offset)
+// readFile fills p from the start of a file that is at least as long. Only a read of over 2 GiB is
+// cut short, and the zeros that it leaves are no JSON.
+func readFile(fd int, p []byte) error {
+	return sys.Call("pread", func() error {
+		_, err := unix.Pread(fd, p, 0)
 		return err
 	})
-	if n == 0 && err == nil {
-		err = io.EOF
-	}
-	return max(n, 0), err
 }

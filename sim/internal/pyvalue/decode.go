@@ -158,8 +158,8 @@ func assignDict(path string, to reflect.Value, dict map[string]any) error {
 
 func putField(path string, to reflect.Value, key string, node any) error {
 	fields := fieldsOf(to.Type())
-	if f, ok := find(fields, key); ok {
-		return assign(path+"."+f.name, to.FieldByIndex(f.index), node)
+	if i := find(fields, key); i >= 0 {
+		return assign(path+"."+fields[i].name, to.FieldByIndex(fields[i].index), node)
 	}
 	var names []string
 	for _, f := range fields {

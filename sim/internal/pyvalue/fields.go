@@ -45,15 +45,11 @@ func fieldsOf(t reflect.Type) (fields []field) {
 	})
 }
 
-// find returns the exported field that a key names. Without an exact match it ignores case and
-// underscores, so that max_steps finds MaxSteps.
-func find(fields []field, key string) (field, bool) {
-	i := slices.IndexFunc(fields, func(f field) bool { return f.exported && f.name == key })
-	if i < 0 {
-		i = slices.IndexFunc(fields, func(f field) bool { return f.exported && layout.NamesAlike(f.name, key) })
+// find returns the index of the exported field that a key names, or -1. Without an exact match it
+// ignores case and underscores, so that max_steps finds MaxSteps.
+func find(fields []field, key string) int {
+	if i := slices.IndexFunc(fields, func(f field) bool { return f.exported && f.name == key }); i >= 0 {
+		return i
 	}
-	if i < 0 {
-		return field{}, false
-	}
-	return fields[i], true
+	return slices.IndexFunc(fields, func(f field) bool { return f.exported && layout.NamesAlike(f.name, key) })
 }
