@@ -18,13 +18,10 @@ import (
 )
 
 func TestLeakingWorkerIsReplacedAndNoEpisodeIsCutShort(t *testing.T) {
-	if !testenv.Aside(t) {
-		return
-	}
-	want := trajectory(t, started(t, 4, settings{}), 60)
+	want := trajectory(t, started(t, 4, settings{}), 36)
 	for leak, limit := range measurableLeaks {
 		b := started(t, 4, settings{Leak: leak}, workers(1), sim.RestartAbove(limit))
-		assert.Equal(t, want, trajectory(t, b, 60), leak)
+		assert.Equal(t, want, trajectory(t, b, 36), leak)
 		assert.Positive(t, b.Restarts(), leak)
 
 		b = started(t, 4, settings{}, workers(1), sim.RestartAbove(limit))

@@ -86,9 +86,6 @@ func TestStepThatCannotReachItsThreadChangesNothing(t *testing.T) {
 }
 
 func TestBatchMadeOutsideABubbleWorksInsideAndAfter(t *testing.T) {
-	if !testenv.Aside(t) {
-		return
-	}
 	s := checked(t)
 	for _, s := range []*lifecycle.Scope{s, s.Child("thread", lifecycle.OnThread())} {
 		for _, n := range possible(0, 1, 2) {

@@ -316,9 +316,6 @@ func TestBadInputIsAnErrorAndStepsNothing(t *testing.T) {
 }
 
 func TestEverySystemCallMayFail(t *testing.T) {
-	if !testenv.Aside(t) {
-		return
-	}
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
 	where := someWorkers

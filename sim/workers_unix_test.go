@@ -78,9 +78,6 @@ func TestCloseOrContextEndsAStuckStep(t *testing.T) {
 }
 
 func TestWorkersKilledAtSeededMomentsLeaveNoStaleObservation(t *testing.T) {
-	if !testenv.Aside(t) {
-		return
-	}
 	b, random := started(t, 6, settings{}, workers(3)), rand.New(rand.NewPCG(3, 4))
 	last := slices.Clone(b.Observations())
 	kills := testenv.Rounds(30)

@@ -268,9 +268,6 @@ func TestErrorAndPanicLeaveTheWorkerServing(t *testing.T) {
 }
 
 func TestDeathIsExplainedAndTheWorkerReplaced(t *testing.T) {
-	if !testenv.Aside(t) {
-		return
-	}
 	fault := syscall.SIGSEGV
 	if runtime.GOOS == "darwin" {
 		fault = syscall.SIGBUS // It keeps the other for addresses at which nothing is mapped.

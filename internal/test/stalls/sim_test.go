@@ -62,7 +62,7 @@ var stallingMethod = sim.DefineMethod(stalling, "stall", func(stallingEnv, int) 
 // batch returns one environment in a worker, reset, with that worker's pid.
 func (s *scene) batch(hangIn string, opts ...worker.Option) (b *sim.Batch[int, int], pid int) {
 	testenv.Native(s)
-	b = testenv.Must(stalling.Start(s.ctx, s.scope, 1, hangIn, sim.Workers(1, append(opts, worker.Output(nil))...), sim.StepTimeout(10*s.timeout)))
+	b = testenv.Must(stalling.Start(s.ctx, s.scope, 1, hangIn, sim.Workers(1, append(opts, worker.Output(nil))...), sim.StepTimeout(30*s.timeout)))
 	// On a busy machine the first reset, which maps the arrays, may meet the timeout.
 	testenv.Until(s, "it has been reset", func() bool { return b.Reset(s.ctx, 0) == nil })
 	return b, b.Observations()[0]

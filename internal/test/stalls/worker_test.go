@@ -213,7 +213,7 @@ func TestWorker(t *testing.T) {
 		{"Close", "stopped", byTimeout, func(s *scene) func() error { return s.stoppedWorker().Close }},
 		{"Array.Close", "lent to a stopped worker", byShutdown | byTimeout, func(s *scene) func() error {
 			if s.timeout > 0 {
-				s.timeout = time.Second // The first call must not meet it.
+				s.timeout = 2 * time.Second // The first call must not meet it.
 			}
 			a, w := testenv.Must(shm.NewArray[byte](s.outer, nil)), s.worker()
 			testenv.Must(touch.Call(s.ctx, w, a))

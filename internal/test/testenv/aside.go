@@ -12,8 +12,9 @@ import (
 func OverlapWaits() { Check(flag.Set("test.parallel", "10")) }
 
 // Aside is [Alone] for a test that spends its time waiting. It runs beside others of its
-// kind, and yet has every leak check, since its process has no other test. Where
-// starting this binary is slow or impossible, it returns true at once.
+// kind, and yet has every leak check, since its process has no other test. It is not for
+// one whose work must beat a timeout of under a second. Where starting this binary is
+// slow or impossible, it returns true at once.
 func Aside(t *testing.T) bool {
 	t.Helper()
 	if Emulated() || runtime.GOOS == "windows" {
