@@ -18,14 +18,16 @@ from gymnasium.error import ClosedEnvironmentError
 
 import tenure
 from support import BLOCK, assert_same, survivors, until
+from tenure._link import Op
+from tenure._waiter import ASKED
 
 
 @contextlib.contextmanager
-def signal_once_blocked(folder, number, handler=signal.default_int_handler):
-    """Sends the main thread a signal once an environment has blocked."""
+def signal_once_blocked(folder, number, handler=signal.default_int_handler, ready=lambda: True):
+    """Sends the main thread a signal once an environment has blocked, and ``ready`` is true."""
 
     def send():
-        until((folder / "blocked").exists, "an environment has blocked")
+        until(lambda: (folder / "blocked").exists() and ready(), "an environment has blocked")
         signal.pthread_kill(threading.main_thread().ident, number)
 
     old, sender = signal.signal(number, handler), threading.Thread(target=send)
@@ -36,8 +38,8 @@ def signal_once_blocked(folder, number, handler=signal.default_int_handler):
         signal.signal(number, old)
 
 
-def interrupt(folder, call):
-    with signal_once_blocked(folder, signal.SIGINT) as arm, pytest.raises(KeyboardInterrupt):
+def interrupt(folder, call, **options):
+    with signal_once_blocked(folder, signal.SIGINT, **options) as arm, pytest.raises(KeyboardInterrupt):
         arm()
         call()
 
@@ -56,7 +58,9 @@ def test_after_ctrl_c_the_step_finishes_and_the_batch_goes_on(make, tmp_path, wo
 def test_after_ctrl_c_a_reset_ends_a_step_that_hangs(make, tmp_path, stepping):
     envs = make(num_envs=2)
     first = envs.reset(seed=0)
-    interrupt(tmp_path, lambda: stepping(envs))
+    # Between send and recv there is no call to give up, and a reset rightly waits for what has been sent.
+    waits = lambda: envs._link._header[ASKED] & 0xFF in (Op.STEP, Op.RECEIVE)
+    interrupt(tmp_path, lambda: stepping(envs), ready=waits)
     assert_same(envs.reset(seed=0), first)
 
 
