@@ -35,19 +35,21 @@ func TestReusedDescriptorNumberIsStillALeak(t *testing.T) {
 	assert.Contains(t, verdict(func() { testenv.Check(unix.Dup2(int(other.Fd()), int(f.Fd()))) }), other.Name())
 }
 
+// useUpDescriptors lowers the limit for good, and opens files until it is met.
+func useUpDescriptors(t *testing.T) (files []*os.File) {
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 40, Max: 40}))
+	for f, err := os.Open(os.DevNull); err == nil; f, err = os.Open(os.DevNull) {
+		files = append(files, f)
+	}
+	return files
+}
+
 func TestCheckWorksWithNoDescriptorToSpare(t *testing.T) {
 	if !testenv.Alone(t, nil) {
 		return
 	}
-	var limit syscall.Rlimit
-	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 40, Max: limit.Max}))
 	var files []*os.File
-	text := verdict(func() {
-		for f, err := os.Open(os.DevNull); err == nil; f, err = os.Open(os.DevNull) {
-			files = append(files, f)
-		}
-	})
+	text := verdict(func() { files = useUpDescriptors(t) })
 	for _, f := range files {
 		require.NoError(t, f.Close())
 	}

@@ -3,7 +3,6 @@
 package leakcheck_test
 
 import (
-	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -20,15 +19,9 @@ func TestAShortageOfDescriptorsHidesNoLeakAndLeavesNothing(t *testing.T) {
 	if !testenv.Alone(t, nil) {
 		return
 	}
-	var limit syscall.Rlimit
-	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 40, Max: limit.Max}))
 	for spare := range 4 {
 		outer := lifecycle.StartCheck()
-		var files []*os.File
-		for f, err := os.Open(os.DevNull); err == nil; f, err = os.Open(os.DevNull) {
-			files = append(files, f)
-		}
+		files := useUpDescriptors(t)
 		for _, f := range files[:spare] {
 			require.NoError(t, f.Close())
 		}
