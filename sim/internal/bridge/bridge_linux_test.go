@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/test/mutants"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -21,7 +22,7 @@ func FuzzStartIsRefusedOrReadFaithfully(f *testing.F) {
 		`{"version":1,"kind":"a","envs":2,"workers":1,"mode":2,"config":{"x":[1]},"step_timeout":5,"restart_above":{"fds":3}}`,
 		`{"version":2,"envs":"many"}`, `{"version":1,"envs":1e99}`, `{"version":"1"}`, `null`, `[`, ``,
 	} {
-		f.Add([]byte(line))
+		mutants.Add(f, []byte(line))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		start, err := ParseStart(line)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/test/mutants"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -100,7 +101,7 @@ func TestEncodeRefusesWhatCannotCross(t *testing.T) {
 
 func FuzzWhatIsDecodedCanBeEncoded(f *testing.F) {
 	for _, text := range []string{sample, `{"next":{"next":{"depth":{"$float":"nan"}}}}`, `{"data":{"$bytes":"!"}}`, `[]`, `"x"`} {
-		f.Add([]byte(text))
+		mutants.Add(f, []byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		value, err := Decode[everything]("config", text)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tenure/tenure/internal/test/mutants"
 )
 
 type tree struct {
@@ -55,7 +57,7 @@ func TestMessageThatIsCutShortIsAnError(t *testing.T) {
 
 func FuzzMessageIsRefusedOrTravelsOnUnchanged(f *testing.F) {
 	c, buf, _ := encode(f, sample)
-	f.Add(buf)
+	mutants.Add(f, buf)
 	for i := range buf {
 		f.Add(slices.Concat(buf[:i], []byte{^buf[i]}, buf[i+1:]))
 	}
