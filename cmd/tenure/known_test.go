@@ -57,6 +57,7 @@ func TestOnlyNewLeaksFailOnceTheOldAreRecorded(t *testing.T) {
 }
 
 func TestKnownLeaksOutlastTheChoiceOfTests(t *testing.T) {
+	slow(t)
 	m := newModule(t, "", "1.21")
 	m.write("m_test.go", `package m
 import ("sync"; "syscall"; "testing")

@@ -194,9 +194,9 @@ func needsC(t *testing.T) {
 	}
 }
 
-// slow skips a test whose build shares little with the others.
+// slow leaves a test of a rarer case to the full run, since each builds programs of its own.
 func slow(t *testing.T) {
 	if testing.Short() {
-		t.Skip("its build shares little with the others")
+		t.Skip("it builds more programs")
 	}
 }

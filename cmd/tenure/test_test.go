@@ -80,6 +80,7 @@ func TestAResponseThatIsNeverClosedHasTheLineOfItsRequest(t *testing.T) {
 }
 
 func TestATestAnswersOnlyForItsOwnWork(t *testing.T) {
+	slow(t)
 	m := newModule(t, "others", "1.16")
 	t.Parallel() // Most of the time is patience.
 	found, o := m.test("-patience=500ms")
