@@ -3,7 +3,6 @@ package leakcheck
 import (
 	"bytes"
 	"encoding/binary"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/tenure/tenure/internal/heapdump"
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
 	"github.com/tenure/tenure/internal/origin"
-	"github.com/tenure/tenure/internal/tracing"
 )
 
 // Go's own system calls pass no hook. But whatever makes a resource also allocates: an
@@ -230,7 +228,7 @@ func howToGetLines() string {
 		return "look for a system call that C or assembly makes by its number, or for a process that C starts from several lines"
 	}
 	ways := "run the test alone with TENURE_TRACE=lines, and without -bench or -memprofile"
-	if os.Getenv("TENURE_TRACE") == tracing.Lines {
+	if wantsEveryLine() {
 		ways = "run the tests with the tenure command, which sees raw system calls and every child"
 		if !OnLinux {
 			ways = "look for a raw system call or for C, whose lines are known only on Linux"
