@@ -18,8 +18,8 @@ type position struct {
 	serial      uint64
 }
 
-// Mark returns the present point. It stays good until [Arena.Reset], or a
-// [Arena.Rewind] to an earlier one.
+// Mark returns the present point. It stays good until [Arena.Reset], or until
+// [Arena.Rewind] goes to an earlier one.
 func (a *Arena) Mark() Mark {
 	if a.unmade() {
 		return Mark{}

@@ -12,7 +12,7 @@ import (
 // Analyzer finds scopes, loans and C memory that are never released, and memory
 // that is reached after its release. Where it is in doubt, it says nothing.
 var Analyzer = &analysis.Analyzer{
-	Name: "tenure",
+	Name: "tenurevet",
 	Doc: `find mistakes in the lifetimes of native resources
 
 It reports a scope that is neither closed nor handed on; a deferred Close in a

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 
 	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/lifecycle/scoped"
 	"github.com/tenure/tenure/sim"
 )
 
@@ -25,6 +26,11 @@ func _(s *lifecycle.Scope, path string, loadXML func(string) (*C.mjModel, error)
 func _(s *lifecycle.Scope, path string, name *C.char, check func(C.int) error) (*lifecycle.Ref[C.int], error) {
 	// Here is a sample.
 	return file, err
+}
+
+func _(s *lifecycle.Scope, onContact func(), counter *int64) []any {
+	// Here is a sample.
+	return []any{title, buffer, handle, err}
 }
 
 func _(ref *lifecycle.Ref[*C.mjModel]) error {
