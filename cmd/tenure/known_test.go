@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/tenure/tenure/internal/test/testenv"
 )
 
 const oldCode = `package m
@@ -57,7 +59,7 @@ func TestOnlyNewLeaksFailOnceTheOldAreRecorded(t *testing.T) {
 }
 
 func TestKnownLeaksOutlastTheChoiceOfTests(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	m := newModule(t, "", "1.21")
 	m.write("m_test.go", `package m
 import ("sync"; "syscall"; "testing")

@@ -193,10 +193,3 @@ func needsC(t *testing.T) {
 		testenv.Missing(t, "cgo and a C compiler (Debian: gcc)")
 	}
 }
-
-// slow leaves a test of a rarer case to the full run, since each builds programs of its own.
-func slow(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it builds more programs")
-	}
-}

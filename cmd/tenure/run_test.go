@@ -56,7 +56,7 @@ func TestRunKeepsStreamsAndExitCode(t *testing.T) {
 }
 
 func TestRunLeavesTheProgramsOwnEndAsItIs(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	m := newModule(t, "program", "1.16")
 	assert.Contains(t, m.expect(2, "run", ".", "deadlock").stderr, "all goroutines are asleep")
 	assert.Contains(t, m.expect(0, "run", "-patience=0", ".", "close").stderr, "tenure: at exit")
@@ -88,7 +88,7 @@ func TestRunReportsOnASignal(t *testing.T) {
 }
 
 func TestRunLabelsEachRank(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	if _, err := exec.LookPath("mpirun"); err != nil {
 		testenv.Missing(t, "mpirun (Debian: openmpi-bin)")
 	}
@@ -104,7 +104,7 @@ func TestRunLabelsEachRank(t *testing.T) {
 }
 
 func TestRunTellsLostCBlocksFromHeldOnes(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	needsC(t)
 	m := newModule(t, "", "1.21")
 	m.write("main.go", `package main

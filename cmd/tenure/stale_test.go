@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheCrashOfAStaleSliceNamesTheResourceAndItsCloser(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	needsC(t)
 	m := newModule(t, "stale", "1.25.0")
 	m.write("go.work", "go 1.25.0\n\nuse (\n\t.\n\t\""+testenv.Must(filepath.Abs("../.."))+"\"\n)\n")

@@ -47,12 +47,13 @@ func checkKinds(t *testing.T, flags ...string) {
 func TestEachKindHasItsLineAndItsTest(t *testing.T) { checkKinds(t) }
 
 func TestEachKindIsFoundUnderTheRaceDetector(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	needsC(t)
 	checkKinds(t, "-race")
 }
 
 func TestCCodeIsCheckedWithoutAnImport(t *testing.T) {
+	testenv.Slow(t)
 	needsC(t)
 	m := newModule(t, "native", "1.17")
 	found, o := m.test("-patience=0")
@@ -64,6 +65,7 @@ func TestCCodeIsCheckedWithoutAnImport(t *testing.T) {
 }
 
 func TestTestMainAndExamplesAreCheckedAtExit(t *testing.T) {
+	testenv.Slow(t)
 	m := newModule(t, "setup", "1.21")
 	t.Parallel() // Most of the time is patience.
 	found, o := m.test("-run=Example|KeepAlive")
@@ -73,6 +75,7 @@ func TestTestMainAndExamplesAreCheckedAtExit(t *testing.T) {
 }
 
 func TestAResponseThatIsNeverClosedHasTheLineOfItsRequest(t *testing.T) {
+	testenv.Slow(t)
 	m := newModule(t, "setup", "1.21")
 	found, o := m.test("-run=Body", "-patience=0", "-ignore-kind=temp-file")
 	assert.Subset(t, found["TestBody"], []string{"descriptor setup_test.go:38", "goroutine setup_test.go:38"}, o)
@@ -80,7 +83,7 @@ func TestAResponseThatIsNeverClosedHasTheLineOfItsRequest(t *testing.T) {
 }
 
 func TestATestAnswersOnlyForItsOwnWork(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	m := newModule(t, "others", "1.16")
 	t.Parallel() // Most of the time is patience.
 	found, o := m.test("-patience=500ms")
@@ -107,7 +110,7 @@ func withLibrary(t *testing.T, goVersion string) *module {
 }
 
 func TestVendoredModulesNeedNoNetwork(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	m := withLibrary(t, "1.14")
 	m.goCommand("mod", "edit", "-require=example.com/lib@v1.0.0", "-replace=example.com/lib=./lib")
 	m.goCommand("mod", "vendor")
@@ -118,7 +121,7 @@ func TestVendoredModulesNeedNoNetwork(t *testing.T) {
 }
 
 func TestWorkspacesCoverageAndVetWork(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	m := withLibrary(t, "1.18")
 	m.env = append(m.env, "GOFLAGS=-buildvcs=false")
 	m.write("go.work", "go 1.18\n\nuse (\n\t.\n\t./lib\n)\n")
@@ -128,7 +131,7 @@ func TestWorkspacesCoverageAndVetWork(t *testing.T) {
 }
 
 func TestAModuleThatUsesTenureHasItsScopesKnown(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	needsC(t)
 	m := newModule(t, "owner", "1.25.0")
 	root := testenv.Must(filepath.Abs("../.."))
@@ -144,7 +147,7 @@ func TestAModuleThatUsesTenureHasItsScopesKnown(t *testing.T) {
 }
 
 func TestAPassIsCachedUntilTheSettingsChange(t *testing.T) {
-	slow(t)
+	testenv.Slow(t)
 	m := newModule(t, "", "1.21")
 	m.write("m_test.go", "package m\n\nimport (\n\"syscall\"\n\"testing\"\n)\n\nfunc TestDup(t *testing.T) { syscall.Dup(0) }\n")
 	m.goCommand("test", ".")

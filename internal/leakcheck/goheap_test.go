@@ -46,6 +46,7 @@ func TestStepIsCalledExactlyAsOftenAsAsked(t *testing.T) {
 }
 
 func TestLeakOnceAnEpisodeIsFoundForEachKind(t *testing.T) {
+	testenv.Slow(t)
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.On)
 	s := checked(t)
@@ -126,6 +127,7 @@ func TestSliceOrMapThatStillDoublesIsANote(t *testing.T) {
 
 // Run it with -count=200 to look for false alarms.
 func TestBoundedStorageGetsNoNote(t *testing.T) {
+	testenv.Slow(t)
 	checked(t)
 	var window, sliding, saw []float64
 	var listed, teeth []*node

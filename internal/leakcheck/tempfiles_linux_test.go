@@ -60,6 +60,7 @@ func TestTestsOwnTempDirIsNoLeak(t *testing.T) {
 }
 
 func TestTempFilesThatPileUpAreGrowthAndALongerLogIsNot(t *testing.T) {
+	testenv.Slow(t)
 	dir := ownTempDir(t)
 	lifecycle.AssertNoGrowth(t, func() {
 		log := testenv.Must(os.OpenFile(dir+"/log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))

@@ -116,6 +116,7 @@ func watchFindsEach(t *testing.T, cases []watchCase) {
 }
 
 func TestWatchHeedsWhatIsIgnored(t *testing.T) {
+	testenv.Slow(t)
 	s := watched(t)
 	config := leakcheck.Config{
 		Files: []string{os.DevNull}, Without: []leakcheck.Kind{leakcheck.Goroutine, "goroutines"}, Scopes: []string{"*/session"},

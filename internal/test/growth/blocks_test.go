@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -99,6 +100,7 @@ func TestArrayThatStillDoublesIsANote(t *testing.T) {
 }
 
 func TestWhatFinalizersFreeIsANote(t *testing.T) {
+	testenv.Slow(t)
 	needsSearch(t)
 	engine := loadEngine(t)
 	for want, step := range map[string]func(int){

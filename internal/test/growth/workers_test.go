@@ -89,6 +89,7 @@ func TestLeakInAWorkerIsReportedAsInProcess(t *testing.T) {
 }
 
 func TestWhatAWorkerCannotSeeIsStillProcessMemory(t *testing.T) {
+	testenv.Slow(t)
 	w := testenv.Must(worker.Start(checked(t)))
 	testenv.Must(load.Call(t.Context(), w, buildEngine(t)))
 	only(t, measure(acting(t, "hoard", w), lifecycle.Steps(240)), lifecycle.LeakProcessMemory)
@@ -96,6 +97,7 @@ func TestWhatAWorkerCannotSeeIsStillProcessMemory(t *testing.T) {
 
 // Run it with -count=200 to look for false alarms.
 func TestWorkerThatOnlyBorrowsAndMakesGarbagePasses(t *testing.T) {
+	testenv.Slow(t)
 	s := checked(t)
 	w := testenv.Must(worker.Start(s))
 	assert.Equal(t, "no leaks", measure(acting(t, "garbage", w)).String())
@@ -133,6 +135,7 @@ func stepping(t *testing.T, what string) func(int) {
 }
 
 func TestEqualSitesOfSeveralWorkersAreOneEntry(t *testing.T) {
+	testenv.Slow(t)
 	leak := only(t, measure(stepping(t, "file"), lifecycle.Steps(80)), lifecycle.LeakDescriptor)
 	assert.Equal(t, []any{[]int{0, 1, 2}, 3.0}, []any{leak.Workers, leak.PerStep})
 }
@@ -142,6 +145,7 @@ func TestCleanEnvironmentsPass(t *testing.T) {
 }
 
 func TestWorkerThatCannotBeCheckedIsANote(t *testing.T) {
+	testenv.Slow(t)
 	s := checked(t)
 	for want, disturb := range map[string]func(*worker.Worker){
 		"in worker 0, growth was not checked, because the process is stopped": func(w *worker.Worker) {
@@ -170,6 +174,7 @@ func TestWorkerThatCannotBeCheckedIsANote(t *testing.T) {
 }
 
 func TestWorkerIsCheckedFromABubble(t *testing.T) {
+	testenv.Slow(t)
 	w := testenv.Must(worker.Start(checked(t)))
 	synctest.Test(t, func(t *testing.T) {
 		only(t, measure(acting(t, "file", w), lifecycle.Steps(8)), lifecycle.LeakDescriptor)

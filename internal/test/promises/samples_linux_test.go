@@ -28,6 +28,7 @@ var (
 // Each page has a package in testdata/samples, which declares what its samples take for granted,
 // and marks a place for each in turn. A sample with a package clause is a file by itself.
 func TestEveryGoSampleInTheDocsCompiles(t *testing.T) {
+	testenv.Slow(t)
 	if !build.Default.CgoEnabled {
 		testenv.Missing(t, "a C compiler (Debian: gcc)")
 	}

@@ -74,6 +74,14 @@ func Native(t testing.TB) {
 	}
 }
 
+// Slow leaves a test that takes seconds to the full run.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes too long for -short")
+	}
+}
+
 // Rounds returns n, or a tenth of it under -short.
 func Rounds(n int) int {
 	if testing.Short() {
