@@ -23,8 +23,8 @@ import (
 	"github.com/tenure/tenure/shm/worker"
 )
 
-// A desertion is what worker 1 does while the others wait for it. They count themselves in
-// Flags as they come to the barrier, and again as it turns them away.
+// A desertion is what worker 1 does while the others wait for it. All count themselves in Flags as
+// they begin, since a part that is cancelled sooner never runs. The others do so again as the barrier turns them away.
 type desertion struct {
 	How   string
 	Peers int32
@@ -57,14 +57,14 @@ var (
 	})
 	desert = worker.DefineTeam("desert", func(_ *lifecycle.Scope, m *worker.Member, in desertion) (none, error) {
 		f := in.Flags.Data()
+		f[entered].Add(1)
 		if worker.Index() != 1 {
-			f[entered].Add(1)
 			if m.Barrier() != nil {
 				f[turnedAway].Add(1)
 			}
 			return none{}, m.Barrier() // A second try must not count as a peer's arrival.
 		}
-		for f[entered].Load() < in.Peers || in.How == "linger" && f[proceed].Load() == 0 {
+		for f[entered].Load() <= in.Peers || in.How == "linger" && f[proceed].Load() == 0 {
 			time.Sleep(100 * time.Microsecond)
 		}
 		switch in.How {
@@ -162,7 +162,7 @@ func TestBarrierFailsWhenTheContextEndsAndTheNextCallWaitsForStragglers(t *testi
 	f := newFlags(s)
 	ctx, cancel := context.WithCancel(t.Context())
 	called := testenv.Go(func() error { return second(desert.Call(ctx, team, desertion{"linger", 2, f})) })
-	awaitCount(t, "two are at the barrier", &f.Data()[entered], 2)
+	awaitCount(t, "all have begun", &f.Data()[entered], 3)
 	cancel()
 	assert.ErrorIs(t, workerError(t, testenv.Recv(t, called)), context.Canceled)
 	awaitCount(t, "both are turned away", &f.Data()[turnedAway], 2)
@@ -180,7 +180,7 @@ func TestBarrierFailsAtTheDeadlineOfAShutdownOverItsArray(t *testing.T) {
 	f := newFlags(inner)
 	data := f.Data()
 	called := testenv.Go(func() error { return second(desert.Call(t.Context(), team, desertion{"linger", 1, f})) })
-	awaitCount(t, "one is at the barrier", &data[entered], 1)
+	awaitCount(t, "both have begun", &data[entered], 2)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	closed := testenv.Go(func() error { _ = inner.Shutdown(ended); return inner.Close() })
