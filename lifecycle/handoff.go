@@ -28,7 +28,7 @@ func (c *closer) await(ev *wait.Event) {
 	if c.traced() {
 		defer c.warnIfStuck()()
 	}
-	_ = wait.For(ev, wait.Exits{}) // By rules 3 and 6, a Close has no exit.
+	ev.Wait() // By rules 3 and 6, a Close has no exit.
 }
 
 // leaveThread moves all of c's work to a new goroutine, if the caller is a scope's
@@ -78,7 +78,7 @@ func (c *closer) awaitReturn() {
 	}
 	d.job.End()
 	t.Later(func() error {
-		_ = wait.For(&d.done, wait.Exits{}) // cannot fail with no exits
+		d.done.Wait()
 		return out.report(nil)
 	})
 	c.out = new(outcome)

@@ -75,11 +75,11 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 		c := closer{self: job.Worker, by: by, out: out, next: in.Handle()}
 		c.persist()
 	})
-	_ = wait.For(&over, wait.Exits{}) // escalate provides the exit
+	over.Wait() // escalate provides the exit
 
 	var busy error
 	if !closed.IsSet() {
-		_ = wait.For(&started, wait.Exits{}) // cannot fail with no exits
+		started.Wait()
 		job.End()
 		in.leaveUnreported(out)
 		if parent := in.self.parent(); parent != nil {

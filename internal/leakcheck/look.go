@@ -59,7 +59,7 @@ func (c *Check) lookPatiently() *findings {
 		if !c.isWorthWaiting(f) || c.config.Patience <= 0 || outOfPatience.IsSet() {
 			return f
 		}
-		_ = wait.For(outOfPatience, wait.Exits{Timeout: pause}) // Either way it is time to look again.
+		outOfPatience.WaitUpTo(pause) // Either way it is time to look again.
 	}
 }
 

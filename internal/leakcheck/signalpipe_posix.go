@@ -19,5 +19,5 @@ func openSignalPipe() {
 		defer opened.Set()
 		signal.Notify(make(chan os.Signal, 1), syscall.Signal(0))
 	})
-	_ = wait.For(opened, wait.Exits{}) // It cannot fail with no exits.
+	opened.Wait()
 }

@@ -99,7 +99,7 @@ func (ws *workerChecks) ask(request sampleRequest) (await func(context.Context))
 			if givenUp := w.await(ctx, replied[i], deadline); givenUp != nil {
 				w.err = givenUp
 				w.hangUp()
-				_ = wait.For(replied[i], wait.Exits{}) // Hanging up has ended the exchange.
+				replied[i].Wait() // Hanging up has ended the exchange.
 			} else if w.err == nil {
 				w.err, deadline = results[i], wait.Now()+samplePatience
 			}

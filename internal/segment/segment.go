@@ -151,7 +151,7 @@ func (g *Segment) ReleaseAfter(earlier error) error {
 	}
 	return wait.OffThread(func() error {
 		for _, dropped := range drops {
-			_ = wait.For(dropped, wait.Exits{}) // cannot fail with no exits
+			dropped.Wait()
 		}
 		return multierr.Append(earlier, g.unmap())
 	})

@@ -57,6 +57,6 @@ func (it *item[T]) retire() error {
 	if s == nil {
 		return nil
 	}
-	_ = wait.For(&s.done, wait.Exits{}) // It cannot fail with no exits.
+	s.done.Wait()
 	return s.err
 }
