@@ -140,8 +140,8 @@ func (c *carriedContext) Err() error {
 // outside the caller's bubble, or on top of the caller on its thread. It does not
 // use x.Timeout.
 //
-// stop returns nil if fn will never be called, and otherwise the error that it is
-// called with. It does not wait for fn.
+// stop returns the error of an exit that has been taken by then, or nil, however late fn's
+// goroutine is. It does not wait for a call of fn that is under way, and prevents any other.
 func OnExit(x Exits, fn func(error)) (stop func() error) {
 	var decided sync.Once
 	var taken error
@@ -162,7 +162,7 @@ func OnExit(x Exits, fn func(error)) (stop func() error) {
 		}
 	}
 	return func() error {
-		decided.Do(func() {})
+		decided.Do(func() { taken = x.Err() })
 		for _, stop := range stops {
 			stop()
 		}

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/goroutine"
 )
 
@@ -70,4 +72,13 @@ func TestOnExitPassesOnTheFirstExitOrNone(t *testing.T) {
 	owner.Set()
 	assert.Equal(t, context.Canceled, stop())
 	assert.Empty(t, taken)
+}
+
+func TestOnExitStopSeesAnExitThatHasNotBeenPassedOnYet(t *testing.T) {
+	for range 100 {
+		var owner Event
+		stop := OnExit(Exits{Owners: [2]Owner{&owner}}, func(error) {})
+		owner.Set()
+		require.Equal(t, errs.ErrClosed, stop())
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
@@ -38,8 +39,7 @@ func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
 	ctx, giveUp := context.WithCancelCause(context.Background())
 	defer giveUp(nil)
 	t.home, err = s.Build("team", func(home *lifecycle.Scope) error {
-		interrupt := func(err error) { giveUp(errs.Op("start", home.Path(), err)) }
-		defer wait.OnExit(wait.Exits{Owners: [2]wait.Owner{s}}, interrupt)() //nolint:errcheck // it is the cause of ctx
+		stop := wait.OnExit(wait.Exits{Owners: [2]wait.Owner{s}}, giveUp)
 		err := wait.Each(n, 2*runtime.NumCPU(), func(i int) (err error) {
 			t.workers[i], err = start(ctx, home, fmt.Sprint("worker ", i), i, c)
 			if err == nil {
@@ -50,6 +50,9 @@ func StartTeam(s *lifecycle.Scope, n int, opts ...Option) (*Team, error) {
 		})
 		if err == nil {
 			t.barrier, err = shm.NewArray[byte](home, shm.Shape{barrierSize(n)}, shm.Name("barrier"))
+		}
+		if stop() != nil { // Whichever step met the close first, its error is only an echo.
+			return errs.Op("start", home.Path(), unexported.ClosedError(s))
 		}
 		return err
 	}, lifecycle.Unordered())

@@ -18,6 +18,7 @@ import (
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/stalls/slowstart"
 	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm"
 	"github.com/tenure/tenure/shm/worker"
@@ -122,11 +123,12 @@ func TestWorker(t *testing.T) {
 			return func() error { return second(worker.Start(owner)) }
 		}},
 		{"StartTeam", "slow to start", byOwner, func(s *scene) func() error {
+			testenv.Tracing(s, tracing.On) // The error names the closer only while tracing.
 			slow, begin := s.slowStarts()
 			begin()
 			return func() error {
 				_, err := worker.StartTeam(s.scope, 2, slow, worker.Grace(time.Hour))
-				assert.ErrorContains(s, err, "start outer/owner/team")
+				assert.ErrorContains(s, err, "start outer/owner/team: already closed, by ")
 				return err
 			}
 		}},
