@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -39,30 +40,41 @@ func programOf(process windows.Handle) string {
 	return filepath.Base(windows.UTF16ToString(path[:length]))
 }
 
-// Children lists the children of a process that are running.
-func Children(pid int) (list []Process, _ error) {
-	parent, err := Stat(pid)
-	if err != nil {
-		return nil, err
+// NewChildLister returns a lister for one walk.
+func NewChildLister() ChildLister {
+	byParent := sync.OnceValues(readParentage)
+	return func(pid int) (list []Process, _ error) {
+		parent, err := Stat(pid)
+		if err != nil {
+			return nil, err
+		}
+		children, err := byParent()
+		for _, child := range children[parent.PID] {
+			// An orphan keeps the number of its parent, which may have gone to another since.
+			if p, err := Stat(child); err == nil && p.Parent == parent.PID && p.Started >= parent.Started {
+				list = append(list, p)
+			}
+		}
+		return list, err
 	}
+}
+
+// readParentage returns the pids of all processes, under those of their parents.
+func readParentage() (map[int][]int, error) {
 	snapshot, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPPROCESS, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("CreateToolhelp32Snapshot", err)
 	}
 	defer windows.CloseHandle(snapshot) //nolint:errcheck // opened for reading
 
+	children := map[int][]int{}
 	entry := windows.ProcessEntry32{Size: uint32(unsafe.Sizeof(windows.ProcessEntry32{}))}
 	for err = windows.Process32First(snapshot, &entry); err == nil; err = windows.Process32Next(snapshot, &entry) {
-		if int(entry.ParentProcessID) != parent.PID {
-			continue
-		}
-		// An orphan keeps the number of its parent, which may have gone to another since.
-		if p, err := Stat(int(entry.ProcessID)); err == nil && p.Parent == parent.PID && p.Started >= parent.Started {
-			list = append(list, p)
-		}
+		parent := int(entry.ParentProcessID)
+		children[parent] = append(children[parent], int(entry.ProcessID))
 	}
 	if errors.Is(err, windows.ERROR_NO_MORE_FILES) {
-		return list, nil
+		return children, nil
 	}
-	return list, os.NewSyscallError("Process32Next", err)
+	return children, os.NewSyscallError("Process32Next", err)
 }

@@ -42,19 +42,7 @@ func (d Descriptor) IsStill(earlier Descriptor) bool {
 }
 
 // Descriptors lists this process's descriptors, even when it has none to spare.
-func Descriptors() ([]Descriptor, error) {
-	numbers, err := ownNumbers()
-	if err != nil {
-		return nil, err
-	}
-	list := make([]Descriptor, 0, len(numbers))
-	for _, fd := range numbers {
-		if d, ok := Identify(fd); ok {
-			list = append(list, d)
-		}
-	}
-	return list, nil
-}
+func Descriptors() ([]Descriptor, error) { return DescriptorsAgain(nil) }
 
 // CountDescriptors returns how many descriptors a process has open. For any but Self it needs Linux.
 func CountDescriptors(pid int) (int, error) {

@@ -2,7 +2,6 @@ package procfs
 
 import (
 	"bytes"
-	"slices"
 	"strconv"
 )
 
@@ -65,21 +64,4 @@ func (p Process) Command() string {
 		return p.Name
 	}
 	return string(bytes.ReplaceAll(text, []byte{0}, []byte(" ")))
-}
-
-// Tree returns roots and all their descendants, each once.
-func Tree(roots []int) []int {
-	pids, listed := slices.Clone(roots), make(map[int]bool, len(roots))
-	for _, pid := range roots {
-		listed[pid] = true
-	}
-	for i := 0; i < len(pids); i++ {
-		children, _ := Children(pids[i]) // It may have ended.
-		for _, child := range children {
-			if !listed[child.PID] { // A child is met twice if it gets a new parent meanwhile.
-				pids, listed[child.PID] = append(pids, child.PID), true
-			}
-		}
-	}
-	return pids
 }

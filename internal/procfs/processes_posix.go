@@ -13,20 +13,13 @@ func Stat(pid int) (Process, error) { return describeProcess(cmp.Or(pid, os.Getp
 
 // Select lists the processes on the machine whose pid passes keep.
 func Select(keep func(pid int) bool) ([]Process, error) {
-	return processesWhere(func(p Process) bool { return keep(p.PID) })
+	all, err := processTable()
+	// Process 0 is the kernel, and its number would be taken for Self.
+	return slices.DeleteFunc(all, func(p Process) bool { return p.PID == 0 || !keep(p.PID) }), err
 }
 
 // Group lists the members of a process group, zombies included.
 func Group(group int) ([]Process, error) { return groupTable(group) }
 
-// Children lists the children of a process, zombies included.
-func Children(pid int) ([]Process, error) {
-	parent := cmp.Or(pid, os.Getpid())
-	return processesWhere(func(p Process) bool { return p.Parent == parent })
-}
-
-func processesWhere(keep func(Process) bool) ([]Process, error) {
-	all, err := processTable()
-	// Process 0 is the kernel, and its number would be taken for Self.
-	return slices.DeleteFunc(all, func(p Process) bool { return p.PID == 0 || !keep(p) }), err
-}
+// NewChildLister returns a lister for one walk.
+func NewChildLister() ChildLister { return listFromTable() }

@@ -37,24 +37,21 @@ var listsChildren = sync.OnceValue(func() bool {
 	return err == nil
 })
 
-// Children lists the children of a process, zombies included.
-func Children(pid int) ([]Process, error) {
-	if pid == Self && childless() {
-		return nil, nil
-	}
-	var list []Process
+// NewChildLister returns a lister for one walk.
+func NewChildLister() ChildLister {
+	list := listFromThreads
 	if !listsChildren() {
-		if pid == Self {
-			pid = os.Getpid()
-		}
-		all, err := Select(func(int) bool { return true })
-		for _, p := range all {
-			if p.Parent == pid {
-				list = append(list, p)
-			}
-		}
-		return list, err
+		list = listFromTable()
 	}
+	return func(pid int) ([]Process, error) {
+		if pid == Self && childless() {
+			return nil, nil
+		}
+		return list(pid)
+	}
+}
+
+func listFromThreads(pid int) (list []Process, _ error) {
 	threads, _, err := readNumbers(pathOf(pid, "task"))
 	for _, tid := range threads {
 		for child := range bytes.FieldsSeq(readChildren(pathOf(pid, "task/"+strconv.Itoa(tid)+"/children"))) {

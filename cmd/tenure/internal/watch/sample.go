@@ -93,8 +93,9 @@ func listMappings(pid int) ([]item, error) {
 }
 
 func listDescendants(pid int) (items []item) {
+	childrenOf := procfs.NewChildLister()
 	for parents := []int{pid}; len(parents) > 0; parents = parents[1:] {
-		children, _ := procfs.Children(parents[0]) // It may have ended.
+		children, _ := childrenOf(parents[0]) // It may have ended.
 		for _, child := range children {
 			if child.Dead() {
 				items = append(items, namedItem("zombie", child.Name))
