@@ -63,9 +63,7 @@ func TestPreloadedAllocatorGivesANoteAndNoHarm(t *testing.T) {
 
 func TestLinkedAllocatorGivesANoteAndNoHarm(t *testing.T) {
 	lifecycle.AssertNoLeaks(t)
-	if testing.Short() {
-		t.Skip("it links the tests twice more")
-	}
+	testenv.Slow(t) // It links the tests twice more.
 	fixture := build(t, "fixture.cpp", "-std=c++17")
 	for _, name := range []string{"libjemalloc.so", "libjemalloc_pic.a"} {
 		t.Run(name, func(t *testing.T) {

@@ -202,9 +202,7 @@ func TestSampledBlockIsStillFoundLost(t *testing.T) {
 }
 
 func TestGoToolPprofReadsCAndGoInOneStackWithoutTheBinary(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the go command may first have to compile pprof")
-	}
+	testenv.Slow(t) // The go command may first have to compile pprof.
 	library, dir := profiled(t, 1), t.TempDir()
 	testenv.Native(t)
 	for _, name := range []string{"before", "after"} {
