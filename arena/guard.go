@@ -1,6 +1,7 @@
 package arena
 
 import (
+	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/quarantine"
 	"github.com/tenure/tenure/internal/sys"
@@ -57,7 +58,7 @@ func (r *retreat) isGuarded(c *chunk, to int) bool {
 		if to > c.from {
 			lostPages = (c.used - to) / sys.PageSize
 		}
-		r.decided, r.guarded = true, r.arena.pace.allows(lostPages)
+		r.decided, r.guarded = true, r.arena.pace.allows(goroutine.Now(), lostPages)
 	}
 	return r.guarded
 }

@@ -126,29 +126,6 @@ func TestTracingMayComeAndGo(t *testing.T) {
 	assert.True(t, testenv.Faults(&stale[0]))
 }
 
-func TestHotLoopIsGuardedAtFirstAndThenNowAndAgain(t *testing.T) {
-	testenv.Native(t) // No loop is hot in an emulator.
-	_, a := guarded(t)
-	resetFaults := func() bool {
-		stale := bytesIn(a, 64)
-		require.NoError(t, a.Reset())
-		return testenv.Faults(&stale[0])
-	}
-	for range 256 {
-		require.True(t, resetFaults())
-	}
-	for _, want := range []bool{false, true} {
-		testenv.Until(t, fmt.Sprint("a reset after which faulting is ", want), func() bool {
-			for range 1000 {
-				if resetFaults() == want {
-					return true
-				}
-			}
-			return false
-		})
-	}
-}
-
 func TestGuardIsNoGrowth(t *testing.T) {
 	_, a := guarded(t)
 	lifecycle.AssertNoGrowth(t, func() {

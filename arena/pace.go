@@ -3,7 +3,6 @@ package arena
 import (
 	"time"
 
-	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/sys"
 )
 
@@ -26,8 +25,8 @@ const (
 )
 
 // allows reports whether a move that loses so many pages may be made now, and if so charges for it.
-func (p *pace) allows(lostPages int) bool {
-	now, pages := goroutine.Now(), max(lostPages-freePages, 0)
+func (p *pace) allows(now time.Duration, lostPages int) bool {
+	pages := max(lostPages-freePages, 0)
 	if p.movesPaidAt-now >= movesOnCredit*waitPerMove ||
 		pages > 0 && p.pagesPaidAt-now >= time.Duration(bytesOnCredit/sys.PageSize)*waitPerPage {
 		return false
