@@ -21,9 +21,16 @@ type Word struct {
 
 // Wake wakes the waiter. It makes a system call only if that is asleep.
 func (w *Word) Wake() {
+	Fence()
 	if w.asleep.Load() != 0 && w.asleep.Swap(0) != 0 {
 		wake(&w.asleep)
 	}
+}
+
+// markAsleep comes before the waiter's last look, so that a change after that look finds the mark.
+func (w *Word) markAsleep() {
+	w.asleep.Store(1)
+	Fence()
 }
 
 // Sleep blocks until ready reports true, using no processor time meanwhile. With
@@ -31,8 +38,7 @@ func (w *Word) Wake() {
 func (w *Word) Sleep(ready func() bool, limit time.Duration) bool {
 	defer w.asleep.Store(0)
 	for slept := false; ; slept = true {
-		// Set before looking, so that a change after the look finds it set.
-		w.asleep.Store(1)
+		w.markAsleep()
 		if ready() {
 			return true
 		}

@@ -66,7 +66,7 @@ func keepingTime() time.Duration {
 func (w *Word) sleepKeepingP(ready func() bool, limit time.Duration) bool {
 	defer w.asleep.Store(0)
 	for now, end := goroutine.Now(), goroutine.Now()+limit; now < end; {
-		w.asleep.Store(1) // This comes before the look, as in Sleep.
+		w.markAsleep()
 		if ready() {
 			return true
 		}

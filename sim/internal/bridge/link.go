@@ -107,6 +107,7 @@ func (l *Link) Next() (Request, bool) {
 	if !futex.Spin(asked) {
 		// The flag is set before the look, so that a request after the look finds it set.
 		h.ProgramAsleep.Store(1)
+		futex.Fence()
 		for !asked() {
 			if _, err := l.wakeup.read(l.scratch[:]); err != nil {
 				return 0, false
@@ -146,6 +147,7 @@ func (l *Link) Answer(reply *Reply) (err error) {
 	h := l.header
 	h.Length = uint32(len(text))
 	h.Answered.Store(uint32(l.last))
+	futex.Fence()
 	if h.PythonAsleep.Load() == 0 {
 		return nil
 	}
