@@ -2,7 +2,6 @@ package leakcheck
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 
@@ -42,10 +41,15 @@ type processID struct {
 
 func idOf(p procfs.Process) processID { return processID{p.PID, p.Started} }
 
-// isNewChild reports whether pid is a child that was started during the check.
-func (l *look) isNewChild(pid int) bool {
-	p, err := procfs.Stat(pid)
-	return pid > 0 && err == nil && p.Parent == os.Getpid() && !l.olderChildren[idOf(p)]
+// newChildren returns the pids of the children that were started during the check. It goes by the
+// list that gainedChildren has, so that one which exits meanwhile is not passed over by both.
+func (l *look) newChildren() map[int]bool {
+	now, _ := l.children() // Their own detector tells of an error.
+	pids := map[int]bool{}
+	for _, p := range now {
+		pids[p.PID] = !l.olderChildren[idOf(p)]
+	}
+	return pids
 }
 
 func gainedChildren(l *look) (items []item, _ error) {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tenure/tenure/internal/chook"
 	"github.com/tenure/tenure/internal/leakcheck/syshook"
@@ -65,6 +66,7 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 	for _, d := range now {
 		ends[d.File]++
 	}
+	newChildren := sync.OnceValue(l.newChildren)
 	for _, d := range now {
 		if old, ok := before[d.FD]; ok && d.IsStill(old) {
 			continue
@@ -82,7 +84,7 @@ func gainedDescriptors(l *look, baseline []procfs.Descriptor) (items []item, _ e
 		}
 		it.id = idOfDescriptor(d, it.maker.Stamp)
 		if pid, ok := d.Process(); ok {
-			if l.owned().pids[pid] || l.isNewChild(pid) {
+			if l.owned().pids[pid] || newChildren()[pid] {
 				continue // The process speaks for its pidfd.
 			}
 			it = asProcessDescriptor(it, pid)
