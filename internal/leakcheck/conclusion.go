@@ -70,7 +70,7 @@ func (g *growth) leaks(s *series) bool {
 	count, bytes := floor{inAll: 1}, floor{inAll: 1}
 	switch s.kind {
 	case ProcessMemory:
-		return g.isDense(s.bytes, floor{inAll: processFloor}) || g.isSparse(s.bytes, processFloor*3/4, processFloor/4)
+		return g.processesLeak(s.bytes, s.byWorker)
 	case GoHeap: // The runtime's own pools drift.
 		count, bytes = floor{2, 0.1}, floor{1 << 10, 8}
 	default:

@@ -56,15 +56,17 @@ func ServeGrowth(conn io.ReadWriteCloser, borrowed Borrowing) {
 	g.borrowed = borrowed.Mappings
 	stop := sync.OnceFunc(func() { g.end(); restore() })
 	defer stop()
-	var overhead int64 // This is what sampling has cost, which is much under the race detector.
+	var overhead int64 // This is what the check itself has cost, which is much under the race detector.
 	for n := 0; ; n++ {
 		before := uncountedMemory()
 		g.sample(n)
 		overhead += max(uncountedMemory()-before, 0)
 		reply := sampleReply{Counted: countedMemory() + overhead}
 		if n == g.last() {
+			before = privateMemory()
 			reply.Conclusion = g.conclude()
 			stop() // The worker is back to full speed by the time that the owner's check returns.
+			reply.Counted += privateMemory() - before
 		}
 		if replies.Encode(reply) != nil || n == g.last() || requests.Decode(new(sampleRequest)) != nil {
 			return
@@ -98,11 +100,14 @@ func withoutBorrowed(items []item, borrowed func() map[uintptr]bool) []item {
 	})
 }
 
-// uncountedMemory returns the rest of this process's private memory.
-func uncountedMemory() int64 {
+// privateMemory returns what the owner measures of this process.
+func privateMemory() int64 {
 	m, _ := procfs.MemoryOf(procfs.Self) // Without /proc the owner does not measure it either.
-	return m.Private - countedMemory()
+	return m.Private
 }
+
+// uncountedMemory returns the part of that which countedMemory leaves.
+func uncountedMemory() int64 { return privateMemory() - countedMemory() }
 
 // countedMemory estimates how much of this process's memory is in Go's hands, or in blocks
 // that ctrace has recorded.

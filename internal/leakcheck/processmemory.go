@@ -29,14 +29,30 @@ func measureProcesses(l *look) (items []item, _ error) {
 			continue
 		}
 		if m, err := procfs.TreeMemory(d.PIDs); err == nil { // Otherwise they have ended.
-			for _, pid := range procfs.Tree(d.PIDs) {
-				m.Private -= l.countedInWorkers[pid]
-			}
 			path := r.Entry.Path(r)
-			items = append(items, item{
-				kind: ProcessMemory, usage: units.Usage{Bytes: m.Private}, name: path, class: path, scope: path, stack: r.Stack.Frames(),
-			})
+			it := item{kind: ProcessMemory, name: path, class: path, scope: path, stack: r.Stack.Frames()}
+			for _, pid := range procfs.Tree(d.PIDs) {
+				if counted, isWorker := l.countedInWorkers[pid]; isWorker {
+					m.Private, it.worker = m.Private-counted, pid
+				}
+			}
+			it.usage = units.Usage{Bytes: m.Private}
+			items = append(items, it)
 		}
 	}
 	return items, nil
+}
+
+// processesLeak judges the memory of a site's processes. That of a worker is an estimate, whose
+// errors add up over a team and can pass for growth. So the sum of several counts only if it is
+// straight, or if one of them grows by itself.
+func (s schedule) processesLeak(sum curve, byWorker map[int]*curve) bool {
+	grows := func(c curve) bool {
+		return s.isDense(c, floor{inAll: processFloor}) || s.isSparse(c, processFloor*3/4, processFloor/4)
+	}
+	credible := len(byWorker) < 2 || s.isStraight(sum)
+	for _, c := range byWorker {
+		credible = credible || grows(*c)
+	}
+	return credible && grows(sum)
 }

@@ -19,6 +19,8 @@ type series struct {
 	// These are for the Go heap.
 	bySize map[int64]*curve // divides bytes among the size classes
 	maker  goMaker
+
+	byWorker map[int]*curve // divides the memory of processes among those that are workers
 }
 
 // sample measures everything after a collection, so that garbage does not count, nor
@@ -104,8 +106,13 @@ func (g *growth) record(items []item, first, last int) {
 		}
 	}
 	for _, it := range items {
-		if it.kind == GoHeap {
-			g.series[siteOf(it)].addGoObjects(it.objects, it.usage.Bytes, first)
+		switch {
+		case it.kind == GoHeap:
+			s := g.series[siteOf(it)]
+			partOf(&s.bySize, it.objects.size)[first] += it.usage.Bytes
+			s.maker |= it.objects.maker
+		case it.worker != 0:
+			partOf(&g.series[siteOf(it)].byWorker, it.worker)[first] += it.usage.Bytes
 		}
 	}
 }
@@ -118,13 +125,13 @@ func sizeOf(leak *Leak) int64 {
 	return int64(leak.size())
 }
 
-func (s *series) addGoObjects(objects goObjects, bytes int64, n int) {
-	if s.bySize == nil {
-		s.bySize = map[int64]*curve{}
+// partOf returns the curve under a key, and makes it if need be.
+func partOf[K comparable](parts *map[K]*curve, key K) *curve {
+	if *parts == nil {
+		*parts = map[K]*curve{}
 	}
-	if s.bySize[objects.size] == nil {
-		s.bySize[objects.size] = new(curve)
+	if (*parts)[key] == nil {
+		(*parts)[key] = new(curve)
 	}
-	s.bySize[objects.size][n] += bytes
-	s.maker |= objects.maker
+	return (*parts)[key]
 }

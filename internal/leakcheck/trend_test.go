@@ -128,3 +128,31 @@ func TestStorageIsDoublingOnlyIfItHasNotStopped(t *testing.T) {
 	}
 	assert.False(t, s.isDoubling(sampled(s, func(step int) int { return step / 700 << 20 })), "a late singleton")
 }
+
+func TestErrorsOfATeamDoNotAddUpToALeak(t *testing.T) {
+	s := newSchedule(1200)
+	teamLeaks := func(kibInWindow func(worker, window int) int) bool {
+		var sum curve
+		byWorker := map[int]*curve{}
+		for worker := range 12 {
+			c := partOf(&byWorker, worker)
+			for w := 1; w <= s.last(); w++ {
+				c[w] = c[w-1] + int64(kibInWindow(worker, w))<<10
+				sum[w] += c[w]
+			}
+		}
+		require.True(t, s.processesLeak(sum, nil), "the sum alone looks like a leak")
+		return s.processesLeak(sum, byWorker)
+	}
+	noise := func(worker, window int) int {
+		return []int{100, 700, 200}[window%3] + []int{-500, 500}[(worker+window)%2]
+	}
+	assert.False(t, teamLeaks(noise))
+	assert.True(t, teamLeaks(func(_, window int) int { return s.length(window) }), "each loses 1 KiB a step")
+	assert.True(t, teamLeaks(func(worker, window int) int {
+		if worker == 5 {
+			return 8 * s.length(window)
+		}
+		return noise(worker, window)
+	}), "one loses 8 KiB a step")
+}
