@@ -133,8 +133,14 @@ func (c *closer) findBlocker(h Handle) (blocker Handle, found bool) {
 				return v.Handle, true
 			}
 		}
-		if v.claimedBy != 0 && !c.self.HoldsUp(v.claimedBy) {
+		switch {
+		case v.claimedBy == 0:
+		case !c.self.HoldsUp(v.claimedBy):
 			w.todo = awaitedBy(w.todo, v.claimedBy)
+		default:
+			// This very call holds the entry, and so only another's wait can have led to it. That one
+			// began before a move or a dependency closed the cycle. It has a blocker, and must look again.
+			v.ifLive((*entry).announceChange)
 		}
 	}
 	return Handle{}, false
