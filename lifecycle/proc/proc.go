@@ -54,6 +54,7 @@ type Process struct {
 	gone      wait.Event  // is set once the tree is dead and reaped, and exit is filled in
 	finished  wait.Event  // is set once its output is delivered too, or Close has given up
 	closing   wait.Event  // is set when the release begins
+	handedOut atomic.Bool // says that no close has overtaken Start
 	collected atomic.Bool // says that Wait has returned the result
 
 	// done is made beside the goroutine that closes it, so that the two are in the

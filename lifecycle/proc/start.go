@@ -140,6 +140,7 @@ func start(ctx context.Context, s *lifecycle.Scope, cmd *exec.Cmd, c *config) (*
 		p.command.abandon(err)
 		return nil, err
 	}
+	p.handedOut.Store(true)
 	backing := p.tree.backing()
 	backing.FDs = append(backing.FDs, descriptors(p.streams.pipes()...)...)
 	p.Handle().SetBacking(backing)

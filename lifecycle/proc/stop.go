@@ -44,8 +44,12 @@ func (p *Process) release() error {
 // stop asks the tree to end, kills it after the grace period, and cuts its pipes.
 func (p *Process) stop() error {
 	defer p.finish()
+	grace := p.grace
+	if p.standIns != nil && !p.handedOut.Load() {
+		grace = 0 // A worker outlives SIGTERM, and nobody can ask this one to quit.
+	}
 	p.tree.terminate()
-	if !p.gone.WaitUpTo(p.grace) {
+	if !p.gone.WaitUpTo(grace) {
 		if err := p.tree.kill(); err != nil {
 			p.command.dispose()
 			return multierr.Combine(err, p.streams.close(), p.socket.close())

@@ -109,6 +109,25 @@ func TestWorkerIsStartedAgainIfASignalToTheJobEndsItsNewSupervisor(t *testing.T)
 	assert.NoError(t, testenv.Recv(t, started))
 }
 
+// A worker outlives SIGTERM once it has reached Main, which on a busy machine may be before its start returns.
+func TestWorkerWhoseStartACloseOvertakesGetsNoGrace(t *testing.T) {
+	testenv.Native(t)
+	if !testenv.Aside(t) {
+		return
+	}
+	lifecycle.AssertNoLeaks(t)
+	for round := range 40 {
+		scope := lifecycle.NewScope("owner")
+		started := testenv.Go(func() error { return second(worker.Start(scope, worker.Grace(time.Hour))) })
+		testenv.Until(t, "the start has begun", func() bool { return scope.Usage().Processes > 0 })
+		time.Sleep(time.Duration(round*round) * 4 * time.Microsecond) // The moment is the test's input.
+		assert.NoError(t, testenv.Recv(t, testenv.Go(scope.Close)))
+		if err := testenv.Recv(t, started); err != nil {
+			assert.ErrorIs(t, err, lifecycle.ErrClosed)
+		}
+	}
+}
+
 func TestWorker(t *testing.T) {
 	const all = byContext | byOwner | byTimeout
 	runRows(t, []row{
