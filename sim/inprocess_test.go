@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/race"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -105,7 +106,7 @@ func TestBatchMadeOutsideABubbleWorksInsideAndAfter(t *testing.T) {
 }
 
 func TestStepAllocatesNothing(t *testing.T) {
-	if testenv.Race {
+	if race.Enabled {
 		t.Skip("the race detector allocates")
 	}
 	testenv.Tracing(t, tracing.Off)

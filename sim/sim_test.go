@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/race"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -319,7 +320,7 @@ func TestEverySystemCallMayFail(t *testing.T) {
 	testenv.Native(t)
 	testenv.Tracing(t, tracing.Off)
 	where := someWorkers
-	if testenv.Race {
+	if race.Enabled {
 		where = nil // It would take ten seconds to start a worker for each call, and every other build does that.
 	}
 	testenv.FailEveryCall(t, func(s *lifecycle.Scope) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/internal/chook"
+	"github.com/tenure/tenure/internal/race"
 	"github.com/tenure/tenure/internal/units"
 )
 
@@ -70,7 +71,7 @@ func (g *growth) leaks(s *series) bool {
 	count, bytes := floor{inAll: 1}, floor{inAll: 1}
 	switch s.kind {
 	case ProcessMemory:
-		return g.processesLeak(s.bytes, s.byWorker)
+		return g.processesLeak(s.bytes, s.byWorker, race.Enabled)
 	case GoHeap: // The runtime's own pools drift.
 		count, bytes = floor{2, 0.1}, floor{1 << 10, 8}
 	default:

@@ -44,15 +44,16 @@ func measureProcesses(l *look) (items []item, _ error) {
 }
 
 // processesLeak judges the memory of a site's processes. That of a worker is an estimate, whose
-// errors add up over a team and can pass for growth. So the sum of several counts only if it is
-// straight, or if one of them grows by itself.
-func (s schedule) processesLeak(sum curve, byWorker map[int]*curve) bool {
+// errors add up over a team and would hide a leak in one, so each is also judged by itself. Where
+// workers drift, as the race detector's own memory makes them, only a straight sum counts.
+func (s schedule) processesLeak(sum curve, byWorker map[int]*curve, workersDrift bool) bool {
 	grows := func(c curve) bool {
 		return s.isDense(c, floor{inAll: processFloor}) || s.isSparse(c, processFloor*3/4, processFloor/4)
 	}
-	credible := len(byWorker) < 2 || s.isStraight(sum)
 	for _, c := range byWorker {
-		credible = credible || grows(*c)
+		if grows(*c) {
+			return true
+		}
 	}
-	return credible && grows(sum)
+	return grows(sum) && (!workersDrift || len(byWorker) < 2 || s.isStraight(sum))
 }

@@ -129,9 +129,9 @@ func TestStorageIsDoublingOnlyIfItHasNotStopped(t *testing.T) {
 	assert.False(t, s.isDoubling(sampled(s, func(step int) int { return step / 700 << 20 })), "a late singleton")
 }
 
-func TestErrorsOfATeamDoNotAddUpToALeak(t *testing.T) {
+func TestErrorsOfATeamNeitherMakeALeakNorHideOne(t *testing.T) {
 	s := newSchedule(1200)
-	teamLeaks := func(kibInWindow func(worker, window int) int) bool {
+	teamLeaks := func(workersDrift bool, kibInWindow func(worker, window int) int) bool {
 		var sum curve
 		byWorker := map[int]*curve{}
 		for worker := range 12 {
@@ -141,18 +141,18 @@ func TestErrorsOfATeamDoNotAddUpToALeak(t *testing.T) {
 				sum[w] += c[w]
 			}
 		}
-		require.True(t, s.processesLeak(sum, nil), "the sum alone looks like a leak")
-		return s.processesLeak(sum, byWorker)
+		return s.processesLeak(sum, byWorker, workersDrift)
 	}
-	noise := func(worker, window int) int {
-		return []int{100, 700, 200}[window%3] + []int{-500, 500}[(worker+window)%2]
+	uneven := func(_, window int) int { return []int{100, 700, 200}[window%3] }
+	assert.False(t, teamLeaks(true, uneven))
+	assert.True(t, teamLeaks(false, uneven))
+	for _, drift := range []bool{false, true} {
+		assert.True(t, teamLeaks(drift, func(_, window int) int { return s.length(window) }), "each loses 1 KiB a step")
+		assert.True(t, teamLeaks(drift, func(worker, window int) int {
+			if worker == 5 {
+				return 8 * s.length(window)
+			}
+			return []int{-200, 200}[window%2]
+		}), "one loses 8 KiB a step, and the sum falls now and then")
 	}
-	assert.False(t, teamLeaks(noise))
-	assert.True(t, teamLeaks(func(_, window int) int { return s.length(window) }), "each loses 1 KiB a step")
-	assert.True(t, teamLeaks(func(worker, window int) int {
-		if worker == 5 {
-			return 8 * s.length(window)
-		}
-		return noise(worker, window)
-	}), "one loses 8 KiB a step")
 }

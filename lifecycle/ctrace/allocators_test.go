@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/race"
 	"github.com/tenure/tenure/internal/test/plugin"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
@@ -68,8 +69,8 @@ func TestLinkedAllocatorGivesANoteAndNoHarm(t *testing.T) {
 	for _, name := range []string{"libjemalloc.so", "libjemalloc_pic.a"} {
 		t.Run(name, func(t *testing.T) {
 			program, flags := t.TempDir()+"/linked.test", "-Wl,--no-as-needed,--whole-archive "+allocator(t, name)+" -Wl,--no-whole-archive -lm -lstdc++"
-			race := fmt.Sprint("-race=", testenv.Race) // The build cache then has all but the link.
-			out, err := exec.Command("go", "test", "-c", race, "-vet=off", "-o", program, "-ldflags=-w -extldflags '"+flags+"'").CombinedOutput()
+			raceFlag := fmt.Sprint("-race=", race.Enabled) // The build cache then has all but the link.
+			out, err := exec.Command("go", "test", "-c", raceFlag, "-vet=off", "-o", program, "-ldflags=-w -extldflags '"+flags+"'").CombinedOutput()
 			require.NoError(t, err, "%s", out)
 			cmd := testenv.Command("check", fixture)
 			cmd.Path = program

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tenure/tenure/internal/race"
 	"github.com/tenure/tenure/internal/test/plugin"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/lifecycle"
@@ -81,7 +82,7 @@ func TestLeakInAWorkerIsReportedAsInProcess(t *testing.T) {
 		leak := only(t, r, kind)
 		assert.Equal(t, []any{[]int{0}, 1.0}, []any{leak.Workers, leak.PerStep})
 		assert.Regexp(t, `(?s), in worker 0\n.*growth.misbehave`, r.String())
-		if what != "go" || !testenv.Race { // The race detector's own memory grows with Go's.
+		if what != "go" || !race.Enabled { // The race detector's own memory grows with Go's.
 			assert.Empty(t, measure(acting(t, what, w), lifecycle.Steps(80), lifecycle.IgnoreFunction("growth.misbehave")).Leaks, what)
 		}
 		require.NoError(t, w.Close())

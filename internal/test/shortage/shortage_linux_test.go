@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tenure/tenure/arena"
+	"github.com/tenure/tenure/internal/race"
 	"github.com/tenure/tenure/internal/test/testenv"
 	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
@@ -128,7 +129,7 @@ func TestAddressSpaceLimit(t *testing.T) {
 
 // mappingsUsedUp returns a limit that leaves the process no further mapping, or skips the test.
 func mappingsUsedUp(t *testing.T) func() (restore func()) {
-	if testenv.Race {
+	if race.Enabled {
 		t.Skip("the race detector maps memory as it goes, and dies when it cannot")
 	}
 	var most int
