@@ -47,7 +47,9 @@ func (l *look) newChildren() map[int]bool {
 	now, _ := l.children() // Their own detector tells of an error.
 	pids := map[int]bool{}
 	for _, p := range now {
-		pids[p.PID] = !l.olderChildren[idOf(p)]
+		if !l.olderChildren[idOf(p)] {
+			pids[p.PID] = true
+		}
 	}
 	return pids
 }

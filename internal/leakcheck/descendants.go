@@ -3,7 +3,6 @@ package leakcheck
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/tenure/tenure/internal/leakcheck/procmark"
@@ -35,9 +34,7 @@ var descendants = detector{
 // gainedDescendants reports each orphan with the processes below it.
 func gainedDescendants(l *look, mark *procmark.Mark) (items []item, _ error) {
 	// The children come first, so that one which is reaped meanwhile is seen by one test or the other.
-	now, _ := l.children() // Their own detector tells of an error.
-	hasNewChild := slices.ContainsFunc(now, func(p procfs.Process) bool { return !l.olderChildren[idOf(p)] })
-	if !hasNewChild && !mark.ReapedSince() {
+	if len(l.newChildren()) == 0 && !mark.ReapedSince() {
 		return nil, nil
 	}
 	bearers, err := mark.Bearers()
