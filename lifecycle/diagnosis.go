@@ -39,10 +39,13 @@ func closedError(by origin.Stack) error {
 	return closedBy(by)
 }
 
-// closedError says why h is not open. Its entry must not be locked.
+// closedError says why h is not open, or who is on the way to close it: a Shutdown interrupts
+// what it has yet to reach. The entry must not be locked.
 func (h Handle) closedError() error {
 	e := h.entry()
 	switch {
+	case e == nil:
+		return ErrClosed
 	case h.isBorrowed():
 		return errBorrowed
 	case e.kind == kindScope:
@@ -51,14 +54,33 @@ func (h Handle) closedError() error {
 		return ErrClosed
 	}
 	s := e.lock()
-	defer s.mu.Unlock()
-	return closedError(e.gate().closedBy)
+	by, reached := e.gate().closedBy, e.state != stateOpen
+	s.mu.Unlock()
+	if reached {
+		return closedError(by)
+	}
+	return s.closedError()
 }
 
 func (s *scope) closedError() error {
+	for ; s != nil; s = s.self.parent() {
+		s.mu.Lock()
+		by, reached := s.closedBy, s.sealed
+		s.mu.Unlock()
+		if reached || by != 0 {
+			return closedError(by)
+		}
+	}
+	return ErrClosed
+}
+
+// noteShutdown records the caller of a Shutdown, whose interrupts may come before it has sealed s.
+func (s *scope) noteShutdown(by origin.Stack) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return closedError(s.closedBy)
+	if !s.sealed {
+		s.closedBy = by
+	}
 }
 
 // noteCloser records who has begun to end a Ref, which is locked. The first stays.

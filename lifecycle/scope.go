@@ -45,7 +45,7 @@ type scope struct {
 	thread *wait.Thread // is constant
 	more   *scopeExtras
 
-	closedBy   origin.Stack // is that of the Close which sealed it, while tracing
+	closedBy   origin.Stack // is that of the Close which sealed it, or of a Shutdown that is about to, while tracing
 	ended      atomic.Bool  // says, with no lock, that its Handle is no longer live
 	opening    int32        // counts the entries in stateOpening
 	spares     uint8

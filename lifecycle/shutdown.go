@@ -41,6 +41,7 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 		return nil
 	}
 	out, by := &outcome{hasDeadline: true}, callerIfTracing()
+	in.noteShutdown(by)
 	if ctx.Err() != nil {
 		in.interruptAll(out)
 	}

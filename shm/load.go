@@ -16,6 +16,7 @@ import (
 	"github.com/tenure/tenure/internal/npy"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/vm"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
@@ -178,7 +179,7 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	if r.owner.Context().Err() != nil {
-		return 0, lifecycle.ErrClosed
+		return 0, unexported.ClosedError(r.owner)
 	}
 	n, err := r.Reader.Read(p)
 	if err != nil && err != io.EOF { //nolint:errorlint // a Reader returns it bare

@@ -17,6 +17,7 @@ import (
 	"github.com/tenure/tenure/internal/npy"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -78,6 +79,9 @@ func (a *Array[T]) Send(conn *net.UnixConn, opts ...Option) error {
 		}
 		return err
 	})
+	if errors.Is(err, lifecycle.ErrClosed) {
+		err = unexported.ClosedError(a.ref())
+	}
 	return a.fail("send", multierr.Append(err, sys.Close(fd)))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -74,7 +75,7 @@ func (h *local[A, O]) finish(ctx context.Context) error {
 // interruption returns why a round must end early, or nil.
 func (h *local[A, O]) interruption(ctx context.Context) error {
 	if h.batch.interrupted.Load() {
-		return lifecycle.ErrClosed
+		return unexported.ClosedError(h.batch.home)
 	}
 	return ctx.Err()
 }

@@ -18,10 +18,11 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/unexported"
 )
 
-// An Owner is a scope. Its context must be asked for anew for each wait, because
-// each bubble has its own.
+// An Owner is a scope, or an [Event] that stands for one. Its context must be asked for
+// anew for each wait, because each bubble has its own.
 type Owner interface{ Context() context.Context }
 
 // Exits are the ways out of a wait. Any may be left zero.
@@ -35,13 +36,21 @@ type Exits struct {
 func (x *Exits) Err() error {
 	for _, owner := range x.Owners {
 		if owner != nil && owner.Context().Err() != nil {
-			return errs.ErrClosed
+			return closedError(owner)
 		}
 	}
 	if x.Context != nil {
 		return x.Context.Err()
 	}
 	return nil
+}
+
+// closedError names the closer of a scope, if that is known.
+func closedError(owner Owner) error {
+	if _, isEvent := owner.(*Event); isEvent {
+		return errs.ErrClosed
+	}
+	return unexported.ClosedError(owner)
 }
 
 // taken returns the error of the exit that has been taken.

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -32,8 +33,8 @@ func (p *Pool[T]) build(exits wait.Exits) (*item[T], error) {
 	if err == nil && !poolClosing {
 		return it, nil
 	}
-	if errors.Is(exits.Err(), lifecycle.ErrClosed) && !errors.Is(err, lifecycle.ErrClosed) {
-		err = multierr.Append(p.fail("get from", lifecycle.ErrClosed), err)
+	if exit := exits.Err(); errors.Is(exit, lifecycle.ErrClosed) && !errors.Is(err, lifecycle.ErrClosed) {
+		err = multierr.Append(p.fail("get from", exit), err)
 	}
 	if poolClosing {
 		return nil, err // The pool closes the value's scope with all the others.
@@ -49,7 +50,7 @@ func (it *item[T]) open(ctx context.Context, owners [2]wait.Owner) (err error) {
 	for _, owner := range owners {
 		closing := owner.Context()
 		if closing.Err() != nil {
-			return lifecycle.ErrClosed
+			return unexported.ClosedError(owner)
 		}
 		defer context.AfterFunc(closing, cancel)()
 	}

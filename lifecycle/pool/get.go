@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -30,7 +31,7 @@ func (p *Pool[T]) Get(ctx context.Context, borrower *lifecycle.Scope) (Lease[T],
 		return Lease[T]{}, p.fail("get from", errNoBorrower)
 	case p.thread != nil && borrower.Context().Err() != nil:
 		// The borrower's own refusal would wait for its thread, which is probably the pool's.
-		return Lease[T]{}, p.fail("get from", lifecycle.ErrClosed)
+		return Lease[T]{}, p.fail("get from", unexported.ClosedError(borrower))
 	}
 	for retry := false; ; retry = true {
 		it, err := p.claim(ctx, borrower, retry)
@@ -77,7 +78,7 @@ func (it *item[T]) runCheck(ctx context.Context, borrower *lifecycle.Scope) erro
 		// The pool is not watched, because its Close wakes users without killing anything.
 		closing := borrower.Context()
 		if closing.Err() != nil {
-			return lifecycle.ErrClosed
+			return unexported.ClosedError(borrower)
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()

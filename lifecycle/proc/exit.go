@@ -5,7 +5,7 @@ import (
 	"math"
 	"syscall"
 
-	"github.com/tenure/tenure/lifecycle"
+	"github.com/tenure/tenure/internal/unexported"
 )
 
 // An ExitError says how a command failed. If Close ended the command, it also
@@ -69,7 +69,7 @@ func (p *Process) exitError() *ExitError {
 		e.Signal = p.exit.signal
 	}
 	if e.cause == nil && p.wasStopped() {
-		e.cause = lifecycle.ErrClosed
+		e.cause = unexported.ClosedError(p)
 	}
 	return e
 }

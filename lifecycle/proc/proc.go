@@ -158,7 +158,7 @@ func (p *Process) Wait(ctx context.Context) error {
 		}
 	}
 	if !p.gone.IsSet() { // Close could not kill it, and has said so.
-		return p.fail("wait for", lifecycle.ErrClosed)
+		return p.fail("wait for", unexported.ClosedError(p))
 	}
 	p.collected.Store(true)
 	return p.result()

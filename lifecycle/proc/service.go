@@ -14,6 +14,7 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
 )
@@ -55,10 +56,10 @@ func (s *Service) Dial(ctx context.Context) (conn net.Conn, err error) {
 	closed := wait.Do(wait.Exits{Owners: [2]wait.Owner{&s.closing}}, func() {
 		conn, err = new(net.Dialer).DialContext(ctx, s.addr.Network(), s.addr.String())
 	}, cancel)
-	if err != nil {
-		return nil, s.fail("dial", cmp.Or(closed, err))
+	if err != nil && closed != nil {
+		err = unexported.ClosedError(s.Process)
 	}
-	return conn, nil
+	return conn, s.fail("dial", err)
 }
 
 // UnixSocket has [StartService] listen on a Unix socket instead of on loopback

@@ -43,7 +43,7 @@ type call struct {
 	err   error // may be read once the call has ended
 
 	// The session guards the rest. Most calls need none of it.
-	recalled    bool // says that a Shutdown has cancelled it
+	recalled    error // is its result if a Shutdown has cancelled it
 	cancelledAt time.Duration
 	event       *wait.Event   // is for those who wait
 	done        chan struct{} // is for Future.Done
@@ -166,7 +166,7 @@ func (c *call) cancel() bool {
 }
 
 // stopping reports whether the worker has been asked to stop c. The session is locked.
-func (c *call) stopping() bool { return c.mode == cancelled || c.recalled }
+func (c *call) stopping() bool { return c.mode == cancelled || c.recalled != nil }
 
 // askToStop has the worker skip or leave c, and starts its Grace. The session is locked.
 func (c *call) askToStop() {

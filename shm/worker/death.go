@@ -129,7 +129,7 @@ func (s *session) describeDeath(exit error) *Error {
 		e.Err = failed.Unwrap()
 	}
 	if errors.Is(exit, lifecycle.ErrClosed) {
-		e.Err = fmt.Errorf("%w: %w", lifecycle.ErrClosed, e.Err)
+		e.Err = fmt.Errorf("%w: %w", s.closedError(), e.Err)
 	}
 	if s.killed != nil && e.Signal == syscall.SIGKILL {
 		e.Err = s.killed.reason

@@ -49,9 +49,9 @@ func (s *session) answer(f frame) {
 	case c.mode == cancelled:
 		s.cancelled--
 		err = context.Canceled
-	case c.recalled:
+	case c.recalled != nil:
 		s.cancelled--
-		err = errRecalled
+		err = c.recalled
 	case f.kind == kindError:
 		err = decodeError(f.body)
 	case c.mode != sent && c.out != nil:

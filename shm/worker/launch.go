@@ -143,7 +143,7 @@ func (s *session) awaitGreeting() error {
 	}
 	switch {
 	case s.quitting:
-		return lifecycle.ErrClosed
+		return s.closedError()
 	case !starting():
 		return nil
 	}

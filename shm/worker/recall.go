@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/internal/segment"
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/lifecycle"
 )
 
@@ -13,7 +14,10 @@ import (
 // array, the calls that hold it are recalled: the worker sees them as cancelled, but
 // whoever wanted their results still hears what became of them.
 
-var errRecalled = fmt.Errorf("%w at the deadline of a Shutdown, by which one of its arrays is %w", context.Canceled, lifecycle.ErrClosed)
+// recallError is the result of a call that holds b.
+func recallError(b *segment.Block) error {
+	return fmt.Errorf("%w at the deadline of a Shutdown: one of its arrays is %w", context.Canceled, unexported.ClosedError(b.Ref))
+}
 
 // recall cancels the queued calls that hold b, and wakes those that wait for room.
 func (s *session) recall(b *segment.Block) {
@@ -24,13 +28,18 @@ func (s *session) recall(b *segment.Block) {
 		holds := slices.ContainsFunc(c.loans, func(loan *lifecycle.Loan[*segment.Block]) bool { return loan.Value == b })
 		if holds && !c.stopping() {
 			c.askToStop()
-			c.recalled = true
+			c.recalled = recallError(b)
 		}
 	}
 	s.progress.Broadcast()
 }
 
-// holdsRecalled reports whether the deadline of a Shutdown has passed over an array of c's.
-func (c *call) holdsRecalled() bool {
-	return slices.ContainsFunc(c.loans, func(loan *lifecycle.Loan[*segment.Block]) bool { return loan.Value.Recalled.Load() })
+// recalledBlock returns an array of c's over which the deadline of a Shutdown has passed, or nil.
+func (c *call) recalledBlock() *segment.Block {
+	for _, loan := range c.loans {
+		if loan.Value.Recalled.Load() {
+			return loan.Value
+		}
+	}
+	return nil
 }

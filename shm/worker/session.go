@@ -120,18 +120,18 @@ func (s *session) submit(ctx context.Context, c *call, in unsafe.Pointer) (err e
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	full := func() bool { return s.queued() >= s.queue || len(s.unsent) > 0 }
-	if err := s.waitWhile(wait.Exits{Context: ctx}, func() bool { return full() && !c.holdsRecalled() }); err != nil {
+	if err := s.waitWhile(wait.Exits{Context: ctx}, func() bool { return full() && c.recalledBlock() == nil }); err != nil {
 		return s.describe(c.def.name, fmt.Errorf("waiting for room in its queue: %w", err))
 	}
 	if s.quitting {
-		return fmt.Errorf("call %s in %s: %w", c.def.name, s.scope.Path(), unexported.ClosedError(s.scope))
+		return fmt.Errorf("call %s in %s: %w", c.def.name, s.scope.Path(), s.closedError())
 	}
 	if s.death != nil {
 		s.deathIsDue = false
 		return s.death
 	}
 	if full() {
-		return s.describe(c.def.name, errRecalled)
+		return s.describe(c.def.name, recallError(c.recalledBlock()))
 	}
 	s.push(c, e.Buf, kindCall)
 	return nil

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/unexported"
 	"github.com/tenure/tenure/internal/units"
 	"github.com/tenure/tenure/internal/wait"
 	"github.com/tenure/tenure/lifecycle"
@@ -27,10 +28,13 @@ func (s *session) release() error {
 	case s.greeted:
 		s.push(last, beginFrame(nil), kindQuit)
 	default:
-		s.kill(killing{reason: lifecycle.ErrClosed}) // It has no work, so it needs no grace.
+		s.kill(killing{reason: s.closedError()}) // It has no work, so it needs no grace.
 	}
 	return wait.OffThread(func() error { return s.stop(last) })
 }
+
+// closedError is lifecycle.ErrClosed, with whoever has closed the worker.
+func (s *session) closedError() error { return unexported.ClosedError(s.scope) }
 
 // stop waits for the end that release has asked for, and returns what nobody has
 // been told.
@@ -75,12 +79,12 @@ func (s *session) killOverdue() {
 		}
 	}
 	if s.queued() == 1 {
-		s.kill(killing{reason: fmt.Errorf("%w: it had not closed its scope after %v, and was killed; raise Grace", lifecycle.ErrClosed, s.patience())})
+		s.kill(killing{reason: fmt.Errorf("%w: it had not closed its scope after %v, and was killed; raise Grace", s.closedError(), s.patience())})
 		return
 	}
 	s.kill(killing{
 		reason: fmt.Errorf("%w: it had not ended after the grace period of %v, and was killed with %s unfinished; call Flush first, or raise Grace",
-			lifecycle.ErrClosed, s.grace, units.Count(int64(wanted), "call")),
+			s.closedError(), s.grace, units.Count(int64(wanted), "call")),
 		// It had only to exit, or is stuck in a call whose caller has had its error.
 		expected: wanted == 0,
 	})

@@ -70,8 +70,8 @@ func (s *session) checkCancelled(c *call, now, spent time.Duration) time.Duratio
 	}
 	if left <= 0 {
 		reason := fmt.Errorf("hung: it was still inside %s %v after that call was cancelled, and was killed", c.def.name, s.grace)
-		if c.recalled {
-			reason = fmt.Errorf("%w: %w", reason, errRecalled)
+		if c.recalled != nil {
+			reason = fmt.Errorf("%w: %w", reason, c.recalled)
 		}
 		s.kill(killing{reason: reason, expected: c.mode == cancelled}) // Such a caller has had its error.
 	}

@@ -5,6 +5,7 @@ package stalls
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"runtime"
 	"slices"
@@ -12,9 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/shm/worker"
 )
@@ -160,16 +163,23 @@ func (r *row) run(s *scene) {
 	case byContext:
 		cancel()
 	case byClose:
-		closed = testenv.Go(s.close)
+		closed = closeOwner(s.close)
 	case byShutdown:
-		closed = testenv.Go(func() error { return s.scope.Shutdown(ended) })
+		closed = closeOwner(func() error { return s.scope.Shutdown(ended) })
 	}
-	require.ErrorIs(s, testenv.Recv(s, returned), s.want)
+	err := testenv.Recv(s, returned)
+	require.ErrorIs(s, err, s.want)
+	if errors.Is(err, lifecycle.ErrClosed) && tracing.Enabled() {
+		assert.Regexp(s, `already closed, by .*closeOwner`, err.Error())
+	}
 	s.resume()
 	if closed != nil {
 		_ = testenv.Recv(s, closed)
 	}
 }
+
+// closeOwner marks the stack of the close, which the error of the call must name.
+func closeOwner(how func() error) <-chan error { return testenv.Go(func() error { return how() }) }
 
 // stalledCall marks the stack of the call under test.
 //
