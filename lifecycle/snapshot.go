@@ -85,7 +85,7 @@ func (c captured) expand() (Snapshot, map[*shared]Usage) {
 	snap := c.Snapshot
 	snap.Stack = publicFrames(c.stack.Frames())
 	if len(c.pids) > 0 {
-		m, _ := procfs.TreeMemory(c.pids) // nothing, once they have ended
+		m, _ := procfs.TotalMemory(procfs.Tree(c.pids)) // nothing, once they have ended
 		snap.Memory = Memory{m.Private, m.Proportional}
 	}
 	if c.scope == nil {

@@ -71,7 +71,7 @@ func (g *growth) leaks(s *series) bool {
 	count, bytes := floor{inAll: 1}, floor{inAll: 1}
 	switch s.kind {
 	case ProcessMemory:
-		return g.processesLeak(s.bytes, s.byWorker, race.Enabled)
+		return g.processesLeak(s.bytes, s.byProcess, race.Enabled)
 	case GoHeap: // The runtime's own pools drift.
 		count, bytes = floor{2, 0.1}, floor{1 << 10, 8}
 	default:
@@ -93,6 +93,7 @@ func (g *growth) isExact(s *series) bool {
 func (k Kind) isHeap() bool { return k == GoHeap || k == CHeap }
 
 func (g *growth) grownOf(s *series) grown {
+	s = g.onlyGrowing(s)
 	return grown{Leak: g.withRates(s.latest, g.gain(s.count), g.gain(s.bytes)), Class: s.class, series: s}
 }
 

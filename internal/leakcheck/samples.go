@@ -20,7 +20,7 @@ type series struct {
 	bySize map[int64]*curve // divides bytes among the size classes
 	maker  goMaker
 
-	byWorker map[int]*curve // divides the memory of processes among those that are workers
+	byProcess map[process]*curve // divides the memory of processes among them
 }
 
 // sample measures everything after a collection, so that garbage does not count, nor
@@ -106,13 +106,14 @@ func (g *growth) record(items []item, first, last int) {
 		}
 	}
 	for _, it := range items {
-		switch {
-		case it.kind == GoHeap:
+		switch it.kind {
+		case GoHeap:
 			s := g.series[siteOf(it)]
 			partOf(&s.bySize, it.objects.size)[first] += it.usage.Bytes
 			s.maker |= it.objects.maker
-		case it.worker != 0:
-			partOf(&g.series[siteOf(it)].byWorker, it.worker)[first] += it.usage.Bytes
+		case ProcessMemory:
+			partOf(&g.series[siteOf(it)].byProcess, process{it.name, it.worker})[first] += it.usage.Bytes
+		default:
 		}
 	}
 }

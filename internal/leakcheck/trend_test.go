@@ -133,15 +133,15 @@ func TestErrorsOfATeamNeitherMakeALeakNorHideOne(t *testing.T) {
 	s := newSchedule(1200)
 	teamLeaks := func(workersDrift bool, kibInWindow func(worker, window int) int) bool {
 		var sum curve
-		byWorker := map[int]*curve{}
+		byProcess := map[process]*curve{}
 		for worker := range 12 {
-			c := partOf(&byWorker, worker)
+			c := partOf(&byProcess, process{worker: 1 + worker})
 			for w := 1; w <= s.last(); w++ {
 				c[w] = c[w-1] + int64(kibInWindow(worker, w))<<10
 				sum[w] += c[w]
 			}
 		}
-		return s.processesLeak(sum, byWorker, workersDrift)
+		return s.processesLeak(sum, byProcess, workersDrift)
 	}
 	uneven := func(_, window int) int { return []int{100, 700, 200}[window%3] }
 	assert.False(t, teamLeaks(true, uneven))

@@ -56,6 +56,9 @@ func (f Frame) IsLibrary() bool {
 	return ok && !strings.HasPrefix(pkg, "examples/") && !strings.HasPrefix(pkg, "internal/tools/") && !f.InTestFile()
 }
 
+// isUsers reports whether a Go frame is neither Tenure's nor the standard library's.
+func (f Frame) isUsers() bool { return !f.IsLibrary() && !f.IsStandard() }
+
 // IsRuntime reports whether f is in the Go runtime or the test runner.
 func (f Frame) IsRuntime() bool {
 	return strings.HasPrefix(f.Function, "runtime.") || strings.HasPrefix(f.Function, "internal/runtime/") || strings.HasPrefix(f.Function, "testing.")

@@ -167,3 +167,24 @@ func Live() (list []*Record) {
 	slices.Reverse(list)
 	return list
 }
+
+// StacksAmong returns the function that gives the stack to report for one of the live records.
+// What the library makes on a goroutine of its own, as it does a team's workers, has no line of
+// the user's. It takes the stack of its nearest owner that has one.
+func StacksAmong(live []*Record) func(*Record) Stack {
+	records := sync.OnceValue(func() map[Entry]*Record {
+		byEntry := make(map[Entry]*Record, len(live))
+		for _, r := range live {
+			byEntry[r.Entry] = r
+		}
+		return byEntry
+	})
+	return func(r *Record) Stack {
+		for at := r; at != nil && at.Stack != 0; at = records()[at.Entry.Owner()] {
+			if slices.ContainsFunc(at.Stack.Frames(), Frame.isUsers) {
+				return at.Stack
+			}
+		}
+		return r.Stack
+	}
+}

@@ -25,14 +25,17 @@ func PublishProfile(name string) {
 
 func liveStacks() map[any][]uintptr {
 	byRecord, trimmed := map[any][]uintptr{}, map[Stack][]uintptr{}
-	for _, r := range Live() {
-		if r.Stack == 0 {
+	live := Live()
+	stackOf := StacksAmong(live)
+	for _, r := range live {
+		stack := stackOf(r)
+		if stack == 0 {
 			continue
 		}
-		if trimmed[r.Stack] == nil {
-			trimmed[r.Stack] = fromOutermostCall(r.Stack.interned().pcs)
+		if trimmed[stack] == nil {
+			trimmed[stack] = fromOutermostCall(stack.interned().pcs)
 		}
-		byRecord[r] = trimmed[r.Stack]
+		byRecord[r] = trimmed[stack]
 	}
 	return byRecord
 }

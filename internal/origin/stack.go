@@ -115,7 +115,7 @@ func (s Stack) Callers() string {
 	const most = 3
 	var lines []string
 	for _, f := range s.Frames() {
-		if len(lines) < most && (!f.IsLibrary() && !f.IsStandard() || len(s.Frames()) == 1) {
+		if len(lines) < most && (f.isUsers() || len(s.Frames()) == 1) {
 			lines = append(lines, f.String())
 		}
 	}

@@ -51,11 +51,11 @@ func OwnAnonymousMemory() (int64, error) {
 	return int64(number(pages[1], 10)-number(pages[2], 10)) * int64(os.Getpagesize()), nil
 }
 
-// TreeMemory sums over roots and their descendants. It fails only if it can
-// measure none of them, since any may end meanwhile.
-func TreeMemory(roots []int) (sum Memory, err error) {
+// TotalMemory sums over processes. It fails only if it can measure none of them, since
+// any may end meanwhile.
+func TotalMemory(pids []int) (sum Memory, err error) {
 	measured := false
-	for _, pid := range Tree(roots) {
+	for _, pid := range pids {
 		var m Memory
 		m, err = MemoryOf(pid)
 		measured = measured || err == nil

@@ -7,5 +7,5 @@ import "github.com/tenure/tenure/internal/procfs"
 func memoryOf(pid int) (procfs.Memory, error) { return procfs.MemoryOf(pid) }
 
 func (p *Process) treeMemory() (procfs.Memory, error) {
-	return procfs.TreeMemory(p.tree.backing().PIDs)
+	return procfs.TotalMemory(procfs.Tree(p.tree.backing().PIDs))
 }

@@ -3,7 +3,10 @@
 package growth
 
 import (
+	"fmt"
 	"os"
+	"runtime/pprof"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -94,6 +97,27 @@ func TestWhatAWorkerCannotSeeIsStillProcessMemory(t *testing.T) {
 	w := testenv.Must(worker.Start(checked(t)))
 	testenv.Must(load.Call(t.Context(), w, buildEngine(t)))
 	only(t, measure(acting(t, "hoard", w), lifecycle.Steps(240)), lifecycle.LeakProcessMemory)
+}
+
+func TestProcessMemoryOfATeamNamesTheWorkerThatGrowsAndTheLine(t *testing.T) {
+	testenv.Slow(t)
+	team := testenv.Must(worker.StartTeam(checked(t), 3))
+	last := team.Worker(2)
+	testenv.Must(load.Call(t.Context(), last, buildEngine(t)))
+	leak := only(t, measure(acting(t, "hoard", last), lifecycle.Steps(240)), lifecycle.LeakProcessMemory)
+	require.Len(t, leak.Names, 1)
+	assert.Contains(t, leak.Names[0], "/team/worker 2/")
+	assert.Regexp(t, `worker.StartTeam.*`+t.Name(), fmt.Sprint(leak.Stack))
+}
+
+func TestProfileGivesWorkersTheLineOfTheirTeamOrBatch(t *testing.T) {
+	s := checked(t)
+	testenv.Must(worker.StartTeam(s, 2))
+	testenv.Must(environments.Start(t.Context(), s, 2, "", sim.Workers(2)))
+	var profile strings.Builder
+	require.NoError(t, pprof.Lookup("tenure").WriteTo(&profile, 1))
+	assert.Contains(t, profile.String(), "worker.StartTeam")
+	assert.NotContains(t, profile.String(), "wait.Each")
 }
 
 // Run it with -count=200 to look for false alarms.
