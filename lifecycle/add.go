@@ -8,7 +8,6 @@ import (
 	"go.uber.org/multierr"
 
 	"github.com/tenure/tenure/internal/errs"
-	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -52,7 +51,7 @@ func (s *scope) adopt(e *entry, name string, target io.Closer, opts []OwnOption,
 // has any, or is yet to be opened, it is left opening, as the caller's reservation.
 func (s *scope) insert(e *entry, name string, target io.Closer, opts []OwnOption, unopened bool) (h Handle, opening bool, err error) {
 	if s.missing() {
-		return Handle{}, false, errNoScope
+		return Handle{}, false, errs.ErrNoScope
 	}
 	var x *extras
 	opening = unopened
@@ -65,7 +64,7 @@ func (s *scope) insert(e *entry, name string, target io.Closer, opts []OwnOption
 		}
 		opening = opening || len(opts[i].needs) > 0
 	}
-	born, outside := origin.New(), knownOutsideBubbles()
+	born, outside := newOrigin(), knownOutsideBubbles()
 
 	s.mu.Lock()
 	if s.sealed {

@@ -40,7 +40,7 @@ type closer struct {
 // even when the call ends in a panic or a Goexit.
 func (h Handle) close(cause error, into *error) error {
 	var c closer // A literal would be built aside and copied, which costs a tenth of a close.
-	c.self, c.by, c.cause, c.next = wait.Self(), callerIfTracing(), cause, h
+	c.self, c.by, c.cause, c.next = wait.Self(), wait.Caller(), cause, h
 	return c.run(into)
 }
 

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -11,18 +12,9 @@ import (
 	"github.com/tenure/tenure/internal/goroutine"
 	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/plain"
-	"github.com/tenure/tenure/internal/tracing"
 )
 
 // While tracing, an error about a close names the lines of those who had a part in it.
-
-// callerIfTracing returns the caller's stack, or zero.
-func callerIfTracing() origin.Stack {
-	if !tracing.Enabled() {
-		return 0
-	}
-	return origin.Here()
-}
 
 // closedBy is ErrClosed with the stack of the Close.
 type closedBy origin.Stack
@@ -39,8 +31,7 @@ func closedError(by origin.Stack) error {
 	return closedBy(by)
 }
 
-// closedError says why h is not open, or who is on the way to close it: a Shutdown interrupts
-// what it has yet to reach. The entry must not be locked.
+// closedError says why h is not open, or has been interrupted. Its entry must not be locked.
 func (h Handle) closedError() error {
 	e := h.entry()
 	switch {
@@ -54,32 +45,29 @@ func (h Handle) closedError() error {
 		return ErrClosed
 	}
 	s := e.lock()
-	by, reached := e.gate().closedBy, e.state != stateOpen
-	s.mu.Unlock()
-	if reached {
-		return closedError(by)
-	}
-	return s.closedError()
+	defer s.mu.Unlock()
+	return closedError(e.gate().closedBy)
 }
 
 func (s *scope) closedError() error {
-	for ; s != nil; s = s.self.parent() {
-		s.mu.Lock()
-		by, reached := s.closedBy, s.sealed
-		s.mu.Unlock()
-		if reached || by != 0 {
-			return closedError(by)
-		}
-	}
-	return ErrClosed
-}
-
-// noteShutdown records the caller of a Shutdown, whose interrupts may come before it has sealed s.
-func (s *scope) noteShutdown(by origin.Stack) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.sealed {
-		s.closedBy = by
+	return closedError(s.closedBy)
+}
+
+// noteDeadline makes a Shutdown the closer of h, which it may interrupt long before its turn.
+func (h Handle) noteDeadline(by origin.Stack) {
+	var s *scope
+	h.ifLive(func(e *entry) {
+		e.noteCloser(by)
+		if e.kind == kindScope {
+			s = e.asScope()
+		}
+	})
+	if s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.closedBy = cmp.Or(s.closedBy, by)
 	}
 }
 

@@ -23,7 +23,6 @@ var (
 )
 
 var (
-	errNoScope  = errors.New("no scope was given; make one with lifecycle.NewScope")
 	errNoHandle = errors.New("the Handle is zero; use the one that Add, Defer or a Handle method returned")
 	errGoexit   = errors.New("the function called runtime.Goexit")
 	errCycle    = errors.New("that would make a dependency cycle, in which each must close before the other; remove one dependency")

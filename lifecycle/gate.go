@@ -21,7 +21,7 @@ type gate struct {
 	users atomic.Int64
 	rare  atomic.Pointer[gateExtras] // is set under the entry's lock
 	entry
-	closedBy origin.Stack // is that of the first Close, while tracing; it is guarded as the entry is
+	closedBy origin.Stack // is that of the first Close or deadline, while tracing; it is guarded as the entry is
 }
 
 // gateExtras holds what most gates do without.

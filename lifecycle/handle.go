@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // A Handle names one entry of a scope. It is a small, comparable value. Copies
@@ -90,7 +91,7 @@ func (h Handle) Detach() error {
 }
 
 func (h Handle) detach() error {
-	e, by := h.entry(), callerIfTracing()
+	e, by := h.entry(), wait.Caller()
 	s := e.lock()
 	if h.live() && e.state == stateClosing {
 		// The closer may be waiting for the very Use that has consumed it.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -63,7 +64,7 @@ func (h Handle) MoveTo(s *Scope) error {
 	case h.entry() == nil:
 		return h.fail("move", errNoHandle)
 	case in.missing():
-		return h.fail("move", errNoScope)
+		return h.fail("move", errs.ErrNoScope)
 	}
 	if err := move(h, in); err != nil {
 		return h.fail("move", fmt.Errorf("to %s: %w", in.Path(), h.explain(err)))

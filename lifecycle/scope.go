@@ -45,7 +45,7 @@ type scope struct {
 	thread *wait.Thread // is constant
 	more   *scopeExtras
 
-	closedBy   origin.Stack // is that of the Close which sealed it, or of a Shutdown that is about to, while tracing
+	closedBy   origin.Stack // is that of the first Close or deadline to reach it, while tracing
 	ended      atomic.Bool  // says, with no lock, that its Handle is no longer live
 	opening    int32        // counts the entries in stateOpening
 	spares     uint8
@@ -130,7 +130,7 @@ func newScope(parent *scope, name string, opts []ScopeOption, kept bool) *scope 
 			opt.applyScope(&s.Scope)
 		}
 	}
-	born := origin.New()
+	born := newOrigin()
 	if parent == nil {
 		s.self.register(born)
 		return s
@@ -194,7 +194,7 @@ func (s *Scope) Build(name string, fn func(*Scope) error, opts ...ScopeOption) (
 
 func (s *scope) enter(op, name string, fn func(*Scope) error, opts []ScopeOption, keep bool) (*Scope, error) {
 	if s.missing() {
-		return nil, errs.Op(op, name, errNoScope)
+		return nil, errs.Op(op, name, errs.ErrNoScope)
 	}
 	if fn == nil {
 		return nil, errs.Op(op, s.pathTo(name), errs.ErrNilFunc)
@@ -297,7 +297,7 @@ func (s *scope) seal(cause error, by origin.Stack) {
 	s.mu.Lock()
 	first := !s.sealed
 	if first {
-		s.sealed, s.closedBy = true, by
+		s.sealed, s.closedBy = true, cmp.Or(s.closedBy, by)
 	}
 	if first && cause != nil {
 		s.extras().cause = cause

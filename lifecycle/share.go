@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/errs"
 )
 
 // shared is what the owners of one value have in common.
@@ -22,9 +22,9 @@ type shared struct {
 // a moment when the value cannot be released.
 func share(h Handle, twin *entry, dst *scope, copyValue func()) error {
 	if dst.missing() {
-		return errNoScope
+		return errs.ErrNoScope
 	}
-	born := origin.New()
+	born := newOrigin()
 	topology.Lock()
 	defer topology.Unlock()
 	locks := lockSet{}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/origin"
 	"github.com/tenure/tenure/internal/wait"
 )
 
@@ -40,10 +41,9 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 	if in.missing() {
 		return nil
 	}
-	out, by := &outcome{hasDeadline: true}, callerIfTracing()
-	in.noteShutdown(by)
+	out, by := &outcome{hasDeadline: true}, wait.Caller()
 	if ctx.Err() != nil {
-		in.interruptAll(out)
+		in.interruptAll(out, by)
 	}
 	// The deadline is watched elsewhere, since a caller that is the scope's
 	// thread may be inside the very release that is stuck.
@@ -61,7 +61,7 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 		if crossing {
 			defer wait.Pace(escalationTime)()
 		}
-		in.escalate(out, &over)
+		in.escalate(out, by, &over)
 	})()
 
 	var job *wait.Job
@@ -95,11 +95,11 @@ func (s *Scope) Shutdown(ctx context.Context) error {
 // escalate interrupts what remains until the close is over, or it is time to say that
 // it is. It looks more than once, because a child whose turn has not come still takes
 // new entries.
-func (s *scope) escalate(out *outcome, over *wait.Event) {
+func (s *scope) escalate(out *outcome, by origin.Stack, over *wait.Event) {
 	const sweeps = 10
 	defer over.Set()
 	for range sweeps {
-		s.interruptAll(out)
+		s.interruptAll(out, by)
 		if wait.For(over, wait.Exits{Timeout: escalationTime / sweeps}) == nil {
 			return
 		}
@@ -108,11 +108,14 @@ func (s *scope) escalate(out *outcome, over *wait.Event) {
 
 // interruptAll interrupts what must close before s has. Each function gets a
 // goroutine, so that one which blocks delays neither the others nor Shutdown.
-func (s *scope) interruptAll(out *outcome) {
+func (s *scope) interruptAll(out *outcome, by origin.Stack) {
 	var targets []visit
 	owners := map[*shared]int64{}
 	w := walk{todo: []Handle{s.Handle()}, follow: func(e *entry) bool { return e.more != nil || e.kind == kindScope }}
 	for v := range w.visits {
+		if by != 0 {
+			v.noteDeadline(by)
+		}
 		if v.onDeadline != nil {
 			v.onDeadline()
 		}

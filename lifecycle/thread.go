@@ -47,7 +47,7 @@ func (s *Scope) DoOnThread(fn func() error) error {
 	const op = "call on thread of"
 	switch {
 	case in.missing():
-		return errs.Op(op, "(no scope)", errNoScope)
+		return errs.Op(op, "(no scope)", errs.ErrNoScope)
 	case fn == nil:
 		return errs.Op(op, in.Path(), errs.ErrNilFunc)
 	}

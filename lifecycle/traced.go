@@ -4,11 +4,28 @@ import (
 	"syscall"
 
 	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/tracing"
 	"github.com/tenure/tenure/internal/units"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 // traced is an entry as package origin, and so the leak checker, sees it.
 type traced entry
+
+// newOrigin returns the Record of an entry that the caller is making, or nil if nobody is recording.
+func newOrigin() *origin.Record {
+	if !tracing.Recording() {
+		return nil
+	}
+	return recordOrigin()
+}
+
+// recordOrigin is apart so that newOrigin is inlined.
+func recordOrigin() *origin.Record {
+	r := origin.New()
+	r.Stack = wait.Blame(r.Stack)
+	return r
+}
 
 // register gives e, which is locked or unpublished, an origin, unless that is nil.
 func (e *entry) register(r *origin.Record) {

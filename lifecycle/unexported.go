@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tenure/tenure/internal/unexported"
+	"github.com/tenure/tenure/internal/wait"
 )
 
 func init() {
@@ -17,7 +18,7 @@ func init() {
 		errors.As(h.closedError(), &by)
 		return h.path(), uint32(by)
 	}
-	unexported.ClosedHere = func() error { return closedError(callerIfTracing()) }
+	unexported.ClosedHere = func() error { return closedError(wait.Caller()) }
 	unexported.BeginUse = func(h any) func() {
 		p := uses.add(h.(Handle), nil)
 		return func() { p.shard.remove(p) }

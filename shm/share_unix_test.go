@@ -158,6 +158,7 @@ func TestBadSharingInput(t *testing.T) {
 		"needs 800000":       {second(shm.Attach[int64](s, testenv.Must(a.File(s)), shm.Shape{100_000}))},
 		"not a regular file": {second(shm.Attach[int](s, null, nil))},
 		"is nil":             {a.Send(nil), second(shm.Receive[int](s, nil))},
+		"no scope was given": {second(shm.Receive[int](nil, conns[1]))},
 		"not an array":       {second(shm.Receive[int](s, conns[1]))},
 	} {
 		for _, err := range errs {

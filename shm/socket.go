@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/multierr"
 
+	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/npy"
 	"github.com/tenure/tenure/internal/segment"
 	"github.com/tenure/tenure/internal/sys"
@@ -117,6 +118,9 @@ func Receive[T any](s *lifecycle.Scope, conn *net.UnixConn, opts ...Option) (_ *
 	}
 	if conn == nil {
 		return nil, a.fail("receive", errNoConn)
+	}
+	if s.Handle() == (lifecycle.Handle{}) {
+		return nil, a.fail("receive", errs.ErrNoScope)
 	}
 	if err := canPassDescriptors(); err != nil {
 		return nil, a.fail("receive", err)

@@ -13,7 +13,8 @@ var (
 	// ErrClosed is exported as lifecycle.ErrClosed.
 	ErrClosed error = closedError{}
 
-	// ErrNilContext and ErrNilFunc answer a nil argument.
+	// These answer a nil argument.
+	ErrNoScope    = errors.New("no scope was given; make one with lifecycle.NewScope")
 	ErrNilContext = errors.New("the context is nil; pass context.Background()")
 	ErrNilFunc    = errors.New("the function is nil; pass one")
 )

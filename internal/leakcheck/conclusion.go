@@ -93,7 +93,9 @@ func (g *growth) isExact(s *series) bool {
 func (k Kind) isHeap() bool { return k == GoHeap || k == CHeap }
 
 func (g *growth) grownOf(s *series) grown {
-	s = g.onlyGrowing(s)
+	if s.kind == ProcessMemory {
+		s = g.growersFirst(s, race.Enabled)
+	}
 	return grown{Leak: g.withRates(s.latest, g.gain(s.count), g.gain(s.bytes)), Class: s.class, series: s}
 }
 

@@ -103,7 +103,7 @@ type item struct {
 	inode sys.FileID
 
 	objects goObjects // describes an item of the Go heap
-	worker  int       // is the pid of a worker, if the item is the memory that its own check cannot see
+	process process   // is for the memory of a process
 
 	// unsettled makes a check wait, as for a leak, although the item is only noted.
 	unsettled bool

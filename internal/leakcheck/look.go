@@ -131,9 +131,8 @@ func runsCollector(d *detector) bool   { return d.collects }
 // A look is one pass over the detectors. It holds what several of them need.
 type look struct {
 	*Check
-	live    []*origin.Record
-	stackOf func(*origin.Record) origin.Stack
-	owned   func() *ownership
+	live  []*origin.Record
+	owned func() *ownership
 	// signed returns the test of whether a maker is this check's test.
 	signed      func() func(origin.Signature) bool
 	idleDialers func() map[uint64]bool
@@ -147,7 +146,6 @@ type look struct {
 
 func (c *Check) newLook() *look {
 	l := &look{Check: c, live: origin.Live(), runCollector: func() { c.collect() }}
-	l.stackOf = origin.StacksAmong(l.live)
 	l.owned = sync.OnceValue(func() *ownership { return ownedBy(l.live) })
 	l.signed = sync.OnceValue(func() func(origin.Signature) bool { return c.test.Signed(c.since) })
 	l.idleDialers = sync.OnceValue(idleDialers)

@@ -1,6 +1,8 @@
 package leakcheck
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tenure/tenure/internal/procfs"
@@ -33,10 +35,11 @@ func measureProcesses(l *look) (items []item, _ error) {
 		tree := procfs.Tree(d.PIDs)
 		if m, err := procfs.TotalMemory(tree); err == nil { // Otherwise they have ended.
 			path := r.Entry.Path(r)
-			it := item{kind: ProcessMemory, name: path, class: path, scope: path, stack: l.stackOf(r).Frames()}
+			it := item{kind: ProcessMemory, name: path, class: path, scope: path, stack: r.Stack.Frames()}
+			it.process = process{path: path, pid: d.PIDs[0]}
 			for _, pid := range tree {
 				if counted, isWorker := l.countedInWorkers[pid]; isWorker {
-					m.Private, it.worker = m.Private-counted, pid
+					m.Private, it.process.isWorker = m.Private-counted, true
 				}
 			}
 			it.usage = units.Usage{Bytes: m.Private}
@@ -46,10 +49,11 @@ func measureProcesses(l *look) (items []item, _ error) {
 	return items, nil
 }
 
-// A process is one part of a site's memory. Those that are not workers are told apart only by name.
+// A process is one part of a site's memory: a command, with all that it has started.
 type process struct {
-	name   string
-	worker int // is its pid, if it is a worker
+	path     string
+	pid      int
+	isWorker bool // says that its memory is only what its own check cannot see
 }
 
 func (s schedule) processGrows(c curve) bool {
@@ -62,7 +66,7 @@ func (s schedule) processGrows(c curve) bool {
 func (s schedule) processesLeak(sum curve, byProcess map[process]*curve, workersDrift bool) bool {
 	workers := 0
 	for p, c := range byProcess {
-		if p.worker == 0 {
+		if !p.isWorker {
 			continue
 		}
 		if s.processGrows(*c) {
@@ -73,23 +77,34 @@ func (s schedule) processesLeak(sum curve, byProcess map[process]*curve, workers
 	return s.processGrows(sum) && (!workersDrift || workers < 2 || s.isStraight(sum))
 }
 
-// onlyGrowing narrows a site to the processes that grow by themselves, so that the report names
-// those and gives their rate. If only the sum grows, it returns the whole.
-func (s schedule) onlyGrowing(whole *series) *series {
-	part := &series{site: whole.site, latest: whole.latest}
+// growersFirst returns a site of processes as the report is to have it: those that grow by
+// themselves are named first, and the rest count only if they leak without them.
+func (s schedule) growersFirst(whole *series, workersDrift bool) *series {
 	var names []string
+	var growers curve
+	rest, others, namesakes := whole.bytes, maps.Clone(whole.byProcess), map[string]int{}
+	for p := range whole.byProcess {
+		namesakes[p.path]++
+	}
 	for p, c := range whole.byProcess {
-		if s.processGrows(*c) {
-			names = append(names, p.name)
-			for n := range c {
-				part.bytes[n] += c[n]
-			}
+		if !s.processGrows(*c) {
+			continue
+		}
+		name := p.path
+		if namesakes[name] > 1 {
+			name = fmt.Sprintf("%s (pid %d)", name, p.pid)
+		}
+		names = append(names, name)
+		delete(others, p)
+		for n := range c {
+			growers[n], rest[n] = growers[n]+c[n], rest[n]-c[n]
 		}
 	}
-	if len(names) == 0 {
-		return whole
-	}
 	slices.Sort(names)
-	part.latest.Names = addExamples(nil, names...)
-	return part
+	told := &series{site: whole.site, latest: whole.latest, bytes: growers}
+	if len(names) == 0 || s.processesLeak(rest, others, workersDrift) {
+		names, told.bytes = append(names, whole.latest.Names...), whole.bytes
+	}
+	told.latest.Names = addExamples(nil, names...)
+	return told
 }

@@ -112,7 +112,7 @@ func (g *growth) record(items []item, first, last int) {
 			partOf(&s.bySize, it.objects.size)[first] += it.usage.Bytes
 			s.maker |= it.objects.maker
 		case ProcessMemory:
-			partOf(&g.series[siteOf(it)].byProcess, process{it.name, it.worker})[first] += it.usage.Bytes
+			partOf(&g.series[siteOf(it)].byProcess, it.process)[first] += it.usage.Bytes
 		default:
 		}
 	}

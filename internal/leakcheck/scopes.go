@@ -42,7 +42,7 @@ func gainedEntries(l *look) (items []item, _ error) {
 	for _, s := range suspects {
 		it := item{id: s.Record}
 		if !s.Permanent && !covered.includes(s.Entry.Owner()) {
-			it = l.describeEntry(s.Record, s.Scope, counted)
+			it = describeEntry(s.Record, s.Scope, counted)
 		}
 		items = append(items, it)
 	}
@@ -59,9 +59,9 @@ func (l *look) blames() func(*origin.Record) bool {
 }
 
 // describeEntry counts a shared value only if it is not among those counted.
-func (l *look) describeEntry(r *origin.Record, isScope bool, counted map[any]bool) item {
+func describeEntry(r *origin.Record, isScope bool, counted map[any]bool) item {
 	path := r.Entry.Path(r)
-	it := item{kind: Entry, id: r, count: 1, name: path, class: path, scope: path, stack: l.stackOf(r).Frames()}
+	it := item{kind: Entry, id: r, count: 1, name: path, class: path, scope: path, stack: r.Stack.Frames()}
 	if isScope {
 		it.kind = Scope
 	}

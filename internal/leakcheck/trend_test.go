@@ -2,6 +2,7 @@ package leakcheck
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -135,7 +136,7 @@ func TestErrorsOfATeamNeitherMakeALeakNorHideOne(t *testing.T) {
 		var sum curve
 		byProcess := map[process]*curve{}
 		for worker := range 12 {
-			c := partOf(&byProcess, process{worker: 1 + worker})
+			c := partOf(&byProcess, process{pid: worker, isWorker: true})
 			for w := 1; w <= s.last(); w++ {
 				c[w] = c[w-1] + int64(kibInWindow(worker, w))<<10
 				sum[w] += c[w]
@@ -155,4 +156,30 @@ func TestErrorsOfATeamNeitherMakeALeakNorHideOne(t *testing.T) {
 			return []int{-200, 200}[window%2]
 		}), "one loses 8 KiB a step, and the sum falls now and then")
 	}
+}
+
+func TestReportNamesTheProcessesThatGrowAndLosesNoGrowth(t *testing.T) {
+	s := newSchedule(1200)
+	told := func(path func(int) string, kibPerStep ...int) ([]string, int) {
+		whole := new(series)
+		for pid, kib := range kibPerStep {
+			c := partOf(&whole.byProcess, process{path: path(pid), pid: pid})
+			whole.latest.Names = addExamples(whole.latest.Names, path(pid))
+			for w := 1; w <= s.last(); w++ {
+				c[w] = c[w-1] + int64(kib*s.length(w))<<10
+				whole.bytes[w] += c[w]
+			}
+		}
+		got := s.growersFirst(whole, false)
+		return got.latest.Names, int(s.gain(got.bytes)>>10) / s.measured()
+	}
+	check := func(wantNames []string, wantRate int, path func(int) string, kibPerStep ...int) {
+		t.Helper()
+		names, rate := told(path, kibPerStep...)
+		assert.Equal(t, []any{wantNames, wantRate}, []any{names, rate})
+	}
+	check([]string{"6"}, 16, strconv.Itoa, 0, 0, 0, 0, 0, 0, 16)
+	check([]string{"6", "0", "1", "2", "3"}, 28, strconv.Itoa, 2, 2, 2, 2, 2, 2, 16)
+	check([]string{"0", "1", "2", "3", "4"}, 14, strconv.Itoa, 2, 2, 2, 2, 2, 2, 2)
+	check([]string{"sim (pid 1)"}, 16, func(int) string { return "sim" }, 0, 16, 0)
 }

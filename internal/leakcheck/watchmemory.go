@@ -61,6 +61,9 @@ func (m *watchedMemory) sample(n int) {
 	}
 }
 
+// thisProcess begins the name of a process's own memory. A worker's owner says which process that is.
+const thisProcess = "this process"
+
 // concludeOwn is given what has been found so far, and the growth of the heaps, which may
 // account for this process's. The race detector multiplies memory, so a part will do.
 func (m *watchedMemory) concludeOwn(t timeline, others []grown, inHeaps int64) (found []grown, notes []string) {
@@ -73,7 +76,7 @@ func (m *watchedMemory) concludeOwn(t timeline, others []grown, inHeaps int64) (
 			explained += f.Usage.Bytes
 		}
 	}
-	const name = "this process, outside Go's heap"
+	const name = thisProcess + ", outside Go's heap"
 	switch gain := t.gained(&m.outsideGo); {
 	case !t.grows(&m.own, processFloor) || !t.grows(&m.outsideGo, processFloor) || 4*explained >= gain:
 		return nil, nil

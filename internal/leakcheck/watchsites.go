@@ -54,9 +54,9 @@ func allEntries(l *look) (items []item, _ error) {
 		case !live || d.Permanent:
 		case d.Scope:
 			path := r.Entry.Path(r)
-			items = append(items, item{kind: Scope, count: 1, name: path, class: path, scope: path, stack: l.stackOf(r).Frames()})
+			items = append(items, item{kind: Scope, count: 1, name: path, class: path, scope: path, stack: r.Stack.Frames()})
 		default:
-			items = append(items, l.describeEntry(r, false, counted))
+			items = append(items, describeEntry(r, false, counted))
 		}
 	}
 	return items, nil

@@ -97,3 +97,11 @@ func TestRatesOfAWatchAreWordedInTime(t *testing.T) {
 		assert.NotContains(t, text, "tep")
 	}
 }
+
+func TestOwnMemoryOfAWorkerIsNamedByItsPath(t *testing.T) {
+	const name = thisProcess + ", outside Go's heap"
+	w := &workerCheck{Peer: Peer{PID: 41, Index: 6, Path: "run/team/worker 6"}}
+	w.latest.Conclusion.Grown = []grown{{Leak: Leak{Kind: ProcessMemory, Names: []string{name}}, Class: name}}
+	c := (&workerChecks{list: []*workerCheck{w}}).addTo(conclusion{})
+	assert.Equal(t, []string{"run/team/worker 6 (pid 41), outside Go's heap"}, c.Grown[0].Names)
+}

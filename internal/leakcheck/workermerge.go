@@ -2,6 +2,7 @@ package leakcheck
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -27,6 +28,9 @@ func (ws *workerChecks) addTo(c conclusion) conclusion {
 		c.Grown = slices.DeleteFunc(c.Grown, w.accountsFor)
 		for _, f := range w.latest.Conclusion.Grown {
 			f.Workers = []int{w.Index}
+			if f.Kind == ProcessMemory && strings.HasPrefix(f.Class, thisProcess) {
+				f.Names = []string{fmt.Sprintf("%s (pid %d)%s", w.Path, w.PID, f.Class[len(thisProcess):])}
+			}
 			found = mergeSite(found, f)
 		}
 		for _, text := range w.latest.Conclusion.Notes {

@@ -101,16 +101,8 @@ func Now() Stamp {
 	return stampAt(readClock())
 }
 
-// New returns the Record of an entry that the caller is making, or nil if nobody is
-// recording. It takes no lock.
+// New returns the Record of an entry that the caller is making. It takes no lock.
 func New() *Record {
-	if !tracing.Recording() {
-		return nil
-	}
-	return newRecord()
-}
-
-func newRecord() *Record {
 	r := spareRecords.Get().(*Record)
 	r.Stamp, r.label = readClock(), goroutine.CurrentLabel()
 	if tracing.Enabled() {
@@ -166,25 +158,4 @@ func Live() (list []*Record) {
 	}
 	slices.Reverse(list)
 	return list
-}
-
-// StacksAmong returns the function that gives the stack to report for one of the live records.
-// What the library makes on a goroutine of its own, as it does a team's workers, has no line of
-// the user's. It takes the stack of its nearest owner that has one.
-func StacksAmong(live []*Record) func(*Record) Stack {
-	records := sync.OnceValue(func() map[Entry]*Record {
-		byEntry := make(map[Entry]*Record, len(live))
-		for _, r := range live {
-			byEntry[r.Entry] = r
-		}
-		return byEntry
-	})
-	return func(r *Record) Stack {
-		for at := r; at != nil && at.Stack != 0; at = records()[at.Entry.Owner()] {
-			if slices.ContainsFunc(at.Stack.Frames(), Frame.isUsers) {
-				return at.Stack
-			}
-		}
-		return r.Stack
-	}
 }

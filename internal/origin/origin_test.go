@@ -76,13 +76,13 @@ func TestStampsNeverRepeat(t *testing.T) {
 }
 
 func TestARecordThatWasListedIsNeverReused(t *testing.T) {
-	r := newRecord()
+	r := New()
 	r.Register(nil)
 	listed, stamp := Live(), r.Stamp
 	r.Unregister()
 	assert.Equal(t, []*Record{r}, listed)
 	assert.Equal(t, stamp, r.Stamp)
-	assert.NotSame(t, r, newRecord())
+	assert.NotSame(t, r, New())
 }
 
 func TestGoroutinesBeginWithTheCaller(t *testing.T) {

@@ -25,17 +25,14 @@ func PublishProfile(name string) {
 
 func liveStacks() map[any][]uintptr {
 	byRecord, trimmed := map[any][]uintptr{}, map[Stack][]uintptr{}
-	live := Live()
-	stackOf := StacksAmong(live)
-	for _, r := range live {
-		stack := stackOf(r)
-		if stack == 0 {
+	for _, r := range Live() {
+		if r.Stack == 0 {
 			continue
 		}
-		if trimmed[stack] == nil {
-			trimmed[stack] = fromOutermostCall(stack.interned().pcs)
+		if trimmed[r.Stack] == nil {
+			trimmed[r.Stack] = fromOutermostCall(r.Stack.interned().pcs)
 		}
-		byRecord[r] = trimmed[stack]
+		byRecord[r] = trimmed[r.Stack]
 	}
 	return byRecord
 }

@@ -28,8 +28,9 @@ type interned struct {
 	sameBucket *interned
 	id         Stack
 
-	pcs    []uintptr
-	frames func() []Frame
+	pcs     []uintptr
+	frames  func() []Frame
+	isUsers func() bool
 }
 
 // Stacks are only ever added, so the buckets are read without the lock.
@@ -84,6 +85,7 @@ func (s *interned) find(addresses []uintptr) *interned {
 func intern(addresses, pcs []uintptr) Stack {
 	s, bucket := &interned{addresses: slices.Clone(addresses), pcs: slices.Clone(pcs)}, bucketOf(addresses)
 	s.frames = sync.OnceValue(func() []Frame { return Trim(Expand(s.pcs)) })
+	s.isUsers = sync.OnceValue(func() bool { return slices.ContainsFunc(s.frames(), Frame.isUsers) })
 
 	stacks.Lock()
 	defer stacks.Unlock()
@@ -109,6 +111,9 @@ func (s Stack) AllFrames() []Frame {
 	}
 	return Expand(s.interned().pcs)
 }
+
+// HasUsersLine reports whether any frame is outside Tenure and the standard library.
+func (s Stack) HasUsersLine() bool { return s != 0 && s.interned().isUsers() }
 
 // Callers words the first few of the user's frames, for an error.
 func (s Stack) Callers() string {

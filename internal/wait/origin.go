@@ -71,9 +71,9 @@ func (o Origin) DoOffThread(fn func() error) error {
 
 func (o Origin) doElsewhere(fn func() error) error {
 	var r result
-	returned, boss := Event{Remote: true}, Self()
+	returned, boss, askedAt := Event{Remote: true}, Self(), Caller()
 	o.Go(func() {
-		job := ActFor(boss)
+		job := actFor(boss, askedAt)
 		r.capture(fn, func() {
 			job.End()
 			returned.Set()

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/origin"
+	"github.com/tenure/tenure/internal/tracing"
 )
 
 // A Task is one line of work: a goroutine, or one call on a Thread. A thread that
@@ -26,6 +28,8 @@ type Job struct {
 	Worker Task
 	bosses [2]Task
 	isFirm bool // says that the first boss cannot give up on it
+
+	askedAt origin.Stack // is that of the first boss, where it is known
 }
 
 // jobs holds each Job under its Worker.
@@ -37,10 +41,16 @@ var jobs struct {
 
 // ActFor records that boss is blocked until the calling goroutine, which is new,
 // calls End.
-func ActFor(boss Task) *Job { return (&Job{Worker: Self(), bosses: [2]Task{boss}}).begin() }
+func ActFor(boss Task) *Job { return actFor(boss, 0) }
+
+func actFor(boss Task, askedAt origin.Stack) *Job {
+	return (&Job{Worker: Self(), bosses: [2]Task{boss}, askedAt: askedAt}).begin()
+}
 
 // ActFirmlyFor is ActFor for a boss that has no way out of its wait.
-func ActFirmlyFor(boss Task) *Job { return (&Job{Self(), [2]Task{boss}, true}).begin() }
+func ActFirmlyFor(boss Task) *Job {
+	return (&Job{Worker: Self(), bosses: [2]Task{boss}, isFirm: true}).begin()
+}
 
 func (j *Job) begin() *Job {
 	jobs.Lock()
@@ -75,6 +85,30 @@ func (t Task) Boss() Task {
 		return j.bosses[0]
 	}
 	return 0
+}
+
+// Caller returns the stack to name for what the caller does, or zero unless tracing is on.
+func Caller() origin.Stack {
+	if !tracing.Enabled() {
+		return 0
+	}
+	return Blame(origin.Here())
+}
+
+// Blame returns the stack to name in place of the caller's own. They differ where the library
+// does a user's work on another goroutine, whose stack has no line of the user's.
+func Blame(own origin.Stack) origin.Stack {
+	if own == 0 || jobs.count.Load() == 0 {
+		return own
+	}
+	self := Self()
+	jobs.Lock()
+	j := jobs.byWorker[self]
+	jobs.Unlock()
+	if j == nil || j.askedAt == 0 || own.HasUsersLine() {
+		return own
+	}
+	return j.askedAt
 }
 
 // HeldUpBy yields t and then, nearest first, every task that cannot go on while t

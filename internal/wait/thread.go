@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenure/tenure/internal/errs"
 	"github.com/tenure/tenure/internal/goroutine"
+	"github.com/tenure/tenure/internal/origin"
 )
 
 // A Thread is a goroutine, locked to its OS thread, that runs calls for others.
@@ -115,11 +116,12 @@ func (t *Thread) incoming() <-chan *call {
 
 // A call is one function for a Thread to run.
 type call struct {
-	fn    func() error
-	boss  Task
-	label goroutine.Label
-	later []func() error
-	job   Job
+	fn      func() error
+	boss    Task
+	askedAt origin.Stack
+	label   goroutine.Label
+	later   []func() error
+	job     Job
 	result
 	done Event
 }
@@ -159,7 +161,7 @@ func (t *Thread) run(c *call) { t.runThen(c, func() {}) }
 // runThen calls ending once c has run, just before its sender is told.
 func (t *Thread) runThen(c *call, ending func()) {
 	outer, label := t.running, goroutine.CurrentLabel()
-	c.job = Job{c.task(), [2]Task{c.boss, outer.task()}, true}
+	c.job = Job{c.task(), [2]Task{c.boss, outer.task()}, true, c.askedAt}
 	c.job.begin()
 	t.running = c
 	goroutine.SetLabel(c.label) // What fn creates belongs to the caller's test.
@@ -206,7 +208,7 @@ func (t *Thread) DoIfListening(fn func() error) (ran bool, err error) {
 }
 
 func (t *Thread) newCall(fn func() error) *call {
-	c := &call{fn: fn, boss: Self(), label: goroutine.CurrentLabel()}
+	c := &call{fn: fn, boss: Self(), askedAt: Caller(), label: goroutine.CurrentLabel()}
 	c.done.Remote = t.bubble == 0
 	return c
 }

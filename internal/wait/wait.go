@@ -21,7 +21,7 @@ import (
 	"github.com/tenure/tenure/internal/unexported"
 )
 
-// An Owner is a scope, or an [Event] that stands for one. Its context must be asked for
+// An Owner is a scope or an [Event], and nothing else. Its context must be asked for
 // anew for each wait, because each bubble has its own.
 type Owner interface{ Context() context.Context }
 
@@ -193,7 +193,7 @@ func Each(n, limit int, fn func(i int) error) error {
 	var next, running atomic.Int64
 	var first atomic.Pointer[result]
 	var finished Event
-	boss, helpers := Self(), min(n, limit)
+	boss, askedAt, helpers := Self(), Caller(), min(n, limit)
 	if helpers < 1 {
 		return nil
 	}
@@ -207,7 +207,7 @@ func Each(n, limit int, fn func(i int) error) error {
 	for range helpers {
 		go func() {
 			var r result
-			job := ActFor(boss)
+			job := actFor(boss, askedAt)
 			r.capture(work, func() {
 				if !r.returned || r.err != nil {
 					first.CompareAndSwap(nil, &r)
