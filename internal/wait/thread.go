@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -244,6 +245,9 @@ func (t *Thread) send(c *call, x Exits, own *Thread) error {
 			own.run(other)
 			continue
 		case <-t.stop:
+			if err := x.Err(); errors.Is(err, errs.ErrClosed) {
+				return err // It names the closer.
+			}
 			return errs.ErrClosed
 		case <-exit.cancelled:
 		case <-exit.closing[0]:
