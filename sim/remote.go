@@ -36,14 +36,22 @@ func (k *Kind[C, A, O]) startRemote(s *lifecycle.Scope, b *Batch[A, O], config *
 	if h.requestArray, err = shm.NewArray[span](s, shm.Shape{sh.len()}, shm.Name("requests")); err != nil {
 		return nil, err
 	}
-	h.control, h.requests, h.sent = &h.controlArray.Data()[0], h.requestArray.Data(), newQueue[ticket](sh.len())
+	h.requests, h.sent = h.requestArray.Data(), newQueue[ticket](sh.len())
 	h.roundOver = func() bool { return h.caughtUp() || h.stuck() }
 	index := unexported.WorkerIndex(sh.index).(worker.Option)
-	if h.worker, err = worker.Start(s, append(slices.Clip(b.workerOpts), worker.Timeout(0), index)...); err != nil {
+	// s may close at any moment. A release that it then refuses runs at once, and needs the control.
+	err = h.controlArray.Use(func(mem []control) (err error) {
+		h.control = &mem[0]
+		if h.worker, err = worker.Start(s, append(slices.Clip(b.workerOpts), worker.Timeout(0), index)...); err != nil {
+			return err
+		}
+		_, err = s.Defer("stepping", h.stopStepping)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	_, err = s.Defer("stepping", h.stopStepping)
-	return h, err
+	return h, nil
 }
 
 // callWorker makes an ordinary call, once the environments that were sent have finished.
