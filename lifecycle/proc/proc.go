@@ -48,7 +48,7 @@ type Process struct {
 
 	mu     sync.Mutex
 	tree   tree // is nil until the command has started
-	doomed bool // says that a deadline passed before then
+	doomed bool // says that kill has been called, perhaps before then
 
 	exit      exit
 	gone      wait.Event  // is set once the tree is dead and reaped, and exit is filled in

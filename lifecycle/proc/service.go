@@ -53,11 +53,15 @@ func (s *Service) Dial(ctx context.Context) (conn net.Conn, err error) {
 	// Connecting blocks while the queue of a service that does not accept is full.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	closed := wait.Do(wait.Exits{Owners: [2]wait.Owner{&s.closing}}, func() {
+	_ = wait.Do(wait.Exits{Owners: [2]wait.Owner{&s.closing}}, func() { // The lines below look at that exit.
 		conn, err = new(net.Dialer).DialContext(ctx, s.addr.Network(), s.addr.String())
 	}, cancel)
-	if err != nil && closed != nil {
+	switch {
+	case err == nil:
+	case s.closing.IsSet():
 		err = unexported.ClosedError(s.Process)
+	case s.isDoomed() && ctx.Err() == nil: // The refusal is an echo of the kill, as at a Shutdown's deadline.
+		return nil, multierr.Append(s.fail("dial", err), s.Wait(ctx))
 	}
 	return conn, s.fail("dial", err)
 }

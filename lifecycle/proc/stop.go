@@ -36,6 +36,12 @@ func (p *Process) kill() {
 	}
 }
 
+func (p *Process) isDoomed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.doomed
+}
+
 func (p *Process) release() error {
 	p.closing.Set()
 	return wait.OffThread(p.stop)

@@ -17,6 +17,7 @@ import (
 	"github.com/tenure/tenure/internal/procfs"
 	"github.com/tenure/tenure/internal/test/stalls/slowstart"
 	"github.com/tenure/tenure/internal/test/testenv"
+	"github.com/tenure/tenure/lifecycle"
 	"github.com/tenure/tenure/lifecycle/proc"
 )
 
@@ -112,13 +113,22 @@ func TestProc(t *testing.T) {
 			s.want = nil
 			return p.Close
 		}},
-		{"Dial", "not accepting", byContext | byOwner, func(s *scene) func() error {
-			svc := testenv.Must(proc.StartService(s.ctx, s.scope, sleeper()))
-			// A queue of length zero holds one connection, and the kernel ignores the next.
-			fd := s.listenerOf(svc)
-			testenv.Check(errors.Join(unix.Listen(fd, 0), unix.Close(fd)))
-			testenv.Must(s.outer.Add("first", testenv.Must(net.Dial("tcp", svc.Addr().String()))))
-			return func() error { return second(svc.Dial(s.ctx)) }
+		{"Dial", "not accepting", byContext | byOwner, dialFullQueue},
+		{"Dial", "killed ahead of its turn", byShutdown, func(s *scene) func() error {
+			s.scope = lifecycle.NewTestScope(s) // It is off the thread, which a release would keep busy.
+			dial, release := dialFullQueue(s), make(chan struct{})
+			testenv.Must(s.scope.Defer("slow", func() error { <-release; return nil }))
+			s.afterCall(func() { close(release) })
+			return dial
 		}},
 	})
+}
+
+func dialFullQueue(s *scene) func() error {
+	svc := testenv.Must(proc.StartService(s.ctx, s.scope, sleeper()))
+	// A queue of length zero holds one connection, and the kernel ignores the next.
+	fd := s.listenerOf(svc)
+	testenv.Check(errors.Join(unix.Listen(fd, 0), unix.Close(fd)))
+	testenv.Must(s.outer.Add("first", testenv.Must(net.Dial("tcp", svc.Addr().String()))))
+	return func() error { return second(svc.Dial(s.ctx)) }
 }
