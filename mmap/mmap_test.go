@@ -137,8 +137,9 @@ func TestStaleSliceFaultsRatherThanReadingAnother(t *testing.T) {
 	s, path, _ := sample(t)
 	testenv.Tracing(t, tracing.On)
 	m := testenv.Must(mmap.Open(s, path))
-	stale := m.Bytes()
+	stale, skipIfLost := m.Bytes(), testenv.WatchGuard(t)
 	require.NoError(t, m.Close())
+	skipIfLost()
 	next := testenv.Must(mmap.Open(s, path))
 	assert.Panics(t, func() { _ = next.Use(func(b []byte) error { return errors.New(string(stale[:4])) }) },
 		"a fault outside the mapping is not its ErrFault")

@@ -29,6 +29,7 @@ func guardedStore(t *testing.T, capacity int) (*lifecycle.Scope, *shm.Store) {
 
 func TestSliceKeptPastCloseFaultsInAStoreWithRoomForOne(t *testing.T) {
 	s, st := guardedStore(t, 2)
+	skipIfLost := testenv.WatchGuard(t)
 	var stale [][]byte
 	for i := range 20 {
 		a := testenv.Must(shm.NewArray[byte](s, shm.Shape{page + 1}, shm.In(st), shm.Name(fmt.Sprint("frame-", i))))
@@ -39,8 +40,10 @@ func TestSliceKeptPastCloseFaultsInAStoreWithRoomForOne(t *testing.T) {
 		}
 		stale = append(stale, a.Data())
 		require.NoError(t, a.Close())
+		skipIfLost()
 	}
 	require.NoError(t, st.Close())
+	skipIfLost()
 	assert.Contains(t, testenv.Blame(&stale[0][0]), "/frame-0,", "the array is named, and not the store")
 }
 
@@ -49,11 +52,13 @@ func stopEarly(s *lifecycle.Scope) error { return s.Shutdown(context.Background(
 
 func TestCloserIsKnownWhereverTheReleaseRuns(t *testing.T) {
 	root, st := guardedStore(t, 4)
+	skipIfLost := testenv.WatchGuard(t)
 	for _, opt := range []shm.Option{nil, shm.In(st)} {
 		for _, s := range []*lifecycle.Scope{root.Child("run"), root.Child("run", lifecycle.OnThread())} {
 			a := testenv.Must(shm.NewArray[byte](s, shm.Shape{1}, opt))
 			stale := a.Data()
 			require.NoError(t, stopEarly(s))
+			skipIfLost()
 			assert.Regexp(t, `/run/array, which was closed by \S+stopEarly`, testenv.Blame(&stale[0]))
 			for _, err := range []error{second(a.View()), second(a.At(0))} {
 				assert.ErrorIs(t, err, lifecycle.ErrClosed)

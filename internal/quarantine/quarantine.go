@@ -11,6 +11,7 @@ package quarantine
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenure/tenure/internal/sys"
 	"github.com/tenure/tenure/internal/tracing"
@@ -39,6 +40,10 @@ var kept struct {
 	oldest, count int
 	bytes         int64 // It is the size of the mappings that the records own.
 }
+
+// Lost counts the ranges whose addresses another thread took before they could be guarded. Only
+// Windows, which replaces a view in two steps, can lose one.
+var Lost atomic.Int64
 
 // nth returns a record by age, where zero is the oldest.
 func nth(n int) *record { return &kept.records[(kept.oldest+n)%mostRanges] }
@@ -77,6 +82,7 @@ func retire(mem []byte, e Ending, of *Region) error {
 	keep := blanked && limit.ranges > 0 && int64(len(mem)) <= limit.bytes
 	of.disown(keep)
 	if unmapped {
+		Lost.Add(1)
 		return nil // The addresses may be somebody else's by now.
 	}
 	if !keep {

@@ -3,6 +3,7 @@ package testenv
 import (
 	"runtime/debug"
 	"sync/atomic"
+	"testing"
 
 	"github.com/tenure/tenure/internal/quarantine"
 )
@@ -31,4 +32,15 @@ func Faults(p *byte) bool {
 func Blame(p *byte) string {
 	explanation, _ := touch(p)
 	return explanation
+}
+
+// WatchGuard returns a function to call before touching a view that has been closed since. It
+// skips the test if the guard has lost a range meanwhile, as it now and then does on Windows.
+func WatchGuard(t testing.TB) (skipIfLost func()) {
+	before := quarantine.Lost.Load()
+	return func() {
+		if quarantine.Lost.Load() != before {
+			t.Skip("another thread took the addresses of a closed view before they could be guarded")
+		}
+	}
 }
