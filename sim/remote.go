@@ -40,7 +40,8 @@ func (k *Kind[C, A, O]) startRemote(s *lifecycle.Scope, b *Batch[A, O], config *
 	h.roundOver = func() bool { return h.caughtUp() || h.stuck() }
 	index := unexported.WorkerIndex(sh.index).(worker.Option)
 	// s may close at any moment. A release that it then refuses runs at once, and needs the control.
-	err = h.controlArray.Use(func(mem []control) (err error) {
+	mem := h.controlArray.Data() // It is nil only if the Use fails.
+	err = h.controlArray.Use(func([]control) (err error) {
 		h.control = &mem[0]
 		if h.worker, err = worker.Start(s, append(slices.Clip(b.workerOpts), worker.Timeout(0), index)...); err != nil {
 			return err
